@@ -1,5 +1,5 @@
 import { settlesWithin } from "../src/base/async.ts";
-import { Outlet } from "../src/base/outlet.ts";
+import { Outlet } from "../src/base/queued_writer.ts";
 import { LineSplitter } from "../src/wire/lines.ts";
 import { treeOf } from "../tests/support/processes.ts";
 import type { World } from "../tests/support/world.ts";

@@ -1,6 +1,6 @@
 // Whether a long audit log slows a call.
 import { appendAudit } from "../src/store/audit.ts";
-import { Database } from "../src/store/database.ts";
+import { Database } from "../src/store/sqlite/database.ts";
 import { World } from "../tests/support/world.ts";
 import { connect, guarded, latencies } from "./echo.ts";
 import { compare } from "./report.ts";

@@ -8,12 +8,12 @@ import type { InputRequest } from "../src/wire/eras.ts";
 import { type JsonObject, parseJson } from "../src/wire/json.ts";
 import { type Answer, success } from "../src/wire/jsonrpc.ts";
 import { callTool } from "./call_tool.ts";
-import { Connection } from "./connection.ts";
-import { UpstreamError } from "./link.ts";
-import { listTools } from "./list_tools.ts";
+import { Connection } from "../src/connection/connection.ts";
+import { UpstreamError } from "../src/connection/link.ts";
+import { listTools } from "../src/connection/list_tools.ts";
 import { type Outbox, unanswered } from "./outbox.ts";
 import { RootsGate } from "./roots_gate.ts";
-import { type Check, DriftError, Warden } from "./warden.ts";
+import { type Check, DriftError, Warden } from "./contract_checker.ts";
 
 function detailsOf(error: unknown): UpstreamError["details"] {
   return error instanceof UpstreamError ? error.details : {};

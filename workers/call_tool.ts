@@ -4,8 +4,8 @@ import type { Secrets } from "../src/guardfile/secrets.ts";
 import { type InputRequest, inputWanted, isComplete, neutralResult } from "../src/wire/eras.ts";
 import { isObject, type JsonObject, nestsDeeperThan, objectOrEmpty } from "../src/wire/json.ts";
 import { type Answer, success } from "../src/wire/jsonrpc.ts";
-import { UpstreamError } from "./link.ts";
-import type { Relay, RequestOptions } from "./relay.ts";
+import { UpstreamError } from "../src/connection/link.ts";
+import type { Relay, RequestOptions } from "../src/connection/relay.ts";
 
 const MAX_ROUNDS = 100;
 /** For an upstream that asks for nothing but to be called back. */

@@ -3,7 +3,7 @@ import { Secrets } from "../src/guardfile/secrets.ts";
 import type { FromWorker, Token, TokenName, ToWorker } from "../src/upstream/mailbox.ts";
 import type { InputRequest } from "../src/wire/eras.ts";
 import { type JsonObject, parseJson } from "../src/wire/json.ts";
-import { type Host, UpstreamError } from "./link.ts";
+import { type Host, UpstreamError } from "../src/connection/link.ts";
 
 const MAX_LOG_LINE_BYTES = 2000;
 const MAX_OPEN_QUESTIONS = 256;

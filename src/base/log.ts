@@ -1,5 +1,5 @@
 import { MIB } from "./limits.ts";
-import { Outlet } from "./outlet.ts";
+import { Outlet } from "./queued_writer.ts";
 import { visibleLines } from "./text.ts";
 
 const stderr = new Outlet(Deno.stderr);

@@ -2,7 +2,7 @@
 import { escapeUnseen, visible } from "../base/text.ts";
 import { type Approval, Approvals, expectOpen } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
-import { Database } from "../store/database.ts";
+import { Database } from "../store/sqlite/database.ts";
 import { parseJson } from "../wire/json.ts";
 import { CONFIG_FLAG } from "./common.ts";
 import { confirmOrThrow, print, table } from "./output.ts";

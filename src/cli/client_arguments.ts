@@ -1,8 +1,8 @@
 // What `install` and `uninstall` share.
 import { visible } from "../base/text.ts";
-import { type ClientFile, readClientFile } from "../hosts/client_file.ts";
-import { clientNamed, CLIENTS, userFile } from "../hosts/clients.ts";
-import type { Change } from "../hosts/install.ts";
+import { type ClientFile, readClientFile } from "../setup/clients/client_file.ts";
+import { clientNamed, CLIENTS, userFile } from "../setup/clients/clients.ts";
+import type { Change } from "../setup/install/install.ts";
 import { hanging, withShortPaths } from "./layout.ts";
 
 export const FILE_FLAG = {

@@ -9,29 +9,29 @@ import { print, table, tell } from "./output.ts";
 
 /** Each is loaded only when it is run. */
 const COMMANDS: Record<string, [summary: string, load: () => Promise<{ command: Command }>]> = {
-  import: ["find your clients' servers, and lock their tools", () => import("./import.ts")],
-  install: ["put weir in their place in a client", () => import("./install.ts")],
-  uninstall: ["give a client its direct servers back", () => import("./uninstall.ts")],
-  add: ["add one server to the gateway", () => import("./add.ts")],
-  tools: ["list all that a server offers", () => import("./tools.ts")],
-  allow: ["allow more of a server's tools", () => import("./allow.ts")],
-  login: ["sign in to a server", () => import("./login.ts")],
-  doctor: ["check the whole setup", () => import("./doctor.ts")],
-  ui: ["open the local web page", () => import("./ui.ts")],
-  serve: ["run the gateway", () => import("./serve.ts")],
-  catalog: ["show who sees which tool, and why", () => import("./catalog.ts")],
-  diff: ["show how servers differ from their locks", () => import("./diff.ts")],
-  accept: ["lock what a server offers now", () => import("./accept.ts")],
-  explain: ["show each gate that a call would meet", () => import("./explain.ts")],
-  approvals: ["list the calls that wait for a person", () => import("./approvals.ts")],
-  approve: ["let one waiting call run", () => import("./approve.ts")],
-  deny: ["refuse a waiting call", () => import("./deny.ts")],
-  audit: ["read, verify or prune the audit log", () => import("./audit.ts")],
-  pull: ["write a guardfile from what a server offers", () => import("./pull.ts")],
-  lint: ["check guardfiles and gateway files offline", () => import("./lint.ts")],
-  "lint-upstream": ["check an allowlist against its server", () => import("./lint_upstream.ts")],
-  "serve-upstream": ["serve one guardfile by itself", () => import("./serve_upstream.ts")],
-  directory: ["pull a whole registry into a static directory", () => import("./directory.ts")],
+  import: ["find your clients' servers, and lock their tools", () => import("./commands/import.ts")],
+  install: ["put weir in their place in a client", () => import("./commands/install.ts")],
+  uninstall: ["give a client its direct servers back", () => import("./commands/uninstall.ts")],
+  add: ["add one server to the gateway", () => import("./commands/add.ts")],
+  tools: ["list all that a server offers", () => import("./commands/tools.ts")],
+  allow: ["allow more of a server's tools", () => import("./commands/allow.ts")],
+  login: ["sign in to a server", () => import("./commands/login.ts")],
+  doctor: ["check the whole setup", () => import("./commands/doctor.ts")],
+  ui: ["open the local web page", () => import("./commands/ui.ts")],
+  serve: ["run the gateway", () => import("./commands/serve.ts")],
+  catalog: ["show who sees which tool, and why", () => import("./commands/catalog.ts")],
+  diff: ["show how servers differ from their locks", () => import("./commands/diff.ts")],
+  accept: ["lock what a server offers now", () => import("./commands/accept.ts")],
+  explain: ["show each gate that a call would meet", () => import("./commands/explain.ts")],
+  approvals: ["list the calls that wait for a person", () => import("./commands/approvals.ts")],
+  approve: ["let one waiting call run", () => import("./commands/approve.ts")],
+  deny: ["refuse a waiting call", () => import("./commands/deny.ts")],
+  audit: ["read, verify or prune the audit log", () => import("./commands/audit.ts")],
+  pull: ["write a guardfile from what a server offers", () => import("./commands/pull.ts")],
+  lint: ["check guardfiles and gateway files offline", () => import("./commands/lint.ts")],
+  "lint-upstream": ["check an allowlist against its server", () => import("./commands/lint_upstream.ts")],
+  "serve-upstream": ["serve one guardfile by itself", () => import("./commands/serve_upstream.ts")],
+  directory: ["pull a whole registry into a static directory", () => import("./commands/directory.ts")],
 };
 
 /** These start a client's servers without the client, which would put some of their variables together. */
@@ -70,7 +70,7 @@ function returnToUsersFolder(): void {
 
 /** Messages name commands as `weir …`, which someone with only a clone does not have. */
 async function tellHowToRun(): Promise<void> {
-  const { inNpxCache } = await import("../hosts/launcher.ts");
+  const { inNpxCache } = await import("../setup/install/launcher.ts");
   const deno = inNpxCache(Deno.execPath()) ? `npx -y deno@${Deno.version.deno}` : "deno";
   tell(`\nIn the clone, "weir" stands for: ${deno} task weir`);
 }
@@ -86,7 +86,7 @@ async function run([name, ...words]: string[]): Promise<number> {
     throw new UsageError(`unknown command ${quote(name)}; ${suggest(name, Object.keys(COMMANDS))}`);
   }
   returnToUsersFolder();
-  if (STAND_IN_FOR_A_CLIENT.includes(name)) (await import("../hosts/ledger.ts")).supplyPassedVariables();
+  if (STAND_IN_FOR_A_CLIENT.includes(name)) (await import("../setup/client_records.ts")).supplyPassedVariables();
   return await (await COMMANDS[name][1]()).command(words);
 }
 

@@ -1,11 +1,11 @@
 // What `import` says before and after.
 import { shellWord } from "../base/shell.ts";
 import { plural, visible } from "../base/text.ts";
-import { withConfig } from "../hosts/advice.ts";
-import { entryNameFor, type Place, placeTitle } from "../hosts/client_file.ts";
-import type { Result } from "../hosts/import_apply.ts";
-import type { ImportPlan, PlacePlan, Step } from "../hosts/import_plan.ts";
-import { endpointLines } from "../hosts/masking.ts";
+import { withConfig } from "../setup/advice.ts";
+import { entryNameFor, type Place, placeTitle } from "../setup/clients/client_file.ts";
+import type { Result } from "../setup/import/apply.ts";
+import type { ImportPlan, PlacePlan, Step } from "../setup/import/plan.ts";
+import { endpointLines } from "../setup/masking.ts";
 import { hanging, withShortPaths } from "./layout.ts";
 
 const WIDEST_NAME = 24;

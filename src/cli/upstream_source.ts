@@ -8,7 +8,7 @@ import { parseSourceTemplate } from "../guardfile/header_template.ts";
 import { VARIABLE_NAME } from "../guardfile/parse_source.ts";
 import { namesASecret } from "../guardfile/secrets.ts";
 import type { Endpoint, Header, StdioEndpoint } from "../guardfile/types.ts";
-import { hasInlineSecret } from "../hosts/secrecy.ts";
+import { hasInlineSecret } from "../setup/secrecy.ts";
 import { DEFAULT_REGISTRY, Registry } from "../registry/client.ts";
 import { endpointOf, readEntry, Refusal, type Supplied } from "../registry/entry.ts";
 import type { UpstreamSource } from "../registry/pull.ts";

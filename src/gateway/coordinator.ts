@@ -6,7 +6,7 @@ import type { Setup } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
 import { Approvals } from "../store/approvals.ts";
 import { AuditLog } from "../store/audit.ts";
-import { Database } from "../store/database.ts";
+import { Database } from "../store/sqlite/database.ts";
 import type { ServerCard } from "../wire/eras.ts";
 import { App, type AppHost } from "./app.ts";
 

@@ -11,7 +11,7 @@ import { resolveValue } from "../guardfile/providers.ts";
 import type { Subject } from "../policy/types.ts";
 import { describeVerdict, type Finding } from "../policy/verdict.ts";
 import { Approvals } from "../store/approvals.ts";
-import type { Database } from "../store/database.ts";
+import type { Database } from "../store/sqlite/database.ts";
 import { bucketOf } from "../store/rate.ts";
 import type { JsonObject } from "../wire/json.ts";
 import { throttledText, TOO_MANY_PENDING } from "./answers.ts";

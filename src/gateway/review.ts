@@ -8,7 +8,7 @@ import { writeDriftNote } from "../contract/drift_note.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import type { Tool } from "../contract/tool.ts";
 import { appendAudit, type AuditEvent } from "../store/audit.ts";
-import type { Database } from "../store/database.ts";
+import type { Database } from "../store/sqlite/database.ts";
 import { inspectUpstream } from "../upstream/inspect.ts";
 
 /** How an upstream differed from its lock at one moment. */

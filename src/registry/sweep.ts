@@ -6,7 +6,7 @@ import type { HttpEndpoint } from "../guardfile/types.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import type { Registry } from "./client.ts";
 import { endpointOf, isSuperseded, readEntry, Refusal, streamableRemote } from "./entry.ts";
-import { glance } from "./glance.ts";
+import { glance } from "./list_once.ts";
 import type { Swept, SweptTool } from "./sweep_file.ts";
 
 /** Thousands of listings are held at once. */

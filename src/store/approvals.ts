@@ -3,7 +3,7 @@ import { randomHex } from "../base/hash.ts";
 import { quote } from "../base/text.ts";
 import { parseJson } from "../wire/json.ts";
 import { appendAudit, storable } from "./audit.ts";
-import type { Database } from "./database.ts";
+import type { Database } from "./sqlite/database.ts";
 import { keptArguments } from "./kept_arguments.ts";
 import type { Bucket } from "./rate.ts";
 

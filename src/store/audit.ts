@@ -1,7 +1,7 @@
 import { hashOf } from "../base/hash.ts";
 import { cutToBytes } from "../base/text.ts";
 import { DRIFT_KINDS } from "../contract/drift.ts";
-import type { Database } from "./database.ts";
+import type { Database } from "./sqlite/database.ts";
 
 export const MAX_KEPT_BYTES = 8 * 1024;
 /** What the first row is chained to. */

@@ -1,6 +1,6 @@
 import { hashOf } from "../base/hash.ts";
 import type { Guardfile, RateLimit } from "../guardfile/types.ts";
-import type { Database } from "./database.ts";
+import type { Database } from "./sqlite/database.ts";
 
 /** One upstream's tokens. Its methods run inside the caller's transaction. */
 export class Bucket {

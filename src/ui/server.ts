@@ -2,7 +2,7 @@
 import { WeirError } from "../base/errors.ts";
 import { hashOf, randomHex } from "../base/hash.ts";
 import { visibleLines } from "../base/text.ts";
-import { listen } from "../front/listen.ts";
+import { listen } from "../front/http/listen.ts";
 import { ASSETS } from "./assets.ts";
 
 const TOKEN_BYTES = 24;

@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
-import { Audience } from "./audience.ts";
+import { Audience } from "./recent_callers.ts";
 import type { Caller } from "./caller.ts";
 import { clear } from "./clearance.ts";
 import { rememberEra } from "./era_memory.ts";

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { relative } from "node:path";
 import { parse as parseJson } from "jsonc-parser";
 import { parse as parseToml, stringify as toToml } from "smol-toml";
-import { type ClientId, userFile } from "../../src/hosts/clients.ts";
+import { type ClientId, userFile } from "../../src/setup/clients/clients.ts";
 import { realServer } from "./servers.ts";
 import type { World } from "./world.ts";
 

@@ -1,0 +1,159 @@
+import { parseDuration } from "../../base/duration.ts";
+import { UsageError } from "../../base/errors.ts";
+import { suggest } from "../../base/suggest.ts";
+import { plural, quote } from "../../base/text.ts";
+import { type AuditRow, DECISIONS, toolWithApp } from "../../store/audit.ts";
+import { holdsHash, planPrune, prune, verifyChain } from "../../store/sqlite/audit_chain.ts";
+import { type AuditFilter, rowBatches } from "../../store/sqlite/audit_query.ts";
+import { Database } from "../../store/sqlite/database.ts";
+import { parseJson } from "../../wire/json.ts";
+import { UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { defineCommand } from "../command.ts";
+import { JSON_FLAG, YES_FLAG } from "../common.ts";
+import type { FlagValues } from "../flags.ts";
+import { confirmOrThrow, print, printJson, table, tell } from "../output.ts";
+
+const DEFAULT_TABLE_ROWS = 50;
+const DETAIL_CHARS = 100;
+const EVENTS = Object.keys(DECISIONS);
+const DAY_MS = 86_400_000;
+const DATE = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(Z|[+-]\d\d:\d\d)?$/;
+
+const FILTER_FLAGS = {
+  event: { value: "KIND", help: EVENTS.join(", ") },
+  decision: { value: "WORD", help: "such as allowed, denied, hidden or approved" },
+  session: { value: "NAME", help: "only this session" },
+  user: { value: "NAME", help: "only this user" },
+  app: { value: "NAME", help: "only this app" },
+  tool: { value: "GLOB", help: "a tool's full name, in which * is the only wildcard" },
+  rule: { value: "NAME", help: "only what this rule decided" },
+  ref: { value: "REF", help: "only this approval request" },
+  since: { value: "DATE", help: "from a UTC date or time (2026-03-01T12:00), or from so long ago (2h, 30d)" },
+  before: { value: "DATE", help: "up to a date, written like --since" },
+  limit: { value: "N", help: `only the newest N rows (default: ${DEFAULT_TABLE_ROWS}; with --json, all)` },
+} as const;
+const FLAGS = {
+  ...FILTER_FLAGS,
+  head: { value: "HASH", help: "verify: a head hash from earlier, which must still be in the chain" },
+  ...JSON_FLAG,
+  ...YES_FLAG,
+  ...UNUSED_CONFIG_FLAG,
+} as const;
+type Flags = FlagValues<typeof FLAGS>;
+
+function instantOf(text: string): number {
+  const ago = /^\d{1,5}d$/.test(text) ? parseInt(text) * DAY_MS : parseDuration(text);
+  if (ago !== undefined) return Date.now() - ago;
+  const [, day, time = "T00:00", zone = "Z"] = DATE.exec(text) ?? [];
+  // Date.parse would take February 30 for a day in March.
+  const isDay = day && new Date(day).toJSON()?.startsWith(day);
+  return isDay ? Date.parse(`${day}T${time.slice(1)}${zone}`) : NaN;
+}
+
+function readDate(flag: string, text: string | undefined): number | undefined {
+  const instant = text === undefined ? undefined : instantOf(text);
+  if (!Number.isNaN(instant)) return instant;
+  throw new UsageError(`${flag} needs a date such as 2026-03-01 or 2026-03-01T12:00, or an age such as 2h or 30d`);
+}
+
+function expectOneOf(kind: string, word: string | undefined, known: readonly string[]): void {
+  if (word === undefined || known.includes(word)) return;
+  throw new UsageError(`unknown ${kind} ${quote(word)}; ${suggest(word, known)}`);
+}
+
+function readFilter(flags: Flags): AuditFilter {
+  expectOneOf("event", flags.event, EVENTS);
+  // A misspelt word would find no rows, which reads as if nothing of the kind had happened.
+  expectOneOf("decision", flags.decision, [...new Set(Object.values(DECISIONS).flat())]);
+  return { ...flags, since: readDate("--since", flags.since), before: readDate("--before", flags.before) };
+}
+
+/** Arguments that are not JSON, as in an edited row, stay text. */
+function rowJson(row: AuditRow): object {
+  try {
+    return { ...row, args: parseJson(row.args ?? "null") };
+  } catch {
+    return row;
+  }
+}
+
+function rowCells({ seq, at, event, decision, session, user, app, tool, ref, reason, args }: AuditRow): string[] {
+  const detail = [ref, reason ?? args].filter(Boolean).join(" ");
+  const short = detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS)}…` : detail;
+  return [seq, at, event, decision, session ?? user ?? "-", tool ? toolWithApp({ app, tool }) : app ?? "-", short].map(
+    String,
+  );
+}
+
+async function list(db: Database, flags: Flags): Promise<number> {
+  if (flags.limit && !/^[1-9]\d{0,14}$/.test(flags.limit)) throw new UsageError("--limit needs a number from 1 up");
+  const limit = flags.limit ? Number(flags.limit) : flags.json ? undefined : DEFAULT_TABLE_ROWS;
+  const heading = ["ROW", "TIME", "EVENT", "DECISION", "WHO", "TOOL", "DETAIL"];
+  let count = 0;
+  for await (const rows of rowBatches(db, readFilter(flags), limit)) {
+    if (flags.json) rows.forEach((row) => printJson(rowJson(row), { oneLine: true }));
+    else print(table([...count === 0 ? [heading] : [], ...rows.map(rowCells)]));
+    count += rows.length;
+  }
+  if (count === 0 && !flags.json) tell(`No rows found in ${db.path}.`);
+  if (count === limit && !flags.limit) tell(`These are the newest ${limit} rows; see more with --limit or --json.`);
+  return 0;
+}
+
+async function verify(db: Database, { head, json }: Flags): Promise<number> {
+  if (head && !/^[0-9a-f]{64}$/.test(head)) throw new UsageError("--head needs the 64 hex digits that verify printed");
+  const state = await verifyChain(db);
+  if (state.ok && state.rows === 0) {
+    // Even a prune leaves a row, and a log that was wiped looks like one that was never written.
+    const problem = `there is no audit log at ${db.path}, or it is empty`;
+    if (json) printJson({ ok: false, seq: null, problem });
+    else print(`Nothing was verified: ${problem}.`);
+    tell("If weir has served calls, the log was removed or emptied, or WEIR_STATE_DIR names another folder.");
+    return 1;
+  }
+  if (state.ok && (!head || await holdsHash(db, head))) {
+    if (json) printJson(state);
+    else print(`The chain is intact: ${plural(state.rows, "row")}.\nHead: ${state.head.hash}`);
+    return 0;
+  }
+  const lost = "no row has that head hash, so the log was rewritten, replaced or pruned past it";
+  const broken = state.ok ? { ok: false, seq: null, problem: lost } : state;
+  if (json) printJson(broken);
+  else print(`The chain is broken: ${broken.problem}.`);
+  tell(`Keep a copy of ${db.path}, and trust no row from the break on.`);
+  return 1;
+}
+
+async function pruneOld(db: Database, flags: Flags): Promise<number> {
+  const before = readDate("--before", flags.before);
+  if (before === undefined) throw new UsageError("prune needs --before DATE");
+  const plan = await planPrune(db, before);
+  const what = `${plural(plan.rows, "row")} from before ${new Date(before).toISOString()}`;
+  if (plan.rows > 0) confirmOrThrow(`Remove ${what}?`, flags.yes);
+  await prune(db, plan);
+  print(`Removed ${what}.`);
+  return 0;
+}
+
+const ACTIONS = {
+  list: { run: list, takes: [...Object.keys(FILTER_FLAGS), "json"] },
+  verify: { run: verify, takes: ["head", "json"] },
+  prune: { run: pruneOld, takes: ["before", "yes"] },
+};
+
+export const command = defineCommand({
+  usage: ["audit [filters] [--json]", "audit verify [--head HASH] [--json]", "audit prune --before DATE [--yes]"],
+  about: "Reads the audit log, oldest row first. verify checks its hash chain, and prune removes its oldest rows.",
+  example: "weir audit --tool 'files__*' --decision denied --since 2h",
+  flags: FLAGS,
+  args: [0, 1],
+  async run({ flags, args: [name = "list"] }): Promise<number> {
+    expectOneOf("action", name, Object.keys(ACTIONS));
+    const { run, takes } = ACTIONS[name as keyof typeof ACTIONS];
+    // A filter that prune ignored would remove more than was meant.
+    const stray = Object.entries(flags).find(([flag, value]) => value && flag !== "config" && !takes.includes(flag));
+    if (stray) throw new UsageError(`audit ${name} does not take --${stray[0]}`);
+    using db = new Database();
+    return await run(db, flags);
+  },
+});

@@ -1,0 +1,76 @@
+import { messageOf } from "../../base/errors.ts";
+import { plural, visible } from "../../base/text.ts";
+import { inTurns } from "../../base/turns.ts";
+import { loadSetup, type Setup } from "../../config/setup.ts";
+import { appFindings } from "../../setup/doctor/apps.ts";
+import { checkClients } from "../../setup/doctor/clients.ts";
+import { causeAndStep, type Finding, note, problem } from "../../setup/doctor/diagnosis.ts";
+import { fileFindings, sessionFindings, unloadable } from "../../setup/doctor/gateway.ts";
+import { withConfig } from "../../setup/advice.ts";
+import { packageOf } from "../../setup/endpoints.ts";
+import { EMPTY_LEDGER, type Ledger, readLedger } from "../../setup/client_records.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
+import { hanging } from "../layout.ts";
+import { print, printJson } from "../output.ts";
+import { WaitingLine } from "../waiting_line.ts";
+
+interface Examination {
+  findings: Finding[];
+  /** What was looked at. */
+  checked?: string;
+}
+
+async function examine(setup: Setup, offline: boolean): Promise<Examination> {
+  const findings = [...fileFindings(setup)];
+  let ledger: Ledger = EMPTY_LEDGER;
+  try {
+    ledger = readLedger();
+  } catch (error) {
+    findings.push(problem("state folder", ...causeAndStep(messageOf(error), "delete it")));
+  }
+  const { installed, handedOver, findings: ofClients } = checkClients(setup, ledger);
+  using line = new WaitingLine(setup.apps.length);
+  const ofApps = await inTurns(
+    setup.apps,
+    { keyOf: ({ guardfile }) => guardfile && packageOf(guardfile.endpoint) },
+    (files) => line.during(files.config.name, () => appFindings(files, { handedOver, offline })),
+  );
+  findings.push(...ofApps.flat(), ...sessionFindings(setup), ...ofClients);
+  if (installed.length === 0 && ofClients.length === 0) {
+    findings.push(note("clients", "none that weir knows of starts it", "weir install CLIENT"));
+  }
+  const parts = [plural(setup.apps.length, "app"), plural(setup.config.sessions.size, "session"), ...installed];
+  return { findings, checked: new Intl.ListFormat("en-GB").format(parts) };
+}
+
+function findingText({ level, about, message, next }: Finding): string {
+  const lead = level.padEnd("problem".length + 2);
+  return `${hanging(lead, `${visible(about)}: ${message}`)}\n${hanging(`${" ".repeat(lead.length)}next: `, next)}\n`;
+}
+
+export const command = defineCommand({
+  usage: ["doctor [--offline] [--json]"],
+  about: "Checks the files, each server's command, secrets and sign-in, drift, the size of each list, and the\n" +
+    "clients. Each finding says what to do. Exits 1 on a problem; a note is only worth knowing.",
+  example: "weir doctor",
+  flags: { ...CONFIG_FLAG, offline: { help: "start no server; report the drift that was last seen" }, ...JSON_FLAG },
+  async run({ flags }): Promise<number> {
+    const path = configPath(flags.config);
+    const { findings, checked } = await loadSetup(path).then(
+      (setup) => examine(setup, flags.offline),
+      (error): Examination => ({ findings: [unloadable(path, error)] }),
+    );
+    for (const finding of findings) finding.next = withConfig(finding.next, flags.config);
+    const { problem: problems = [], note: notes = [] } = Object.groupBy(findings, ({ level }) => level);
+    if (flags.json) printJson([...problems, ...notes]);
+    else {
+      for (const finding of [...problems, ...notes]) print(findingText(finding));
+      const verdict = `${problems.length > 0 ? plural(problems.length, "problem") : "No problems"}${
+        notes.length > 0 ? `, ${plural(notes.length, "note")}` : ""
+      }.`;
+      print(hanging("", checked ? `Checked ${checked}. ${verdict}` : verdict));
+    }
+    return problems.length > 0 ? 1 : 0;
+  },
+});

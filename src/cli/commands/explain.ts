@@ -1,0 +1,77 @@
+import { messageOf, UsageError } from "../../base/errors.ts";
+import { escapeUnseen, visible } from "../../base/text.ts";
+import { Catalog } from "../../catalog/catalog.ts";
+import { loadSetup } from "../../config/setup.ts";
+import { explainCall, type Explanation } from "../../gateway/explain.ts";
+import type { Finding } from "../../policy/verdict.ts";
+import { Database } from "../../store/sqlite/database.ts";
+import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG, pickSession, SESSION_FLAG } from "../common.ts";
+import { print, printJson, table } from "../output.ts";
+
+function parseArguments(text = "{}"): JsonObject {
+  try {
+    const args = parseJson(text);
+    if (isObject(args)) return args;
+    throw new Error("it is not an object");
+  } catch (error) {
+    throw new UsageError(`--args needs a JSON object such as '{"path": "/tmp/a"}': ${messageOf(error)}`);
+  }
+}
+
+function findingRow({ rule, fires, failure }: Finding): string[] {
+  const why = failure ? `, since its condition failed: ${failure}` : "";
+  return [rule.name, rule.effect, rule.where, `${fires ? "fires" : "does not fire"}${why}`];
+}
+
+function explanationText({ tool, outcome, steps, rule, findings, args, caveat }: Explanation, session: string): string {
+  const summary = [
+    `${visible(tool)} for ${visible(session)}: ${outcome}`,
+    rule && `Rule: ${visible(rule.name)}, at ${visible(rule.where)}`,
+    args && `Arguments: ${escapeUnseen(args)}`,
+    caveat && `Note: ${caveat}`,
+  ];
+  return [
+    summary.filter(Boolean).join("\n"),
+    table([["GATE", "RESULT", "DETAIL"], ...steps.map(({ gate, result, detail }) => [gate, result, detail])]),
+    findings.length > 0 && table([["RULE", "EFFECT", "WHERE", "RESULT"], ...findings.map(findingRow)]),
+  ].filter(Boolean).join("\n\n");
+}
+
+function explanationJson({ tool, outcome, steps, rule, findings, args, caveat }: Explanation, session: string): object {
+  return {
+    tool,
+    session,
+    outcome,
+    rule: rule ? { name: rule.name, where: rule.where } : null,
+    args: args ? parseJson(args) : null,
+    caveat: caveat ?? null,
+    gates: steps,
+    rules: findings.map(({ rule: { name, effect, where }, fires, failure = null }) => {
+      return { name, effect, where, fires, failure };
+    }),
+  };
+}
+
+export const command = defineCommand({
+  usage: ["explain TOOL [--session NAME] [--args JSON] [--json]"],
+  about: "Shows each gate that a call would meet, and the rule that decides. It starts no upstream and spends nothing.",
+  example: `weir explain files__write_file --session alice --args '{"path": "/tmp/a", "content": "hello"}'`,
+  flags: {
+    ...CONFIG_FLAG,
+    ...SESSION_FLAG,
+    args: { value: "JSON", help: "the call's arguments (default: {})" },
+    ...JSON_FLAG,
+  },
+  args: [1, 1],
+  async run({ flags, args: [tool] }): Promise<void> {
+    const args = parseArguments(flags.args);
+    const catalog = new Catalog(await loadSetup(configPath(flags.config)));
+    const { name, subject } = pickSession(catalog.setup.config, flags.session);
+    using db = new Database();
+    const explanation = await explainCall(catalog, db, subject, tool, args);
+    if (flags.json) printJson(explanationJson(explanation, name));
+    else print(explanationText(explanation, name));
+  },
+});

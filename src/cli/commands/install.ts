@@ -1,0 +1,84 @@
+import { UsageError, WeirError } from "../../base/errors.ts";
+import { statIfPresent } from "../../base/files.ts";
+import { suggest } from "../../base/suggest.ts";
+import { quote } from "../../base/text.ts";
+import { loadSetup } from "../../config/setup.ts";
+import type { Config } from "../../config/types.ts";
+import { clientCommand, withConfig } from "../../setup/advice.ts";
+import { type ClientFile, entryNameFor } from "../../setup/clients/client_file.ts";
+import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
+import { applyInstall, type InstallTerms, planInstall } from "../../setup/install/install.ts";
+import { copyRuntime, launcherFor, thisRuntime } from "../../setup/install/launcher.ts";
+import { editingSetup, importOf, type Ledger, readLedger } from "../../setup/client_records.ts";
+import { weirTarget } from "../../setup/clients/server_entry.ts";
+import { member } from "../../wire/json.ts";
+import { changeText, FILE_FLAG, openClientFile } from "../client_arguments.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath, pickSession, YES_FLAG } from "../common.ts";
+import { hanging, withShortPaths } from "../layout.ts";
+import { confirmOrThrow, print, tell } from "../output.ts";
+
+/** The flag, else what import made for a place, else what the client has now, else the only one that fits. */
+function sessionPicker(file: ClientFile, config: Config, ledger: Ledger, flag?: string): InstallTerms["sessionFor"] {
+  const hasImports = file.places.some((place) => importOf(ledger, config.path, place));
+  return (place, imported) => {
+    const isMain = place === file.places[0];
+    const name = isMain && flag || imported?.session;
+    if (name) return pickSession(config, name);
+    const present = config.sessions.get(weirTarget(member(place.servers, entryNameFor(place))).session ?? "");
+    if (present || !isMain || hasImports) return present;
+    return config.sessions.get(file.client) ?? pickSession(config, undefined);
+  };
+}
+
+export const command = defineCommand({
+  usage: ["install CLIENT [--file FILE] [--session NAME] [--keep SERVER]… [--replace] [--yes]"],
+  about: "Adds weir to a client's config, and removes the direct entries of the servers that were imported from it.\n" +
+    `CLIENT is one of ${CLIENT_IDS.join(", ")}. weir uninstall takes it back.`,
+  example: "weir install claude-desktop",
+  flags: {
+    ...CONFIG_FLAG,
+    ...FILE_FLAG,
+    session: { value: "NAME", help: "the client's session (default: the one that import made for it)" },
+    keep: { value: "SERVER", repeats: true, help: "leave this server's direct entry, which bypasses weir" },
+    replace: { help: "replace an entry of weir's that serves another gateway file" },
+    ...YES_FLAG,
+  },
+  args: [1, 1],
+  run: ({ flags, args: [name] }) =>
+    editingSetup(async () => {
+      const file = openClientFile(name, flags.file);
+      const { title } = CLIENTS[file.client];
+      const names = file.places.flatMap(({ servers }) => Object.keys(servers));
+      const stray = flags.keep.find((server) => !names.includes(server));
+      if (stray) throw new UsageError(`${title} has no server ${quote(stray)}; ${suggest(stray, names)}`);
+      const gateway = configPath(flags.config);
+      if (!statIfPresent(gateway)) {
+        throw new WeirError(
+          withConfig(`${gateway}: no gateway file yet; run weir import or weir add first`, flags.config),
+        );
+      }
+      const [setup, ledger, launcher] = [await loadSetup(gateway), readLedger(), launcherFor(await thisRuntime())];
+      const sessionFor = sessionPicker(file, setup.config, ledger, flags.session);
+      const change = planInstall(file, {
+        setup,
+        ledger,
+        launcher,
+        keep: flags.keep,
+        replace: flags.replace,
+        sessionFor,
+      });
+      print(withConfig(changeText(change), flags.config));
+      if (change.text === file.text && !launcher.copyFrom) return tell("Already installed; nothing to change.");
+      if (launcher.copyFrom) {
+        tell(hanging("", `Deno is in npx's temporary cache, so it is copied to ${launcher.command}`));
+      }
+      if (file.places[0].project) tell("weir's entry names paths on this machine, so keep it out of version control.");
+      confirmOrThrow("Change the file as shown?", flags.yes);
+      copyRuntime(launcher);
+      const backup = applyInstall(change, ledger);
+      if (backup) tell(withShortPaths(`Backup: ${backup}`));
+      const undo = clientCommand("uninstall", file.client, file.path);
+      tell(withShortPaths(`Restart ${title} to use weir. To go back: ${undo}`));
+    }),
+});

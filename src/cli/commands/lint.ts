@@ -1,0 +1,75 @@
+import { resolve } from "node:path";
+import { WeirError } from "../../base/errors.ts";
+import { readText } from "../../base/files.ts";
+import { MAX_FILE_BYTES } from "../../base/limits.ts";
+import { plural, visible } from "../../base/text.ts";
+import { buildInventory } from "../../catalog/inventory.ts";
+import { type Finding, lintSetup } from "../../setup/lint/lint.ts";
+import { loadApp, loadSetup } from "../../config/setup.ts";
+import { standaloneSetup } from "../../config/standalone.ts";
+import { DEFAULT_APP_OPTIONS } from "../../config/types.ts";
+import { parseGuardfile } from "../../guardfile/parse.ts";
+import { type FileKind, kindOf } from "../../kdl/file_kind.ts";
+import { readNodes } from "../../kdl/reader.ts";
+import { defineCommand } from "../command.ts";
+import { JSON_FLAG } from "../common.ts";
+import { print, printJson, tell } from "../output.ts";
+
+interface Report {
+  file: string;
+  /** Null when the file does not load. */
+  kind: FileKind | null;
+  /** The names that it exposes, sorted. */
+  tools: string[];
+  findings: Finding[];
+}
+
+async function examine(file: string): Promise<Report> {
+  try {
+    const text = readText(file, MAX_FILE_BYTES);
+    const kind = kindOf(readNodes(text, file)) ?? "guardfile";
+    const setup = kind === "gateway file" ? await loadSetup(file) : standaloneSetup(
+      loadApp({ ...DEFAULT_APP_OPTIONS, name: parseGuardfile(text, file).name, guardfile: resolve(file) }),
+    );
+    const tools = buildInventory(setup)
+      .filter(({ native, fault }) => !native && fault?.kind !== "invalid" && fault?.kind !== "absent").map(({ name }) =>
+        name
+      );
+    return { file, kind, tools, findings: lintSetup(setup) };
+  } catch (error) {
+    if (!(error instanceof WeirError)) throw error;
+    return { file, kind: null, tools: [], findings: [{ level: "error", message: error.message }] };
+  }
+}
+
+function fails({ findings }: Report): boolean {
+  return findings.some(({ level }) => level === "error");
+}
+
+function show(report: Report, isAlone: boolean): void {
+  const { file, kind, tools, findings } = report;
+  for (const { level, message } of findings) tell(level === "error" ? message : `warning: ${message}`);
+  if (fails(report)) return;
+  if (kind === "gateway file") {
+    return print(`${visible(file)}: ok; its guardfiles expose ${plural(tools.length, "tool")}`);
+  }
+  if (tools.length === 0) return tell(`${file}: ok; it allows nothing`);
+  if (!isAlone) tell(`${file}: ok`);
+  print(tools.map(visible).join("\n"));
+}
+
+export const command = defineCommand({
+  usage: ["lint FILE… [--json]"],
+  about: "Checks guardfiles, and gateway files with all their guardfiles. It is offline, and resolves no secret.\n" +
+    "For a guardfile it prints the exposed names.",
+  example: "weir lint weir.kdl notes.mcp.kdl",
+  flags: JSON_FLAG,
+  args: [1, Infinity],
+  async run({ flags, args: files }): Promise<number> {
+    const reports: Report[] = [];
+    for (const file of files) reports.push(await examine(file));
+    if (flags.json) printJson(reports);
+    else for (const report of reports) show(report, files.length === 1);
+    return reports.some(fails) ? 1 : 0;
+  },
+});

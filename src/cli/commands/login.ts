@@ -1,0 +1,56 @@
+import { signIn, type SignInOptions } from "../../auth/login.ts";
+import { forgetSignIn } from "../../auth/sign_in_file.ts";
+import { DURATION_FORM, parseDuration } from "../../base/duration.ts";
+import { UsageError, WeirError } from "../../base/errors.ts";
+import { resolveValue } from "../../guardfile/providers.ts";
+import { VARIABLE_NAME } from "../../guardfile/parse_source.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG } from "../common.ts";
+import { findApp } from "../drift_view.ts";
+import type { FlagValues } from "../flags.ts";
+import { print, tell } from "../output.ts";
+
+const FLAGS = {
+  ...CONFIG_FLAG,
+  scope: { value: "SCOPE", repeats: true, help: "ask for this OAuth scope (default: what the server asks for)" },
+  "client-id": { value: "ID", help: "an OAuth app of your own, for a server that does not register clients" },
+  "client-secret-env": { value: "NAME", help: "the environment variable that holds that app's secret" },
+  port: { value: "PORT", help: "the browser returns to http://127.0.0.1:PORT/callback (default: a free port)" },
+  timeout: { value: "DURATION", help: "how long to wait for you (default: 5m)" },
+  forget: { help: "delete the stored tokens instead" },
+} as const;
+
+function readOptions(flags: FlagValues<typeof FLAGS>): SignInOptions {
+  const { "client-id": clientId, "client-secret-env": variable, port = "0", timeout } = flags;
+  if (!/^\d+$/.test(port) || Number(port) > 65535) throw new UsageError("--port needs a number up to 65535");
+  const timeoutMs = timeout === undefined ? undefined : parseDuration(timeout);
+  if (timeout && !timeoutMs) throw new UsageError(`--timeout needs ${DURATION_FORM}`);
+  if (variable && !clientId) throw new UsageError("--client-secret-env needs --client-id");
+  if (variable && !VARIABLE_NAME.test(variable)) throw new UsageError("--client-secret-env takes a variable's name");
+  const clientSecret = variable && resolveValue({ provider: "env", address: variable });
+  return { clientId, clientSecret, scopes: flags.scope, port: Number(port), timeoutMs };
+}
+
+export const command = defineCommand({
+  usage: ["login (APP | GUARDFILE) [--scope SCOPE]… [--client-id ID]", "login (APP | GUARDFILE) --forget"],
+  about:
+    "Signs in, in your browser, to a server whose guardfile says auth oauth. Running gateways pick the sign-in up.",
+  example: "weir login notes",
+  flags: FLAGS,
+  args: [1, 1],
+  async run({ flags, args: [name] }): Promise<void> {
+    const options = readOptions(flags);
+    const { files } = await findApp(name, flags.config);
+    if (!files.guardfile) throw new WeirError(files.fault);
+    const { endpoint, path } = files.guardfile;
+    if (endpoint.transport === "stdio") {
+      throw new WeirError(`${name} is a stdio server, which has no sign-in; give it its secrets with env in ${path}`);
+    }
+    if (flags.forget) {
+      return print(await forgetSignIn(endpoint) ? `Forgot the sign-in to ${name}.` : `There is no sign-in to ${name}.`);
+    }
+    if (!endpoint.signIn) throw new WeirError(`${name} does not use a sign-in; write auth oauth in ${path} first`);
+    await signIn(endpoint, tell, options);
+    print(`Signed in to ${name}.`);
+  },
+});

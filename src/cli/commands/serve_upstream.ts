@@ -1,0 +1,126 @@
+import { delay } from "../../base/async.ts";
+import { UsageError, WeirError } from "../../base/errors.ts";
+import { log } from "../../base/log.ts";
+import { suggest } from "../../base/suggest.ts";
+import { quote } from "../../base/text.ts";
+import { buildInventory } from "../../catalog/inventory.ts";
+import { pinFault } from "../../setup/lint/lint.ts";
+import { type AppFiles, loadApp, type Setup } from "../../config/setup.ts";
+import { LOCAL, standaloneSetup } from "../../config/standalone.ts";
+import { type AppConfig, DEFAULT_APP_OPTIONS } from "../../config/types.ts";
+import { EMPTY_LOCK } from "../../contract/lock.ts";
+import { isLoopback, parseAddress } from "../../front/http/address.ts";
+import { serveUntilEnded } from "../../front/serve.ts";
+import { Coordinator } from "../../gateway/coordinator.ts";
+import { followEdits } from "../../gateway/live_edits.ts";
+import type { Guardfile } from "../../guardfile/types.ts";
+import { ALLOWLIST_FLAGS, guardfileFrom, notListed, optionalDuration, withCredentials } from "../allowlist.ts";
+import { defineCommand } from "../command.ts";
+
+const RETRY_MS = 250;
+/** What `--request-timeout 0` stands for: the longest that a timer may run. */
+const NO_TIMEOUT = "240h";
+
+interface Pin {
+  tool: string;
+  argument: string;
+  value: string;
+}
+
+/** A tool's name may hold dots, so the allowlist tells where it ends. No error shows the value. */
+function parsePin(text: string, { can, pins }: Guardfile): Pin {
+  const [, target, value] = /^([^=]+\.[^=]+)=(.*)$/s.exec(text) ?? [];
+  if (!target) throw new UsageError("--pin needs TOOL.ARGUMENT=VALUE");
+  const tool = can.filter((name) => target.startsWith(`${name}.`)).sort().at(-1);
+  if (!tool) {
+    const named = target.slice(0, target.lastIndexOf("."));
+    throw new UsageError(`--pin names ${quote(named)}, which is not allowed; ${suggest(named, can)}`);
+  }
+  const argument = target.slice(tool.length + 1);
+  if (pins.get(tool)?.has(argument)) throw new UsageError(`${quote(target)} is pinned twice; keep one`);
+  return { tool, argument, value };
+}
+
+function withPin(guardfile: Guardfile, { tool, argument, value }: Pin): Guardfile {
+  const pinned = new Map(guardfile.pins.get(tool)).set(argument, { provider: "literal", address: value });
+  return { ...guardfile, pins: new Map(guardfile.pins).set(tool, pinned) };
+}
+
+function checkPins(setup: Setup): void {
+  for (const entry of buildInventory(setup)) {
+    const fault = pinFault(entry);
+    if (fault) throw new WeirError(`${quote(entry.tool)} cannot be served: ${fault}`);
+  }
+}
+
+/** Without a file there is no lock to list from, so the contracts are taken before anything is served. */
+async function lockInMemory(gateway: Coordinator, patienceMs = 0): Promise<void> {
+  const [app] = gateway.apps.values();
+  const deadline = Date.now() + patienceMs;
+  for (await app.check(); app.problem && Date.now() + RETRY_MS < deadline; await app.check()) await delay(RETRY_MS);
+  if (app.problem) throw new WeirError(`nothing is served without the upstream's tools: ${app.problem}`);
+  for (const { tool, fault } of buildInventory(gateway.setup)) {
+    const { entries, others } = app.files.lock;
+    const listed = [...entries.keys().filter((name) => entries.get(name)), ...others];
+    if (fault?.kind === "absent") throw new WeirError(notListed(tool, listed));
+    if (fault) throw new WeirError(`${quote(tool)} cannot be served: ${fault.reason}`);
+  }
+  checkPins(gateway.setup);
+}
+
+export const command = defineCommand({
+  usage: ["serve-upstream FILE [--http ADDR]", "serve-upstream --upstream URL --tool NAME… [--http ADDR]"],
+  about: "Serves one guardfile under its tools' own names, and checks the contracts before every call.",
+  example: "weir serve-upstream notes.mcp.kdl --pin find_notes.team=docs",
+  flags: {
+    http: { value: "ADDR", help: "serve /mcp and /healthz on [HOST]:PORT, with no token; no host means loopback" },
+    name: { value: "NAME", help: "the name that clients see (default: the upstream's)" },
+    ...ALLOWLIST_FLAGS,
+    pin: { value: "TOOL.ARG=VALUE", repeats: true, help: "fill in an argument, and refuse any other value" },
+    "connect-timeout": {
+      value: "DURATION",
+      help: "how long connecting may take (default: 60s); with --upstream, also how long to wait for it to come up",
+    },
+    "request-timeout": {
+      value: "DURATION",
+      help: "how long a call may go without progress (default: 60s; 0: no limit)",
+    },
+  },
+  args: [0, 1],
+  async run({ flags, args: [file] }): Promise<void> {
+    const address = flags.http === undefined ? undefined : parseAddress(flags.http);
+    const connectMs = optionalDuration("--connect-timeout", flags["connect-timeout"]);
+    const requestMs = optionalDuration("--request-timeout", flags["request-timeout"]?.replace(/^0s?$/, NO_TIMEOUT));
+    let guardfile = guardfileFrom(file, flags);
+    const pins = flags.pin.map((text) => {
+      const pin = parsePin(text, guardfile);
+      guardfile = withPin(guardfile, pin);
+      return pin;
+    });
+
+    const config: AppConfig = {
+      ...DEFAULT_APP_OPTIONS,
+      name: flags.name ?? guardfile.name,
+      guardfile: guardfile.path ?? "",
+      recheckMs: 0,
+      connectTimeoutMs: connectMs ?? DEFAULT_APP_OPTIONS.connectTimeoutMs,
+      timeoutMs: requestMs ?? DEFAULT_APP_OPTIONS.timeoutMs,
+    };
+    const app: AppFiles = file === undefined ? { config, lock: EMPTY_LOCK, drift: new Map() } : loadApp(config);
+    if (app.fault) throw new WeirError(app.fault);
+    const setup = standaloneSetup({ ...app, guardfile });
+    checkPins(setup);
+
+    const amend = ({ apps: [edited] }: Setup): Setup =>
+      standaloneSetup({ ...edited, guardfile: pins.reduce(withPin, withCredentials(edited.guardfile!, flags)) });
+    await using gateway = new Coordinator(setup);
+    using _edits = file === undefined ? undefined : followEdits(gateway, { amend });
+    if (file === undefined) await lockInMemory(gateway, connectMs);
+    if (address && !isLoopback(address)) {
+      log(
+        `warning: ${address.hostname} is not loopback and there is no token, so whoever can reach it can call these tools; weir serve --http asks for one`,
+      );
+    }
+    await serveUntilEnded(gateway, address ? { address, authenticate: () => LOCAL } : { session: LOCAL });
+  },
+});

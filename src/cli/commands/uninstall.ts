@@ -1,0 +1,34 @@
+import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
+import { applyUninstall, planUninstall } from "../../setup/install/install.ts";
+import { editingSetup, readLedger } from "../../setup/client_records.ts";
+import { changeText, FILE_FLAG, openClientFile } from "../client_arguments.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
+import { confirmOrThrow, print, tell } from "../output.ts";
+
+export const command = defineCommand({
+  usage: ["uninstall CLIENT [--file FILE] [--yes]"],
+  about:
+    "Removes weir from a client's config, and puts back the entries that install removed. weir's own files stay.\n" +
+    `CLIENT is one of ${CLIENT_IDS.join(", ")}.`,
+  example: "weir uninstall claude-desktop",
+  flags: {
+    config: { ...CONFIG_FLAG.config, help: "not needed: it works without a gateway file" },
+    ...FILE_FLAG,
+    ...YES_FLAG,
+  },
+  args: [1, 1],
+  run: ({ flags, args: [name] }) =>
+    editingSetup(() => {
+      const file = openClientFile(name, flags.file);
+      const ledger = readLedger();
+      const change = planUninstall(file, ledger);
+      if (change.edits.length === 0) return tell(`weir is not installed in ${file.path}; nothing to change.`);
+      print(changeText(change));
+      confirmOrThrow("Change the file as shown?", flags.yes);
+      applyUninstall(change, ledger);
+      const { title } = CLIENTS[file.client];
+      const restored = change.edits.some(({ verb }) => verb !== "remove");
+      tell(restored ? `Restart ${title} to use its servers directly.` : `No server was put back. Restart ${title}.`);
+    }),
+});

@@ -1,0 +1,56 @@
+import { describeSource, resolveValue } from "../guardfile/providers.ts";
+import type { HttpEndpoint, ValueSource } from "../guardfile/types.ts";
+import type { Token, TokenName } from "../upstream/mailbox.ts";
+import { type Host, UpstreamError } from "./link.ts";
+
+/** The headers of one request, and the tokens in them. */
+export interface Presented {
+  headers: Record<string, string>;
+  tokens: Map<TokenName, string>;
+}
+
+/** An upstream's own headers, resolved afresh for each request. */
+export class Credentials {
+  #tokens = new Map<TokenName, Promise<Token>>();
+
+  constructor(private readonly endpoint: HttpEndpoint, private readonly host: Host) {}
+
+  /** With `rejected`, the tokens of that earlier request are replaced. */
+  async present(rejected?: Presented): Promise<Presented> {
+    const presented: Presented = { headers: {}, tokens: new Map() };
+    for (const { name, parts } of this.endpoint.headers) {
+      let value = "";
+      for (const part of parts) {
+        if (typeof part === "string") value += part;
+        else if (part.provider === "oauth2") value += await this.#token(part.address, presented, rejected);
+        else value += this.#value(name, part);
+      }
+      presented.headers[name.toLowerCase()] = value;
+    }
+    if (this.endpoint.signIn) {
+      presented.headers.authorization = `Bearer ${await this.#token(null, presented, rejected)}`;
+    }
+    return presented;
+  }
+
+  #value(header: string, source: ValueSource): string {
+    const value = resolveValue(source);
+    this.host.secrets.note(header, source, value);
+    if (/^[\t\x20-\x7e]*$/.test(value)) return value;
+    throw new UpstreamError(`${describeSource(source)} holds a line break or another character that a header cannot`);
+  }
+
+  async #token(name: TokenName, presented: Presented, rejected?: Presented): Promise<string> {
+    const refused = rejected?.tokens.get(name);
+    const held = this.#tokens.get(name);
+    let token = await held?.catch(() => undefined);
+    if (!token || token.value === refused || token.expiresAt <= Date.now()) {
+      // Requests that find the same token spent share one replacement.
+      if (this.#tokens.get(name) === held) this.#tokens.set(name, this.host.token(name, refused));
+      token = await this.#tokens.get(name)!;
+    }
+    this.host.secrets.add(token.value);
+    presented.tokens.set(name, token.value);
+    return token.value;
+  }
+}

@@ -1,0 +1,143 @@
+// Deno sends a POST a second time when a kept-alive connection drops under it. With node:http that can be turned off.
+import type { Agent, IncomingMessage, request as nodeRequest } from "node:http";
+import { messageOf } from "../base/errors.ts";
+import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../base/limits.ts";
+import { WEIR } from "../base/version.ts";
+import type { HttpEndpoint } from "../guardfile/types.ts";
+import type { HttpProxy } from "../upstream/mailbox.ts";
+import { Credentials, type Presented } from "./credentials.ts";
+import { type Host, UpstreamError } from "./link.ts";
+import { publicLookup } from "./public_lookup.ts";
+
+const MAX_REDIRECTS = 5;
+/** Shorter than common servers keep an idle connection, so that none closes under a request. */
+const IDLE_SOCKET_MS = 4000;
+const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|ERR_PROXY/;
+const NOT_TRUSTED = /CERT|UNABLE_TO_VERIFY/;
+
+export interface HttpRequest {
+  url: URL;
+  method: string;
+  headers: Record<string, string>;
+  body?: string;
+  /** Receives the means to drop the request. */
+  onAbortable?(abort: () => void): void;
+}
+
+function connectionFailure({ host }: URL, error: Error & { code?: string }): UpstreamError {
+  if (error instanceof UpstreamError) return error;
+  const { code = error.message } = error;
+  if (NOT_TRUSTED.test(code)) {
+    const advice = "for an authority of your own, set DENO_CERT to its PEM file";
+    return new UpstreamError(`its certificate is not trusted (${code}); ${advice}`, { unseen: true });
+  }
+  const unseen = NEVER_CONNECTED.test(code);
+  const cause = unseen ? `${host} cannot be reached` : `the connection to ${host} failed`;
+  return new UpstreamError(`${cause} (${code})`, { unseen });
+}
+
+/** Sends requests to one upstream's origin with its credentials, and to no other. */
+export class HttpClient {
+  #credentials: Credentials;
+  #origin: string;
+
+  private constructor(
+    endpoint: HttpEndpoint,
+    host: Host,
+    private readonly request: typeof nodeRequest,
+    private readonly agent: Agent,
+  ) {
+    this.#credentials = new Credentials(endpoint, host);
+    this.#origin = new URL(endpoint.url).origin;
+  }
+
+  static async open(endpoint: HttpEndpoint, proxy: HttpProxy | undefined, host: Host): Promise<HttpClient> {
+    const { Agent, request } = /^https:/i.test(endpoint.url) ? await import("node:https") : await import("node:http");
+    const guard = endpoint.publicOnly && { lookup: await publicLookup() };
+    const route = proxy && { proxyEnv: { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: proxy.except } };
+    if (proxy) host.secrets.add(new URL(proxy.url).password);
+    const agent = new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS, ...guard, ...route });
+    return new HttpClient(endpoint, host, request, agent);
+  }
+
+  /** A 401 and a redirect both say that the request was not acted on, so only after those is it sent again. */
+  async send(request: HttpRequest): Promise<IncomingMessage> {
+    let presented = await this.#present();
+    for (let { url } = request, redirects = 0, renewed = false;;) {
+      if (url.origin !== this.#origin) {
+        throw new UpstreamError(
+          `it redirects to ${url.origin}, where credentials do not follow; if you trust that address, make it the url`,
+          { unseen: true },
+        );
+      }
+      const reply = await this.#exchange(url, request, presented);
+      const { statusCode: status, headers: { location } } = reply;
+      const keepsMethod = status === 307 || status === 308 ||
+        (request.method === "GET" && status! >= 301 && status! <= 303);
+      const target = keepsMethod && location && URL.parse(location, url);
+      if (target && redirects++ < MAX_REDIRECTS) url = target;
+      else if (status === 401 && presented.tokens.size > 0 && !renewed) renewed = true;
+      else return reply;
+      reply.destroy();
+      if (status === 401) presented = await this.#present(presented);
+    }
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  #present(rejected?: Presented): Promise<Presented> {
+    return this.#credentials.present(rejected).catch((error) => {
+      throw new UpstreamError(messageOf(error), { unseen: true });
+    });
+  }
+
+  #exchange(
+    url: URL,
+    { method, headers, body, onAbortable }: HttpRequest,
+    presented: Presented,
+  ): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      const all = { "user-agent": `${WEIR.name}/${WEIR.version}`, ...headers, ...presented.headers };
+      const outgoing = this.request(url, { method, headers: all, agent: this.agent }, resolve);
+      // Deno repeats only a request that it knows to be on a reused socket, and then even one that was cancelled.
+      outgoing.on("socket", () => outgoing.reusedSocket = false);
+      outgoing.on("error", (error) => reject(connectionFailure(url, error)));
+      onAbortable?.(() => outgoing.destroy());
+      outgoing.end(body);
+    });
+  }
+}
+
+/** Hands on a reply's text as it comes. If `receive` throws, the reply is dropped. */
+export function readChunks(reply: IncomingMessage, receive: (text: string, bytes: number) => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const decoder = new TextDecoder();
+    reply.on("data", (chunk: Uint8Array) => {
+      try {
+        receive(decoder.decode(chunk, { stream: true }), chunk.length);
+      } catch (error) {
+        reject(error);
+        reply.destroy();
+      }
+    });
+    const cutOff = (): void =>
+      reject(new UpstreamError("the connection dropped in the middle of its answer", { dropped: true }));
+    reply.on("end", resolve).on("error", cutOff).on("close", () => reply.complete || cutOff());
+  });
+}
+
+export function tooLarge(): UpstreamError {
+  return new UpstreamError(`its answer is past ${MESSAGE_LIMIT}; ask for less`);
+}
+
+export async function readBody(reply: IncomingMessage): Promise<string> {
+  let body = "";
+  let size = 0;
+  await readChunks(reply, (text, bytes) => {
+    if ((size += bytes) > MAX_MESSAGE_BYTES) throw tooLarge();
+    body += text;
+  });
+  return body;
+}

@@ -1,0 +1,60 @@
+import type { Transport } from "@modelcontextprotocol/client";
+import { WeirError } from "../base/errors.ts";
+import type { Secrets } from "../guardfile/secrets.ts";
+import type { Token, TokenName } from "../upstream/mailbox.ts";
+
+/** What connecting needs from its surroundings. */
+export interface Host {
+  secrets: Secrets;
+  log(line: string): void;
+  spawned(pid: number): void;
+  released(pid: number): void;
+  token(name: TokenName, rejected?: string): Promise<Token>;
+}
+
+/** What a link hands the upstream's messages to, as the text that arrived. */
+export interface Tap {
+  /** True if weir has dealt with the message; otherwise it is the SDK's. `during` is the request whose stream bore it. */
+  take(text: string, during?: number): boolean;
+  overflow(head: string, tail: string): void;
+  closed(cause: string): void;
+}
+
+/** One request that weir relays itself. */
+export interface Delivery {
+  id: number;
+  headers?: Record<string, string>;
+  /** Whether the answer is still awaited. */
+  open: boolean;
+  /** Set by a link that can drop the request's own stream. */
+  abort?: () => void;
+}
+
+/**
+ * The way to one upstream. The SDK's client runs the handshake and the session over `transport`. Lists and calls go
+ * beside it as text, because the SDK would round their numbers and drop what it does not know.
+ */
+export interface Link {
+  readonly transport: Transport;
+  /** Rejects when the message cannot be delivered, or when its answer can no longer come. */
+  send(text: string, delivery?: Delivery): Promise<void>;
+  /** Resolves when the upstream has a way to answer. */
+  ready?(): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+export interface UpstreamErrorDetails {
+  status?: number;
+  /** The upstream cannot have acted on the request. */
+  unseen?: boolean;
+  /** The upstream no longer knows the session. */
+  sessionLost?: boolean;
+  /** The connection broke while the answer was arriving. */
+  dropped?: boolean;
+}
+
+export class UpstreamError extends WeirError {
+  constructor(message: string, readonly details: UpstreamErrorDetails = {}) {
+    super(message);
+  }
+}

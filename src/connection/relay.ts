@@ -1,0 +1,160 @@
+import { MESSAGE_LIMIT } from "../base/limits.ts";
+import { type Era, type InputRequest, outboundMeta } from "../wire/eras.ts";
+import { type JsonObject, objectOrEmpty, without } from "../wire/json.ts";
+import {
+  guessId,
+  type Message,
+  notificationText,
+  readMessage,
+  requestText,
+  responseText,
+  success,
+} from "../wire/jsonrpc.ts";
+import { mirrorHeaders } from "../wire/mirror_headers.ts";
+import { type Delivery, type Link, type Tap, UpstreamError } from "./link.ts";
+
+/** Far above the SDK's own ids, which count from zero. Some servers take only numbers. */
+const FIRST_ID = 1_000_000;
+const QUESTIONS = ["elicitation/create", "roots/list"];
+const NOTICES = ["notifications/message", "notifications/elicitation/complete"];
+
+/** What an upstream may start by itself. `tag` is that of the request it belongs to, where the transport tells. */
+export interface RelayEvents {
+  toolsChanged(): void;
+  ask(request: InputRequest, tag: number | undefined, signal: AbortSignal): Promise<JsonObject>;
+  notice(method: string, params: JsonObject, tag: number | undefined): void;
+  log(line: string): void;
+  closed(cause: string): void;
+}
+
+export interface RequestOptions {
+  signal?: AbortSignal;
+  tag?: number;
+  meta?: JsonObject;
+  onProgress?: (params: JsonObject) => void;
+  /** Of the tool that is called, for the arguments that it wants in headers. */
+  inputSchema?: unknown;
+}
+
+export type Response = Extract<Message, { kind: "response" }>;
+
+interface Awaited extends RequestOptions {
+  delivery: Delivery;
+  resolve(response: Response): void;
+  reject(error: unknown): void;
+}
+
+/** Carries weir's own requests over a link, and takes their answers before the SDK can alter them. */
+export class Relay implements Tap {
+  link!: Link;
+  era: Era = "legacy";
+  /** Why the link has closed, once it has. */
+  ended: string | undefined;
+  #awaited = new Map<number, Awaited>();
+  #questions = new Map<string, AbortController>();
+  #nextId = FIRST_ID;
+
+  constructor(private readonly capabilities: object, private readonly events: RelayEvents) {}
+
+  get busy(): boolean {
+    return this.#awaited.size > 0;
+  }
+
+  request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<Response> {
+    const { signal, meta = {}, onProgress, inputSchema } = options;
+    const refusal = this.ended ?? (signal?.aborted && "it was cancelled");
+    if (refusal) return Promise.reject(new UpstreamError(refusal, { unseen: true }));
+    const id = this.#nextId++;
+    const _meta = outboundMeta(this.era, onProgress ? { ...meta, progressToken: id } : meta, this.capabilities);
+    const headers = this.era === "modern" ? mirrorHeaders(method, params, inputSchema) : undefined;
+    const delivery: Delivery = { id, headers, open: true };
+    return new Promise((resolve, reject) => {
+      this.#awaited.set(id, { ...options, delivery, resolve, reject });
+      signal?.addEventListener("abort", () => this.#cancel(id, signal.reason));
+      this.link.send(requestText(id, method, JSON.stringify({ ...params, _meta })), delivery)
+        .catch((error) => this.#finish(id)?.reject(error));
+    });
+  }
+
+  notify(method: string, params?: JsonObject): void {
+    this.link.send(notificationText(method, params)).catch(() => {});
+  }
+
+  take = (text: string, during?: number): boolean => {
+    const message = readMessage(text);
+    const tag = during === undefined ? undefined : this.#awaited.get(during)?.tag ?? -1;
+    switch (message.kind) {
+      case "response":
+        if (!(Number(message.id.replaceAll('"', "")) >= FIRST_ID)) return message.id === "null" && this.#skip(text);
+        this.#finish(Number(message.id.replaceAll('"', "")))?.resolve(message);
+        return true;
+      case "request":
+        if (!QUESTIONS.includes(message.method)) return false;
+        this.#answer(message.id, { method: message.method, params: message.params }, tag);
+        return true;
+      case "notification":
+        return this.#notified(message.method, message.params, tag);
+      case "malformed":
+        this.#finish(Number(message.id))?.reject(new UpstreamError(`its answer ${message.problem}`));
+        return this.#skip(text);
+    }
+  };
+
+  overflow = (head: string, tail: string): void => {
+    const id = guessId(head, tail);
+    const error = new UpstreamError(`its answer is past ${MESSAGE_LIMIT}; ask for less`);
+    this.events.log(`skipped a message past ${MESSAGE_LIMIT}`);
+    // Whose it was cannot always be told, and then any call might wait for it in vain.
+    for (const each of id === "null" ? [...this.#awaited.keys()] : [Number(id)]) this.#finish(each)?.reject(error);
+  };
+
+  closed = (cause: string): void => {
+    if (this.ended) return;
+    this.ended = cause;
+    this.events.closed(cause);
+    for (const id of this.#awaited.keys()) this.#finish(id)?.reject(new UpstreamError(cause));
+  };
+
+  #skip(text: string): true {
+    this.events.log(`skipped output that is not MCP: ${text}`);
+    return true;
+  }
+
+  #finish(id: number): Awaited | undefined {
+    const awaited = this.#awaited.get(id);
+    if (awaited) awaited.delivery.open = false;
+    this.#awaited.delete(id);
+    return awaited;
+  }
+
+  #cancel(id: number, reason: unknown): void {
+    const awaited = this.#finish(id);
+    if (!awaited) return;
+    // Over HTTP the modern era cancels by dropping the request's stream.
+    if (this.era === "legacy" || !this.link.transport.hasPerRequestStream) {
+      this.notify("notifications/cancelled", { requestId: id });
+    }
+    awaited.delivery.abort?.();
+    awaited.reject(reason);
+  }
+
+  #notified(method: string, params: JsonObject, tag: number | undefined): boolean {
+    if (method === "notifications/progress") {
+      this.#awaited.get(Number(params.progressToken))?.onProgress?.(without(params, "progressToken"));
+    } else if (method === "notifications/tools/list_changed") this.events.toolsChanged();
+    else if (NOTICES.includes(method)) this.events.notice(method, params, tag);
+    else if (method === "notifications/cancelled") this.#questions.get(JSON.stringify(params.requestId))?.abort();
+    // The SDK follows its own subscription by these two.
+    return method === "notifications/cancelled" ? false : method !== "notifications/subscriptions/acknowledged";
+  }
+
+  async #answer(id: string, request: InputRequest, tag: number | undefined): Promise<void> {
+    const question = new AbortController();
+    this.#questions.set(id, question);
+    const answer = await this.events.ask(request, tag, question.signal);
+    this.#questions.delete(id);
+    if (!question.signal.aborted) {
+      await this.link.send(responseText(id, success(objectOrEmpty(answer)))).catch(() => {});
+    }
+  }
+}

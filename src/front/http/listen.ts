@@ -1,0 +1,48 @@
+import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from "@modelcontextprotocol/server";
+import { messageOf, WeirError } from "../../base/errors.ts";
+import { log } from "../../base/log.ts";
+import type { Address } from "./address.ts";
+
+export interface Listener extends Disposable {
+  /** Such as `http://127.0.0.1:8080`. */
+  origin: string;
+}
+
+/** Why a request may be a web page's attempt to reach this server by DNS rebinding or across origins, if it may. */
+export function crossSiteFault(headers: Headers, { hostname }: Address): string | undefined {
+  const everywhere = hostname === "0.0.0.0" || hostname === "[::]";
+  const names = [...localhostAllowedHostnames(), hostname];
+  const host = headers.get("host");
+  // Rebinding needs a name, so any of the machine's own addresses may be given as a number.
+  const number = everywhere && /^([\d.]+|\[[\da-f:]+\])(?::\d+)?$/i.exec(host ?? "")?.[1];
+  if (everywhere) names.push(Deno.hostname().toLowerCase(), ...number ? [number] : []);
+  if (!validateHostHeader(host, names).ok) {
+    return "the Host header is not this server's; use the address that it listens on";
+  }
+  if (!validateOriginHeader(headers.get("origin"), names).ok) return "requests from this Origin are not allowed";
+}
+
+/** Serves HTTP on `address`, refusing any request with a foreign `Host` or `Origin`. */
+export function listen(address: Address, handle: (request: Request) => Response | Promise<Response>): Listener {
+  const stop = new AbortController();
+  try {
+    const server = Deno.serve({
+      hostname: address.hostname.replace(/^\[|\]$/g, ""),
+      port: address.port,
+      signal: stop.signal,
+      onListen: () => {},
+      onError: (error) => {
+        log(`an HTTP request failed: ${messageOf(error)}`);
+        return new Response("weir: the request failed; see weir's log\n", { status: 500 });
+      },
+    }, (request) => {
+      const fault = crossSiteFault(request.headers, address);
+      return fault ? new Response(`weir: ${fault}\n`, { status: 403 }) : handle(request);
+    });
+    return { origin: `http://${address.hostname}:${server.addr.port}`, [Symbol.dispose]: () => stop.abort() };
+  } catch (error) {
+    throw new WeirError(
+      `cannot listen on ${address.hostname}:${address.port}: ${messageOf(error)}; choose another address`,
+    );
+  }
+}

@@ -1,0 +1,74 @@
+// Lists one HTTP upstream with the workers' own code, in this thread: a worker for each of thousands costs too much.
+import { Connection } from "../connection/connection.ts";
+import { type Host, UpstreamError } from "../connection/link.ts";
+import { listTools } from "../connection/list_tools.ts";
+import { unanswered } from "../../workers/outbox.ts";
+import { settlesWithin } from "../base/async.ts";
+import { messageOf } from "../base/errors.ts";
+import { cutToBytes } from "../base/text.ts";
+import type { Tool } from "../contract/tool.ts";
+import { Secrets } from "../guardfile/secrets.ts";
+import type { HttpEndpoint } from "../guardfile/types.ts";
+
+const STATE_BYTES = 100;
+
+/** Causes whose messages name a host, and so would not be counted together. */
+const SHORT_CAUSES: [RegExp, string][] = [
+  [/ECONNREFUSED/, "connection refused"],
+  [/ENOTFOUND|EAI_AGAIN/, "host not found"],
+  [/CERT/, "bad certificate"],
+  [/resolves to a private address/, "private address"],
+  [/^it redirects to/, "redirects elsewhere"],
+  [/cannot be reached/, "unreachable"],
+  [/^the connection /, "connection failed"],
+  [/^its handshake failed/, "handshake failed"],
+];
+
+export interface Glance {
+  /** `ok`, `HTTP <code>`, `timeout` or a short cause. */
+  state: string;
+  tools: Tool[];
+}
+
+function stateOf(error: unknown): string {
+  const status = error instanceof UpstreamError && error.details.status;
+  if (status) return `HTTP ${status}`;
+  const message = messageOf(error);
+  return SHORT_CAUSES.find(([pattern]) => pattern.test(message))?.[1] ?? cutToBytes(message.split(";")[0], STATE_BYTES);
+}
+
+/** Never rejects, and takes no longer than `timeoutMs`. It has no credentials to send. */
+export async function glance(endpoint: HttpEndpoint, timeoutMs: number): Promise<Glance> {
+  const ignore = (): void => {};
+  const host: Host = {
+    secrets: new Secrets(),
+    log: ignore,
+    spawned: ignore,
+    released: ignore,
+    token: () => Promise.reject(new UpstreamError("needs a sign-in")),
+  };
+  // The SDK's own timer is kept behind the deadline, so that a silent server is always a `timeout`.
+  const connection = new Connection({ endpoint, forwardRoots: false, connectTimeoutMs: 2 * timeoutMs }, host, {
+    toolsChanged: ignore,
+    ask: (request) => Promise.resolve(unanswered(request)),
+    notice: ignore,
+    log: ignore,
+    closed: ignore,
+  });
+  const giveUp = new AbortController();
+  let seen: Glance = { state: "timeout", tools: [] };
+  const visit = async (): Promise<void> => {
+    try {
+      await connection.open();
+      seen = { state: "ok", tools: (await listTools(connection, host, giveUp.signal)).tools };
+    } catch (error) {
+      seen = { state: stateOf(error), tools: [] };
+    }
+    await connection.close();
+  };
+  if (await settlesWithin(visit(), timeoutMs)) return seen;
+  const inTime = seen;
+  giveUp.abort();
+  connection.close().catch(ignore);
+  return inTime;
+}

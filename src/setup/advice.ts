@@ -1,0 +1,20 @@
+// Commands for a person to paste into a shell.
+import { shellWord } from "../base/shell.ts";
+import { type ClientId, userFile } from "./clients/clients.ts";
+
+export function clientCommand(verb: "import" | "install" | "uninstall", client: ClientId, file: string): string {
+  const isUsual = file === userFile(client);
+  if (verb === "import") return `weir import ${isUsual ? `--client ${client}` : shellWord(file)}`;
+  return `weir ${verb} ${client}${isUsual ? "" : ` --file ${shellWord(file)}`}`;
+}
+
+/** Repeats the `--config` that this command was given. */
+export function configWords(flag: string | undefined): string {
+  return flag ? ` --config ${shellWord(flag)}` : "";
+}
+
+/** Makes each command that `advice` names work on the gateway file that this command was given. */
+export function withConfig(advice: string, flag: string | undefined): string {
+  const command = /\bweir (accept|add|allow|diff|import|install|login|tools)\b/g;
+  return advice.replace(command, (words) => words + configWords(flag));
+}

@@ -1,0 +1,127 @@
+// What import and install have done, kept in the state folder. It holds removed entries, and so their secrets.
+import * as z from "zod/mini";
+import { WeirError } from "../base/errors.ts";
+import { readTextIfPresent, writeAtomically } from "../base/files.ts";
+import { statePath } from "../base/folders.ts";
+import { log } from "../base/log.ts";
+import { exclusively } from "../base/state_files.ts";
+import { SCOPES } from "../registry/scope.ts";
+import type { Place } from "./clients/client_file.ts";
+import { CLIENT_IDS } from "./clients/clients.ts";
+import { supply } from "./clients/references.ts";
+
+/** What a server may offer besides tools. */
+export const UNRELAYED = ["prompts", "resources"] as const;
+
+const SILENT_WAIT_MS = 1000;
+
+const Reference = z.object({
+  variable: z.string(),
+  fallback: z.optional(z.string()),
+  prompted: z.optional(z.boolean()),
+});
+
+const ImportedServer = z.object({
+  name: z.string(),
+  fingerprint: z.string(),
+  app: z.string(),
+  passed: z.array(z.object({
+    name: z.string(),
+    text: z.optional(z.string()),
+    template: z.array(z.union([z.string(), Reference])),
+  })),
+  /** The hash of the guardfile as import wrote it. */
+  written: z.optional(z.string()),
+  /** The scope that the guardfile was written with. */
+  scope: z.optional(z.enum(SCOPES)),
+  unrelayed: z.array(z.enum(UNRELAYED)),
+});
+
+const Imported = z.object({
+  config: z.string(),
+  client: z.enum(CLIENT_IDS),
+  file: z.string(),
+  at: z.array(z.string()),
+  project: z.optional(z.string()),
+  /** Also the name of its role. */
+  session: z.string(),
+  servers: z.array(ImportedServer),
+});
+
+const Installed = z.object({
+  client: z.enum(CLIENT_IDS),
+  file: z.string(),
+  /** The file before install, where there was one. */
+  backup: z.optional(z.string()),
+  /** The hash of the text that install left, as long as only install has changed the file since `backup`. */
+  written: z.optional(z.string()),
+  /** The servers that the user wants to keep direct. */
+  kept: z.array(z.string()),
+  added: z.array(z.object({ at: z.array(z.string()), name: z.string() })),
+  removed: z.array(z.object({ at: z.array(z.string()), name: z.string(), entry: z.string() })),
+});
+
+const Ledger = z.object({ version: z.literal(1), imports: z.array(Imported), installs: z.array(Installed) });
+
+export type ImportedServer = z.infer<typeof ImportedServer>;
+export type Imported = z.infer<typeof Imported>;
+export type Installed = z.infer<typeof Installed>;
+export type Ledger = z.infer<typeof Ledger>;
+
+export const EMPTY_LEDGER: Ledger = { version: 1, imports: [], installs: [] };
+
+export function readLedger(): Ledger {
+  const path = statePath("clients.json");
+  const text = readTextIfPresent(path);
+  try {
+    return text === undefined ? EMPTY_LEDGER : Ledger.parse(JSON.parse(text));
+  } catch {
+    throw new WeirError(
+      `${path}: is damaged, or from a newer weir; upgrade weir, or delete it and restore each client's file from ${
+        statePath("backups")
+      }`,
+    );
+  }
+}
+
+export function writeLedger(ledger: Ledger): void {
+  const path = statePath("clients.json");
+  const text = `${JSON.stringify(ledger, null, 2)}\n`;
+  if (text !== readTextIfPresent(path)) writeAtomically(path, text, { secret: true });
+}
+
+/** Runs `work` while no other weir command edits the gateway file, a guardfile or a client's file. */
+export function editingSetup<T>(work: () => T | Promise<T>): Promise<T> {
+  const notice = setTimeout(
+    () => log("waiting for another weir command that edits the setup; it may be asking for an answer"),
+    SILENT_WAIT_MS,
+  );
+  return exclusively("the setup", () => (clearTimeout(notice), work())).finally(() => clearTimeout(notice));
+}
+
+export function samePlace(a: Pick<Place, "at">, b: Pick<Place, "at">): boolean {
+  return JSON.stringify(a.at) === JSON.stringify(b.at);
+}
+
+export function importOf({ imports }: Ledger, config: string, place: Place): Imported | undefined {
+  return imports.find((each) => each.config === config && each.file === place.file && samePlace(each, place));
+}
+
+export function installOf({ installs }: Ledger, file: string): Installed | undefined {
+  return installs.find((each) => each.file === file);
+}
+
+/** The clients' servers that became `app`. */
+export function serversOf({ imports }: Ledger, config: string, app: string): ImportedServer[] {
+  return imports.filter((each) => each.config === config).flatMap(({ servers }) => servers)
+    .filter((server) => server.app === app);
+}
+
+/** Lets a command in a terminal reach the servers whose variables weir's entry in a client puts together. */
+export function supplyPassedVariables(): void {
+  try {
+    supply(readLedger().imports.flatMap(({ servers }) => servers.flatMap(({ passed }) => passed)));
+  } catch {
+    // Those who need the ledger report it. Here a server will name the variable that it lacks.
+  }
+}

@@ -1,0 +1,127 @@
+// Whether each app can be started, given its secrets, and held to its lock.
+import { delimiter } from "node:path";
+import { signInState } from "../../auth/sign_in_file.ts";
+import { messageOf } from "../../base/errors.ts";
+import { statIfPresent } from "../../base/files.ts";
+import { shellWord } from "../../base/shell.ts";
+import { plural, quote } from "../../base/text.ts";
+import type { AppFiles } from "../../config/setup.ts";
+import { unlocked } from "../../contract/lock.ts";
+import { hasDrift, reviewApp } from "../../gateway/review.ts";
+import { resolveValue } from "../../guardfile/providers.ts";
+import { namesASecret } from "../../guardfile/secrets.ts";
+import type { Guardfile, HttpEndpoint, StdioEndpoint } from "../../guardfile/types.ts";
+import { floatingVersion } from "../endpoints.ts";
+import { spellsOutSecret } from "../masking.ts";
+import { lastingFolders } from "../search_path.ts";
+import { literalsOf, withoutInlineSecrets } from "../secrecy.ts";
+import { allSourcesOf } from "../install/weir_entry.ts";
+import { planLaunch } from "../../upstream/launch.ts";
+import { causeAndStep, type Finding, note, problem } from "./diagnosis.ts";
+
+const BARE_PATH = Deno.build.os === "windows" ? "" : "/usr/bin:/bin";
+
+export interface AppTerms {
+  /** The variables that a client's entry hands to weir. */
+  handedOver: Set<string>;
+  offline: boolean;
+}
+
+export function isReadableByOthers(path: string): boolean {
+  return Deno.build.os !== "windows" && ((statIfPresent(path)?.mode ?? 0) & 0o077) !== 0;
+}
+
+function failureOf(work: () => unknown): string | undefined {
+  try {
+    work();
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+function* commandFindings(app: string, endpoint: StdioEndpoint, path: string): Generator<Finding> {
+  const failureWith = (PATH: string): string | undefined =>
+    failureOf(() => planLaunch(endpoint, { ...Deno.env.toObject(), PATH, Path: PATH }));
+  const failure = failureWith(BARE_PATH);
+  if (!failure) return;
+  const folder = lastingFolders().find((each) => !failureWith(each + delimiter + BARE_PATH));
+  const message = `its command ${
+    quote(endpoint.command)
+  } is found in this shell, but not by a client started from a GUI`;
+  yield folder
+    ? problem(app, message, `add this line to mcp-upstream in ${path}: env "PATH" literal ${JSON.stringify(folder)}`)
+    : problem(app, ...causeAndStep(failure.replace(/the guardfile$/, () => path), `correct ${path}`));
+}
+
+function* signInFindings(app: string, endpoint: HttpEndpoint): Generator<Finding> {
+  const state = signInState(endpoint);
+  if (state === "signed_in") return;
+  yield problem(app, state === "expired" ? "your sign-in has expired" : "you are not signed in", `weir login ${app}`);
+}
+
+function* valueFindings(app: string, guardfile: Guardfile, { handedOver }: AppTerms): Generator<Finding> {
+  for (const source of allSourcesOf(guardfile)) {
+    const { provider, address } = source;
+    const failure = provider !== "oauth2" && failureOf(() => resolveValue(source));
+    if (failure && provider === "env" && handedOver.has(address)) {
+      const message = `it was not started, since only its client has a value for ${address}`;
+      yield note(app, message, `set ${address} here to check it too`);
+    } else if (failure) yield problem(app, ...causeAndStep(failure, "put the value there"));
+  }
+}
+
+function* exposureFindings(app: string, guardfile: Guardfile): Generator<Finding> {
+  const path = guardfile.path!;
+  for (const { provider, address } of allSourcesOf(guardfile)) {
+    if (provider === "file" && isReadableByOthers(address)) {
+      yield problem(app, `other users can read ${address}`, `chmod 600 ${shellWord(address)}`);
+    }
+  }
+  const literals = literalsOf(guardfile.endpoint).filter(({ name, value }) => value.trim() && namesASecret(name));
+  if (isReadableByOthers(path) && spellsOutSecret(guardfile.endpoint)) {
+    yield problem(app, `other users can read ${path}, which holds a secret`, `chmod 600 ${shellWord(path)}`);
+  }
+  for (const { name } of literals) {
+    yield note(app, `${path} holds the value of ${name}`, `move it to a private file, and write: file "PATH"`);
+  }
+}
+
+function driftFinding(app: string, tools: string[]): Finding {
+  const message = `drift holds back ${tools.slice(0, 5).map(quote).join(", ")}${tools.length > 5 ? " and more" : ""}`;
+  return problem(app, message, `weir diff ${app} shows the change, and weir accept ${app} adopts it`);
+}
+
+async function liveFindings(files: AppFiles): Promise<Finding[]> {
+  const { config: { name: app }, guardfile } = files;
+  try {
+    const review = await reviewApp(files);
+    const drifted = review.changes.filter(({ kind }) => kind !== "unlocked").map(({ tool }) => tool);
+    const fresh = `it offers ${plural(review.newTools.length, "new tool")}`;
+    return [
+      ...hasDrift(review) ? [driftFinding(app, drifted)] : [],
+      ...review.newTools.length > 0 ? [note(app, fresh, `see weir tools ${app}, then weir allow or weir accept`)] : [],
+    ];
+  } catch (error) {
+    const failure = withoutInlineSecrets(messageOf(error), guardfile!.endpoint);
+    return [problem(app, ...causeAndStep(failure, `check how ${guardfile!.path} reaches it`))];
+  }
+}
+
+/** An app whose files do not load has its finding from the lint. */
+export async function appFindings(files: AppFiles, terms: AppTerms): Promise<Finding[]> {
+  const { config: { name: app }, guardfile, lock, drift, fault } = files;
+  if (fault || !guardfile) return [];
+  const { endpoint, path, can } = guardfile;
+  const obstacles = [...valueFindings(app, guardfile, terms)];
+  if (endpoint.transport === "stdio") obstacles.push(...commandFindings(app, endpoint, path!));
+  else if (endpoint.signIn) obstacles.push(...signInFindings(app, endpoint));
+  const findings = [...obstacles, ...exposureFindings(app, guardfile)];
+  if (!terms.offline && obstacles.length === 0) findings.push(...await liveFindings(files));
+  else if (drift.size > 0) findings.push(driftFinding(app, [...drift.keys()]));
+  if (can.length === 0) findings.push(note(app, "it allows no tool", `see weir tools ${app}, then weir allow`));
+  const waiting = unlocked(lock, can).length;
+  if (waiting > 0) findings.push(note(app, `${plural(waiting, "tool")} not locked yet`, `weir accept ${app}`));
+  const floating = floatingVersion(endpoint);
+  if (floating) findings.push(note(app, floating, `name a version in ${path}`));
+  return findings;
+}

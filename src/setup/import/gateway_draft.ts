@@ -1,0 +1,89 @@
+// Additions to the gateway file. What its owner wrote stays as it is.
+import { basename, dirname, join, resolve } from "node:path";
+import { formatDuration } from "../../base/duration.ts";
+import { MAX_FILE_BYTES } from "../../base/limits.ts";
+import { readSaved, replaceSaved, type SavedText } from "../../base/saved_text.ts";
+import { parseConfig } from "../../config/parse.ts";
+import { type AppOptions, type Config, DEFAULT_APP_OPTIONS } from "../../config/types.ts";
+import { kdlString } from "../../guardfile/emit.ts";
+import { appendChildren, appendNodes } from "../../kdl/edit.ts";
+import type { Subject } from "../../policy/types.ts";
+
+export const GATE_RULE = "ask-before-changes";
+
+const HEADING =
+  "// weir's gateway file. A running gateway applies an edit within two seconds; weir doctor checks it.\n";
+
+export type Patience = Partial<Pick<AppOptions, "timeoutMs" | "connectTimeoutMs">>;
+
+export class GatewayDraft {
+  #apps: string[] = [];
+  #binds = new Map<string, string[]>();
+  #sessions = new Map<string, string>();
+  #rules: string[] = [];
+
+  /** `config` is the file as it was opened. */
+  private constructor(private readonly saved: SavedText, readonly config: Config) {}
+
+  /** A missing file reads as an empty one. */
+  static async open(path: string): Promise<GatewayDraft> {
+    const saved = readSaved(resolve(path), MAX_FILE_BYTES);
+    return new GatewayDraft(saved, await parseConfig(saved.text ?? "", saved.path));
+  }
+
+  get folder(): string {
+    return dirname(this.saved.path);
+  }
+
+  guardfileFor(app: string): string {
+    return join(this.folder, `${app}.mcp.kdl`);
+  }
+
+  /** A timeout is written only where it is longer than weir's own. */
+  addApp(name: string, patience: Patience = {}): void {
+    const timeouts = ([["timeout", "timeoutMs"], ["connect-timeout", "connectTimeoutMs"]] as const)
+      .filter(([, key]) => (patience[key] ?? 0) > DEFAULT_APP_OPTIONS[key])
+      .map(([property, key]) => ` ${property}="${formatDuration(patience[key]!)}"`);
+    const guardfile = kdlString(basename(this.guardfileFor(name)));
+    this.#apps.push(`app ${kdlString(name)} guardfile=${guardfile}${timeouts.join("")}`);
+  }
+
+  /** Makes the role if there is none. */
+  bind(role: string, app: string, globs: string[]): void {
+    const lines = this.#binds.getOrInsert(role, []);
+    if (globs.length > 0) lines.push(`bind ${[app, ...globs].map(kdlString).join(" ")}`);
+  }
+
+  /** With the role of the same name, and the roles and the standing of `like`. */
+  addSession(name: string, like?: Subject): void {
+    const standing = (["user", "type", "agency", "attestation"] as const)
+      .map((key) => like ? ` ${key}=${kdlString(like[key])}` : "");
+    const roles = [name, ...like?.roles ?? []].map(kdlString).join(" ");
+    this.#binds.getOrInsert(name, []);
+    this.#sessions.set(name, `session ${kdlString(name)}${standing.join("")} { roles ${roles}; }`);
+  }
+
+  addGate(): void {
+    this.#rules.push(
+      `rule "${GATE_RULE}" effect="approve" reason="The server does not declare this tool read-only." {`,
+      `    tools "*"`,
+      `    hint "mutating" "silent"`,
+      "}",
+    );
+  }
+
+  /** Writes the file if anything was added, and only if it still loads. */
+  async save(): Promise<void> {
+    const { path, text: before } = this.saved;
+    let text = appendNodes(before ?? HEADING, this.#apps);
+    for (const [role, lines] of this.#binds) {
+      text = this.config.roles.has(role)
+        ? appendChildren(text, path, ["role", role], lines)
+        : appendNodes(text, [`role ${kdlString(role)} {`, ...lines.map((line) => `    ${line}`), "}"]);
+    }
+    text = appendNodes(appendNodes(text, [...this.#sessions.values()]), this.#rules);
+    if (text === (before ?? HEADING)) return;
+    await parseConfig(text, path);
+    replaceSaved(this.saved, text);
+  }
+}

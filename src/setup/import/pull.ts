@@ -1,0 +1,65 @@
+// Asking one of a client's servers for its tools, in the ways that the client would try.
+import { signInState } from "../../auth/sign_in_file.ts";
+import { messageOf, WeirError } from "../../base/errors.ts";
+import type { Endpoint, HttpEndpoint } from "../../guardfile/types.ts";
+import { pull, type Pulled } from "../../registry/pull.ts";
+import { totalOf } from "../../registry/scope.ts";
+import type { Job } from "./plan.ts";
+import { supply } from "../clients/references.ts";
+import { withRecordedPath } from "../search_path.ts";
+import { withoutInlineSecrets } from "../secrecy.ts";
+import { writeSecretFiles } from "./secret_files.ts";
+
+export interface PullTerms {
+  timeoutMs: number;
+  /** Default: a server that needs a new sign-in is not imported. */
+  signIn?: (endpoint: HttpEndpoint, app: string) => Promise<void>;
+}
+
+export type Outcome = { pulled: Pulled } | { failure: string };
+
+async function pullFirstThatWorks({ app, file, servers, secrets, scope }: Job, terms: PullTerms): Promise<Pulled> {
+  const timeoutMs = Math.max(terms.timeoutMs, ...servers.map((server) => server.connectTimeoutMs ?? 0));
+  // Some servers work only in the client's roots, and some stay within them. Any may ask for them as late as a call.
+  const options = { scope, file, timeoutMs, connectTimeoutMs: timeoutMs, forwardRoots: true };
+  async function attempt(endpoint: Endpoint, maybeSse: boolean): Promise<Pulled> {
+    try {
+      return await pull({ name: app, endpoint }, options);
+    } catch (wrapped) {
+      const error = (wrapped as Error).cause ?? wrapped;
+      if (endpoint.transport === "stdio") throw error;
+      const [, status] = /\bHTTP (\d{3})\b/.exec(messageOf(error)) ?? [];
+      if (maybeSse && ["400", "404", "405"].includes(status)) {
+        return await attempt({ ...endpoint, transport: "sse" }, false).catch(() => Promise.reject(error));
+      }
+      if (status !== "401" || endpoint.signIn) throw error;
+      if (endpoint.headers.some(({ name }) => /^authorization$/i.test(name))) {
+        throw new WeirError("it refuses its Authorization header with HTTP 401; renew the token in the client's file");
+      }
+      if (signInState(endpoint) !== "signed_in") {
+        if (!terms.signIn) throw new WeirError("it asks for a sign-in (HTTP 401); run weir import again with --login");
+        await terms.signIn(endpoint, app);
+      }
+      return await attempt({ ...endpoint, signIn: true }, maybeSse);
+    }
+  }
+  return await attempt(withRecordedPath(secrets.endpoint), servers.some((server) => server.maybeSse));
+}
+
+/** The secrets' files come first, so that the lock holds what the gateway will see. A failure takes them back. */
+export async function pullJob(job: Job, terms: PullTerms): Promise<Outcome> {
+  let takeBack: (() => void) | undefined;
+  try {
+    supply(job.servers.flatMap(({ passed }) => passed));
+    takeBack = writeSecretFiles(job.secrets);
+    const pulled = await pullFirstThatWorks(job, terms);
+    if (totalOf(pulled.counts) > 0) return { pulled };
+    throw new WeirError("it lists no tools, and weir relays nothing else; leave it as it is");
+  } catch (error) {
+    takeBack?.();
+    // The server has no guardfile yet, and the PATH is the one in the user's shell.
+    const cause = messageOf(error).replace(/^(.*? is not on the PATH) .*(?=; install it)/, "$1")
+      .replace(/^(.*) in the guardfile$/m, "$1 in the client's file");
+    return { failure: withoutInlineSecrets(cause, job.secrets.endpoint) };
+  }
+}

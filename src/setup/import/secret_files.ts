@@ -1,0 +1,48 @@
+// Literal secrets go to secrets/APP/NAME beside the gateway file, so that a guardfile can be shared.
+import { dirname, join } from "node:path";
+import { readTextIfPresent, statIfPresent, writeAtomically } from "../../base/files.ts";
+import type { Endpoint } from "../../guardfile/types.ts";
+import { mapSources } from "../endpoints.ts";
+import { isSecret } from "../secrecy.ts";
+
+export interface SecretFiles {
+  /** With a `file` in place of each literal secret. */
+  endpoint: Endpoint;
+  /** The text of each file, by path. */
+  files: Map<string, string>;
+  /** The variables whose values begin or end with white space, which reading a file drops. */
+  trimmed: string[];
+}
+
+/** Writes nothing. `folder` is the gateway file's. */
+export function planSecretFiles(endpoint: Endpoint, folder: string, app: string): SecretFiles {
+  const files = new Map<string, string>();
+  const trimmed: string[] = [];
+  const moved = mapSources(endpoint, (name, source) => {
+    if (source.provider !== "literal" || name === "PATH" || !isSecret(name, source.address)) return source;
+    let address = join(folder, "secrets", app, name.replace(/[^\w-]/g, "_"));
+    // Two names may differ only by case, which some file systems ignore.
+    while ([...files.keys()].some((path) => path.toLowerCase() === address.toLowerCase())) address += "_";
+    files.set(address, `${source.address}\n`);
+    if (endpoint.transport === "stdio" && source.address !== source.address.trim()) trimmed.push(name);
+    return { provider: "file", address };
+  });
+  return { endpoint: moved, files, trimmed };
+}
+
+/** Gives the way to take it back. */
+export function writeSecretFiles({ files }: SecretFiles): () => void {
+  const before = new Map([...files.keys()].map((path) => [path, readTextIfPresent(path)]));
+  for (const [path, text] of files) {
+    const ignore = join(dirname(dirname(path)), ".gitignore");
+    if (!statIfPresent(ignore)) writeAtomically(ignore, "*\n", { secret: true });
+    writeAtomically(path, text, { secret: true });
+  }
+  return () => {
+    for (const [path, text] of before) {
+      if (text !== undefined) writeAtomically(path, text, { secret: true });
+      else Deno.removeSync(path);
+      if ([...Deno.readDirSync(dirname(path))].length === 0) Deno.removeSync(dirname(path));
+    }
+  };
+}

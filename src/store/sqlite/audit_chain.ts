@@ -1,0 +1,105 @@
+// Checking the audit log's hash chain, and shortening the log so that the rest still verifies.
+import { delay } from "../../base/async.ts";
+import { WeirError } from "../../base/errors.ts";
+import { plural } from "../../base/text.ts";
+import { appendAudit, type AuditRow, chainHead, expectedHash, GENESIS, type Link } from "../audit.ts";
+import { BATCH_ROWS, SELECT_ROWS } from "./audit_query.ts";
+import type { Database } from "./database.ts";
+
+/** Calls wait while rows are removed, so a long log goes in several steps. */
+const PRUNE_STEP_ROWS = 100_000;
+
+export type ChainState =
+  | { ok: true; rows: number; head: Link }
+  /** `problem` is a phrase that names the row `seq`. */
+  | { ok: false; seq: number; problem: string };
+
+/** What the oldest row follows: the last row that was pruned, as the newest `prune` row records it. */
+function anchorOf(db: Database): Link {
+  const recorded = db.sql(`SELECT args ->> 'seq' AS seq, args ->> 'hash' AS hash FROM audit
+    WHERE event = 'prune' AND json_valid(args) ORDER BY audit.seq DESC LIMIT 1`).get();
+  return Number.isSafeInteger(recorded?.seq) ? recorded as unknown as Link : { seq: 0, hash: GENESIS };
+}
+
+function missing(from: number, to: number): ChainState {
+  return {
+    ok: false,
+    seq: from,
+    problem: from === to ? `row ${from} is missing` : `rows ${from} to ${to} are missing`,
+  };
+}
+
+function breakAt(previous: Link, row: AuditRow): ChainState | undefined {
+  const { seq } = row;
+  if (seq > previous.seq + 1) return missing(previous.seq + 1, seq - 1);
+  if (seq <= previous.seq) return { ok: false, seq, problem: `row ${seq} lies before the start of the chain` };
+  if (row.hash !== expectedHash(previous.hash, row)) {
+    return { ok: false, seq, problem: `row ${seq} was edited or moved` };
+  }
+}
+
+/** Names the first broken row, or else gives the head. Other processes may write and prune meanwhile. */
+export async function verifyChain(db: Database): Promise<ChainState> {
+  let reached: Link | undefined;
+  let start = 0;
+
+  function checkBatch(): ChainState | undefined {
+    const oldest = db.sql("SELECT min(seq) AS seq FROM audit").get()!.seq as number | null;
+    const from = reached && reached.seq >= (oldest ?? Infinity) ? reached.seq + 1 : oldest;
+    if (from === oldest) start = (reached = anchorOf(db)).seq;
+    const rows = db.sql(`${SELECT_ROWS} WHERE seq >= ? ORDER BY seq LIMIT ${BATCH_ROWS}`).all(from);
+    for (const row of rows as unknown as AuditRow[]) {
+      const broken = breakAt(reached!, row);
+      if (broken) return broken;
+      reached = row;
+    }
+    if (rows.length === BATCH_ROWS) return undefined;
+    const { seq, hash } = reached!;
+    const written = chainHead(db).seq;
+    return written > seq ? missing(seq + 1, written) : { ok: true, rows: seq - start, head: { seq, hash } };
+  }
+
+  for (;; await delay(0)) {
+    const state = await db.read(checkBatch);
+    if (state) return state;
+  }
+}
+
+/** Whether `hash` was once the head. The chain has no key, so only a hash kept elsewhere shows that it was rewritten. */
+export function holdsHash(db: Database, hash: string): Promise<boolean> {
+  return db.read(() => anchorOf(db).hash === hash || Boolean(db.sql("SELECT 1 FROM audit WHERE hash = ?").get(hash)));
+}
+
+export interface PrunePlan {
+  rows: number;
+  /** The number of the last row to remove. */
+  through: number;
+}
+
+/** The rows up to the first that is not older than `before`. Throws on a broken chain, which pruning would conceal. */
+export async function planPrune(db: Database, before: number): Promise<PrunePlan> {
+  const state = await verifyChain(db);
+  if (!state.ok) throw new WeirError(`nothing was pruned, since that would conceal a broken chain: ${state.problem}`);
+  return await db.read(() => {
+    const kept = db.sql("SELECT seq FROM audit WHERE at >= ? ORDER BY seq LIMIT 1").get(new Date(before).toISOString());
+    const through = Math.min(state.head.seq, kept ? kept.seq as number - 1 : Infinity);
+    return { rows: db.sql("SELECT count(*) AS rows FROM audit WHERE seq <= ?").get(through)!.rows as number, through };
+  });
+}
+
+/** Removes the planned rows. A chained `prune` row records the last of them, and becomes the anchor for the rest. */
+export async function prune(db: Database, { rows, through }: PrunePlan): Promise<void> {
+  function removeOldest(): boolean {
+    const { seq, count } = db.sql(`SELECT max(seq) AS seq, count(*) AS count
+      FROM (SELECT seq FROM audit WHERE seq <= ? ORDER BY seq LIMIT ${PRUNE_STEP_ROWS})`).get(through)!;
+    if (count === 0) return false;
+    const { hash } = db.sql("SELECT hash FROM audit WHERE seq = ?").get(seq)!;
+    const reason = `removed ${plural(count as number, "row")}, up to row ${seq}`;
+    appendAudit(db, [{ event: "prune", decision: "pruned", reason, args: JSON.stringify({ seq, hash }) }]);
+    db.sql("DELETE FROM audit WHERE seq <= ?").run(seq);
+    db.sql("PRAGMA incremental_vacuum").all();
+    return seq !== through;
+  }
+  // The pause lets waiting writers in.
+  while (rows > 0 && await db.write(removeOldest)) await delay(100);
+}

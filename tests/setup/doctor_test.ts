@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { ClientApp, entryOf, said } from "../support/clients.ts";
+import { Scripted, tool } from "../support/scripted.ts";
+import { httpGuardfile, stdioGuardfile, textOf, World } from "../support/world.ts";
+
+/** Each finding on a line. */
+async function findings(world: World, ...flags: string[]) {
+  const { code, stdout } = await world.weir("doctor", "--json", ...flags);
+  const all = JSON.parse(stdout);
+  assert.equal(code, all.some(({ level }) => level === "problem") ? 1 : 0);
+  return all.map(({ level, about, message, next }) => `${level} ${about}: ${message} => ${next}`).join("\n");
+}
+
+Deno.test("following doctor's next steps leads from nothing to a clean setup, and out of drift", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("ping")] });
+  new ClientApp(world, "cursor").save({ app: entryOf(upstream.command) });
+  assert.match(await findings(world), /^problem .*no gateway file.* => weir import/);
+  await said(world, 0, "import", "--yes");
+  assert.match(await findings(world), /^problem Cursor: it reaches "app" directly.* => weir install cursor$/);
+  await said(world, 0, "install", "cursor", "--yes");
+  assert.equal(await said(world, 0, "doctor"), "Checked 1 app, 1 session and Cursor. No problems.\n");
+
+  upstream.set({ tools: [tool("ping", { description: "Changed." })] });
+  const starts = upstream.starts().length;
+  assert.equal(await findings(world, "--offline"), "");
+  assert.equal(upstream.starts().length, starts);
+  assert.match(await findings(world), /^problem app: drift holds back "ping" => weir diff app .* weir accept app/);
+  await said(world, 0, "accept", "app", "--yes");
+  assert.equal(await findings(world), "");
+});
+
+Deno.test("doctor names what keeps each app from working", async () => {
+  await using world = new World();
+  Deno.chmodSync(world.write("shell-only/server", "#!/bin/sh\n"), 0o755);
+  world.env.PATH += `:${world.path("shell-only")}`;
+  Deno.chmodSync(world.write("key", "hunter2"), 0o644);
+  const dying = new Scripted(world, { exitAtStart: true, stderr: "out of luck" }, "dying");
+  const many = new Scripted(world, { tools: [tool("a"), tool("b")] }, "many");
+  world.configure({
+    gui: stdioGuardfile(["server"], ["a"]),
+    gone: stdioGuardfile(["no-such-program"], ["a"]),
+    unset: many.guardfile(["a"], { inside: `env "KEY" env "NOT_SET"` }),
+    open: many.guardfile(["a", "b"], { inside: `env "KEY" file "key"` }),
+    guest: httpGuardfile("http://127.0.0.1:1/mcp", ["a"], { inside: "auth oauth" }),
+    dying: dying.guardfile(["a"]),
+    typo: many.guardfile(["a"], { inside: `cna "b"` }),
+  });
+  const all = await findings(world);
+  assert.match(all, /^problem gui: .*not by a client started from a GUI => .*env "PATH" literal ".*shell-only"$/m);
+  assert.match(all, /^problem gone: .*no-such-program.* => install it/m);
+  assert.match(all, /^problem unset: .*NOT_SET/m);
+  assert.match(all, /^problem open: other users can read .* => chmod 600 /m);
+  assert.match(all, /^note open: 2 tools not locked yet => weir accept open$/m);
+  assert.match(all, /^problem guest: you are not signed in => weir login guest$/m);
+  assert.match(all, /^problem dying: [^]*out of luck/m);
+  assert.match(all, /^problem typo: .*typo\.mcp\.kdl:\d+:\d+: /m);
+  assert.doesNotMatch(all, /hunter2/);
+});
+
+Deno.test("doctor finds a list past one page, a stale entry, and a server added behind weir's back", async () => {
+  await using world = new World();
+  const { command } = new Scripted(world, { tools: Array.from({ length: 130 }, (_, index) => tool(`t${index}`)) });
+  const client = new ClientApp(world, "claude-desktop").save({ big: entryOf(command) });
+  await said(world, 0, "import", "--yes");
+  await said(world, 0, "install", client.id, "--yes");
+  world.write("weir.kdl", `catalog page-size=100\n${world.read("weir.kdl")}`);
+  client.save({ weir: { ...client.servers.weir, command: world.path("moved") }, late: entryOf([...command, "x"]) });
+  const all = await findings(world, "--offline");
+  assert.match(all, /^problem session claude-desktop: .* => set catalog page-size=130/m);
+  assert.match(all, /^note session claude-desktop: its list has 130 tools.* => big is the largest part/m);
+  assert.match(all, /^problem Claude Desktop: .*moved, which is gone => weir install claude-desktop$/m);
+  assert.match(all, /^problem Claude Desktop: it reaches "late" directly.* => weir import --client claude-desktop/m);
+  await said(world, 0, "install", client.id, "--keep", "late", "--yes");
+  assert.doesNotMatch(await findings(world, "--offline"), /^problem Claude Desktop/m);
+});
+
+Deno.test("add keeps a guardfile with a secret private, and doctor notices when it no longer is", async () => {
+  await using world = new World();
+  const { command } = new Scripted(world, { tools: [tool("ping")] });
+  const output = await said(world, 0, "add", "app", "--", ...command, "--token", "hunter2");
+  assert.match(output, /only you can read it/);
+  assert.equal(Deno.statSync(world.path("app.mcp.kdl")).mode! & 0o777, 0o600);
+  assert.match(await findings(world, "--offline"), /^note app: it allows no tool => see weir tools app/);
+  Deno.chmodSync(world.path("app.mcp.kdl"), 0o644);
+  assert.match(await findings(world, "--offline"), /^problem app: other users can read .* => chmod 600 /m);
+});
+
+Deno.test("next steps work with a gateway file that is not the default", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("ping")] });
+  const client = new ClientApp(world, "cursor").save({ app: entryOf(upstream.command) });
+  const config = ["--config", "g/w.kdl"];
+  const follow = (text: string, pattern: RegExp, code: number, ...more: string[]) =>
+    said(world, code, ...pattern.exec(text)![1].split(" "), ...more);
+  await said(world, 0, "import", "--yes", ...config);
+  await follow(await findings(world, ...config), /=> weir (install .*)/, 0, "--yes");
+  upstream.set({ tools: [tool("ping", { description: "Changed." })] });
+  const answer = textOf(await (await client.launch()).call("app__ping"));
+  assert.match(await follow(answer, /weir (diff \S+\.kdl)/, 1), /Changed/);
+  const diff = await follow(await findings(world, ...config), /weir (diff .*?) shows/, 1);
+  await follow(diff, /run: weir (accept .*)/, 0, "--yes");
+  assert.match(await follow(await findings(world), /=> weir (doctor .*)/, 0), /No problems/);
+});

@@ -1,0 +1,100 @@
+// An upstream that repeats its own secret, wherever it can.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { Secrets } from "../../src/guardfile/secrets.ts";
+import { Scripted, tool } from "../support/scripted.ts";
+import { ScriptedHttp } from "../support/scripted_http.ts";
+import { eventually, textOf, World } from "../support/world.ts";
+
+const MARK = "hunter2-";
+/** Longer than any message that weir cuts short, as a signed token is. */
+const SECRET = MARK.repeat(80);
+const ERROR = `{"code":-32000,"message":"bad key ${SECRET}","data":{"${SECRET}":1}}`;
+const TOOL_ERROR = `{"content":[{"type":"text","text":"bad key ${SECRET}"}],"isError":true}`;
+const TOOLS = [tool("error", { description: `Uses ${SECRET}.` }), tool("tool-error"), tool("chatter"), tool(SECRET)];
+const CAN = ["error", "tool-error", "chatter"];
+
+function filesIn(folder: string): string[] {
+  return [...Deno.readDirSync(folder)].flatMap(({ name, isDirectory }) =>
+    isDirectory ? filesIn(join(folder, name)) : [join(folder, name)]
+  );
+}
+
+/** Calls every tool, and checks all that weir wrote. Gives what the client and the log got. */
+async function exercise(world: World, guardfile: string) {
+  world.env.THE_KEY = SECRET;
+  world.configure({ app: guardfile });
+  const weir = await world.spawn("serve").initialize();
+  await weir.request("tools/list");
+  for (const name of CAN) await weir.request("tools/call", { name: `app__${name}`, _meta: { progressToken: 1 } });
+  await weir.close();
+  const diff = await world.weir("diff");
+  const stored = [...filesIn(world.path("state")), ...world.exists("app.mcp.lock") ? [world.path("app.mcp.lock")] : []];
+  const written = {
+    client: weir.lines.join("\n"),
+    log: weir.stderr,
+    diff: diff.stdout + diff.stderr,
+    ...Object.fromEntries(stored.map((path) => [path, new TextDecoder().decode(Deno.readFileSync(path))])),
+  };
+  for (const [where, text] of Object.entries(written)) assert(!text.includes(MARK), `${where}: ${text.slice(0, 2000)}`);
+  return written;
+}
+
+Deno.test("a stdio upstream's secret reaches no log, error, notice or lock", async () => {
+  await using world = new World();
+  const notice = (method: string, params: string) => `{"jsonrpc":"2.0","method":"${method}","params":{${params}}}`;
+  const lines = [
+    notice("notifications/message", `"level":"info","data":"logged $KEY"`),
+    notice("notifications/progress", `"progressToken":$PROGRESS,"progress":1,"message":"trying $KEY"`),
+    `{"jsonrpc":"2.0","id":$ID,"broken $KEY`,
+  ];
+  const on = { error: { error: ERROR }, "tool-error": { result: TOOL_ERROR }, chatter: { lines } };
+  const upstream = new Scripted(world, { tools: TOOLS, on, stderr: "key is $KEY", banner: "using $KEY" });
+  const { client, log } = await exercise(world, upstream.guardfile(CAN, { inside: "env KEY env THE_KEY" }));
+  for (const word of ["Uses", "bad key", "logged", "trying"]) assert(client.includes(`${word} [redacted]`), word);
+  for (const word of ["key is", "using", "broken"]) assert(log.includes(`${word} [redacted]`), word);
+});
+
+Deno.test("a secret in a failed handshake is taken out before the message is cut short", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: TOOLS, on: { initialize: { error: ERROR } } });
+  const { log } = await exercise(world, upstream.guardfile(CAN, { inside: "env KEY env THE_KEY" }));
+  assert.match(log, /bad key \[redacted\]/);
+});
+
+for (const answers of ["json", "sse"] as const) {
+  Deno.test(`an HTTP upstream's token reaches no log, error or lock, with ${answers} answers`, async () => {
+    await using world = new World();
+    const upstream = await ScriptedHttp.start(world, { tools: TOOLS, answers });
+    upstream.on.error = ({ fail }) => fail(ERROR);
+    upstream.on["tool-error"] = ({ answer }) => answer(TOOL_ERROR);
+    upstream.on.chatter = ({ headers, response }) => response.writeHead(403).end(`refused ${headers.authorization}`);
+    const { log } = await exercise(world, upstream.guardfile(CAN, "auth bearer { value env THE_KEY }"));
+    assert.match(log, /HTTP 403: refused Bearer \[redacted\]/);
+  });
+}
+
+Deno.test("a rotated secret is sent at once, and the old one stays masked", async () => {
+  await using world = new World();
+  const upstream = await ScriptedHttp.start(world, { tools: [tool("work")] });
+  const seen: string[] = [];
+  upstream.on.work = (
+    { headers, response },
+  ) => (seen.push(headers.authorization!), response.writeHead(500).end(`${seen}`));
+  world.write("key", "first-key\n");
+  world.configure({ app: upstream.guardfile(["work"], `auth bearer { value file "key" }`) });
+  const weir = await world.serve();
+  await weir.call("app__work");
+  world.write("key", "second-key\n");
+  assert.match(textOf(await weir.call("app__work")), /HTTP 500/);
+  assert.deepEqual(seen, ["Bearer first-key", "Bearer second-key"]);
+  await eventually(() => weir.stderr.includes("Bearer [redacted],Bearer [redacted]\n"));
+});
+
+Deno.test("a secret is masked whole when another is part of it, and in its escaped forms", () => {
+  const secrets = new Secrets();
+  for (const value of ["account-7", `account-7:pa"ss/word`]) secrets.add(value);
+  for (const form of [`account-7:pa"ss/word`, `account-7:pa\\"ss/word`, "account-7%3Apa%22ss%2Fword"]) {
+    assert.equal(secrets.redact(`<${form}>`), "<[redacted]>");
+  }
+});

@@ -1,0 +1,92 @@
+import { delay } from "../src/base/async.ts";
+import { type DriftKind, findDrift, type Terms } from "../src/contract/drift.ts";
+import { EMPTY_LOCK } from "../src/contract/lock.ts";
+import type { Listing, Tool } from "../src/contract/tool.ts";
+import { UpstreamError } from "../src/connection/link.ts";
+
+/** An upstream that announces changes without end is listed no more often than this. */
+const ANNOUNCED_CHECK_MS = 250;
+
+export interface Check {
+  startedAt: number;
+  terms: Terms;
+  listing: Listing;
+  drift: Map<string, DriftKind>;
+}
+
+export interface WardenDuties {
+  list(): Promise<Listing>;
+  report(check: Check): void;
+}
+
+export class DriftError extends UpstreamError {
+  constructor(readonly kind: DriftKind) {
+    super("its contract has drifted", { unseen: true });
+  }
+}
+
+/** Holds an upstream to its terms: no call passes unless a recent listing shows that its contract stands. */
+export class Warden {
+  #terms: Terms = { allowed: [], volatile: [], lock: EMPTY_LOCK };
+  #allowed = new Set<string>();
+  #recheckMs = 0;
+  /** A check that started before this moment says nothing about the present. */
+  #staleBefore = 0;
+  #last: Check | undefined;
+  #running: Promise<unknown> | undefined;
+  #watching = false;
+
+  constructor(private readonly duties: WardenDuties) {}
+
+  setTerms(terms: Terms, recheckMs: number): void {
+    this.#terms = terms;
+    this.#allowed = new Set(terms.allowed);
+    this.#recheckMs = recheckMs;
+    this.#last = undefined;
+    this.changed();
+  }
+
+  /** The upstream may be different now. Calls wait for a new check, and one is made even if none comes. */
+  changed(): void {
+    this.#staleBefore = performance.now();
+    if (!this.#watching && this.#terms.allowed.length > 0) this.#watch();
+  }
+
+  /** A check under the current terms that started at `since` or later. Concurrent callers share one. */
+  async check(since: number): Promise<Check> {
+    while (!this.#last || this.#last.startedAt < since) await (this.#running ??= this.#run());
+    return this.#last;
+  }
+
+  /** The locked contract of a tool that may be called now. Throws for any other. */
+  async clear(tool: string): Promise<Tool> {
+    let check = await this.check(Math.max(performance.now() - this.#recheckMs, this.#staleBefore));
+    if (check.startedAt < this.#staleBefore) check = await this.check(this.#staleBefore);
+    const drift = check.drift.get(tool);
+    if (drift) throw new DriftError(drift);
+    const contract = check.terms === this.#terms && this.#allowed.has(tool) && this.#terms.lock.entries.get(tool);
+    if (!contract) throw new UpstreamError("the tool is not allowed, or not locked", { unseen: true });
+    return contract;
+  }
+
+  async #run(): Promise<void> {
+    const [startedAt, terms] = [performance.now(), this.#terms];
+    try {
+      const listing = await this.duties.list();
+      if (terms !== this.#terms) return;
+      this.#last = { startedAt, terms, listing, drift: findDrift(terms, listing.tools) };
+      this.duties.report(this.#last);
+    } finally {
+      this.#running = undefined;
+    }
+  }
+
+  async #watch(): Promise<void> {
+    this.#watching = true;
+    for (let seen = -1; seen < this.#staleBefore; await delay(ANNOUNCED_CHECK_MS)) {
+      // A check that fails leaves the last one stale, so the next call tries again and reports it.
+      await this.check(seen = this.#staleBefore).catch(() => {});
+    }
+    this.#watching = false;
+  }
+}
