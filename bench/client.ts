@@ -1,5 +1,5 @@
 import { settlesWithin } from "../src/base/async.ts";
-import { Outlet } from "../src/base/queued_writer.ts";
+import { QueuedWriter } from "../src/base/queued_writer.ts";
 import { LineSplitter } from "../src/wire/lines.ts";
 import { treeOf } from "../tests/support/processes.ts";
 import type { World } from "../tests/support/world.ts";
@@ -14,14 +14,14 @@ const INITIALIZE = {
 export class Client {
   readonly child: Deno.ChildProcess;
   #stdin: WritableStreamDefaultWriter<Uint8Array>;
-  #outlet: Outlet;
+  #writer: QueuedWriter;
   #waiting = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
   #lastId = 0;
 
   constructor(world: World, command: string[]) {
     this.child = world.command(command, { stdin: "piped", stdout: "piped", stderr: "null" }).spawn();
     this.#stdin = this.child.stdin.getWriter();
-    this.#outlet = new Outlet({ write: (bytes) => this.#stdin.write(bytes).then(() => bytes.length) });
+    this.#writer = new QueuedWriter({ write: (bytes) => this.#stdin.write(bytes).then(() => bytes.length) });
     this.#read(command);
   }
 
@@ -42,7 +42,7 @@ export class Client {
   }
 
   #send(message: object) {
-    this.#outlet.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+    this.#writer.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
   }
 
   request(method: string, params: object) {

@@ -3,17 +3,18 @@ import { messageOf } from "../src/base/errors.ts";
 import { parseLock, unlocked } from "../src/contract/lock.ts";
 import type { Listing } from "../src/contract/tool.ts";
 import { type Clearance, isClearedSoon } from "../src/upstream/clearance.ts";
-import type { CallMessage, ConnectPlan, Failure, TermsMessage, ToWorker } from "../src/upstream/mailbox.ts";
-import type { InputRequest } from "../src/wire/eras.ts";
+import type { ConnectPlan } from "../src/connection/plan.ts";
+import type { CallMessage, ExpectedMessage, Failure, ToWorker } from "../src/upstream/mailbox.ts";
+import { type InputRequest, unanswered } from "../src/wire/eras.ts";
 import { type JsonObject, parseJson } from "../src/wire/json.ts";
 import { type Answer, success } from "../src/wire/jsonrpc.ts";
 import { callTool } from "./call_tool.ts";
 import { Connection } from "../src/connection/connection.ts";
 import { UpstreamError } from "../src/connection/link.ts";
 import { listTools } from "../src/connection/list_tools.ts";
-import { type Outbox, unanswered } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import { RootsGate } from "./roots_gate.ts";
-import { type Check, DriftError, Warden } from "./contract_checker.ts";
+import { type Check, ContractChecker, DriftError } from "./contract_checker.ts";
 
 function detailsOf(error: unknown): UpstreamError["details"] {
   return error instanceof UpstreamError ? error.details : {};
@@ -23,7 +24,7 @@ function detailsOf(error: unknown): UpstreamError["details"] {
 export class Actor {
   #plan!: ConnectPlan;
   #clearance!: Clearance;
-  #terms!: TermsMessage;
+  #expected!: ExpectedMessage;
   #connection!: Connection;
   #opened!: Promise<Connection>;
   #requests = new Map<number, AbortController>();
@@ -31,7 +32,7 @@ export class Actor {
   #sent = new Set<number>();
   #isDown = false;
   #roots = new RootsGate();
-  #warden = new Warden({ list: () => this.#list(), report: (check) => this.#report(check) });
+  #checker = new ContractChecker({ list: () => this.#list(), report: (check) => this.#report(check) });
 
   constructor(private readonly outbox: Outbox) {}
 
@@ -41,16 +42,19 @@ export class Actor {
         this.#plan = message.plan;
         this.#clearance = message.clearance;
         return this.#connect();
-      case "terms":
-        this.#terms = message;
-        return this.#warden.setTerms({ ...message, lock: parseLock(message.lock, "the lock") }, message.recheckMs);
+      case "expected":
+        this.#expected = message;
+        return this.#checker.expect({ ...message, lock: parseLock(message.lock, "the lock") }, message.recheckMs);
       case "call":
         if (message.isAhead && !isClearedSoon(this.#clearance, message.id)) {
           return this.outbox.post({ type: "uncleared", id: message.id });
         }
         return void this.#serve(message.id, (signal) => this.#call(message, signal));
       case "inspect":
-        return void this.#serve(message.id, async () => success((await this.#warden.check(performance.now())).listing));
+        return void this.#serve(
+          message.id,
+          async () => success((await this.#checker.check(performance.now())).listing),
+        );
       case "cancel":
         return this.#requests.get(message.id)?.abort();
       case "roots-changed":
@@ -64,7 +68,7 @@ export class Actor {
 
   #connect(): void {
     const connection = this.#connection = new Connection(this.#plan, this.outbox, {
-      toolsChanged: () => this.#warden.changed(),
+      toolsChanged: () => this.#checker.changed(),
       ask: (request, id, signal) => this.#ask(request, id, signal),
       notice: (method, params, id) => this.outbox.notice(method, params, id),
       log: this.outbox.log,
@@ -86,7 +90,7 @@ export class Actor {
       lost.close();
     }, 100);
     this.#connect();
-    this.#warden.changed();
+    this.#checker.changed();
   }
 
   #down(cause: string): void {
@@ -113,7 +117,7 @@ export class Actor {
   async #call(message: CallMessage, signal: AbortSignal, isRetry = false): Promise<Answer> {
     const { id, tool, args, meta, wantsProgress } = message;
     if (this.#roots.pending) await this.#roots.pending;
-    const { inputSchema } = await this.#warden.clear(tool).catch((error) => {
+    const { inputSchema } = await this.#checker.clear(tool).catch((error) => {
       if (detailsOf(error).unseen) throw error;
       throw new UpstreamError(`its contracts could not be checked: ${messageOf(error)}`, { unseen: true });
     });
@@ -141,7 +145,7 @@ export class Actor {
 
   async #list(isRetry = false): Promise<Listing> {
     const connection = await this.#opened;
-    const { listTimeoutMs } = this.#terms;
+    const { listTimeoutMs } = this.#expected;
     const deadline = AbortSignal.timeout(listTimeoutMs);
     try {
       return await listTools(connection, this.outbox, deadline);
@@ -159,9 +163,9 @@ export class Actor {
     }
   }
 
-  #report({ terms: { lock, allowed }, listing, drift }: Check): void {
+  #report({ expected: { lock, allowed }, listing, drift }: Check): void {
     const live = unlocked(lock, allowed).length > 0 ? JSON.stringify(listing.tools) : undefined;
-    this.outbox.post({ type: "checked", revision: this.#terms.revision, drift, live });
+    this.outbox.post({ type: "checked", revision: this.#expected.revision, drift, live });
   }
 
   #ask(request: InputRequest, id: number | undefined, signal: AbortSignal): Promise<JsonObject> {

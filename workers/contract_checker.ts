@@ -1,5 +1,5 @@
 import { delay } from "../src/base/async.ts";
-import { type DriftKind, findDrift, type Terms } from "../src/contract/drift.ts";
+import { type DriftKind, type Expected, findDrift } from "../src/contract/drift.ts";
 import { EMPTY_LOCK } from "../src/contract/lock.ts";
 import type { Listing, Tool } from "../src/contract/tool.ts";
 import { UpstreamError } from "../src/connection/link.ts";
@@ -9,12 +9,12 @@ const ANNOUNCED_CHECK_MS = 250;
 
 export interface Check {
   startedAt: number;
-  terms: Terms;
+  expected: Expected;
   listing: Listing;
   drift: Map<string, DriftKind>;
 }
 
-export interface WardenDuties {
+export interface ContractCheckerOptions {
   list(): Promise<Listing>;
   report(check: Check): void;
 }
@@ -25,9 +25,9 @@ export class DriftError extends UpstreamError {
   }
 }
 
-/** Holds an upstream to its terms: no call passes unless a recent listing shows that its contract stands. */
-export class Warden {
-  #terms: Terms = { allowed: [], volatile: [], lock: EMPTY_LOCK };
+/** Holds an upstream to its expected: no call passes unless a recent listing shows that its contract stands. */
+export class ContractChecker {
+  #expected: Expected = { allowed: [], volatile: [], lock: EMPTY_LOCK };
   #allowed = new Set<string>();
   #recheckMs = 0;
   /** A check that started before this moment says nothing about the present. */
@@ -36,11 +36,11 @@ export class Warden {
   #running: Promise<unknown> | undefined;
   #watching = false;
 
-  constructor(private readonly duties: WardenDuties) {}
+  constructor(private readonly duties: ContractCheckerOptions) {}
 
-  setTerms(terms: Terms, recheckMs: number): void {
-    this.#terms = terms;
-    this.#allowed = new Set(terms.allowed);
+  expect(expected: Expected, recheckMs: number): void {
+    this.#expected = expected;
+    this.#allowed = new Set(expected.allowed);
     this.#recheckMs = recheckMs;
     this.#last = undefined;
     this.changed();
@@ -49,10 +49,10 @@ export class Warden {
   /** The upstream may be different now. Calls wait for a new check, and one is made even if none comes. */
   changed(): void {
     this.#staleBefore = performance.now();
-    if (!this.#watching && this.#terms.allowed.length > 0) this.#watch();
+    if (!this.#watching && this.#expected.allowed.length > 0) this.#watch();
   }
 
-  /** A check under the current terms that started at `since` or later. Concurrent callers share one. */
+  /** A check under the current expected that started at `since` or later. Concurrent callers share one. */
   async check(since: number): Promise<Check> {
     while (!this.#last || this.#last.startedAt < since) await (this.#running ??= this.#run());
     return this.#last;
@@ -64,17 +64,18 @@ export class Warden {
     if (check.startedAt < this.#staleBefore) check = await this.check(this.#staleBefore);
     const drift = check.drift.get(tool);
     if (drift) throw new DriftError(drift);
-    const contract = check.terms === this.#terms && this.#allowed.has(tool) && this.#terms.lock.entries.get(tool);
+    const contract = check.expected === this.#expected && this.#allowed.has(tool) &&
+      this.#expected.lock.entries.get(tool);
     if (!contract) throw new UpstreamError("the tool is not allowed, or not locked", { unseen: true });
     return contract;
   }
 
   async #run(): Promise<void> {
-    const [startedAt, terms] = [performance.now(), this.#terms];
+    const [startedAt, expected] = [performance.now(), this.#expected];
     try {
       const listing = await this.duties.list();
-      if (terms !== this.#terms) return;
-      this.#last = { startedAt, terms, listing, drift: findDrift(terms, listing.tools) };
+      if (expected !== this.#expected) return;
+      this.#last = { startedAt, expected, listing, drift: findDrift(expected, listing.tools) };
       this.duties.report(this.#last);
     } finally {
       this.#running = undefined;

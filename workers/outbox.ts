@@ -1,9 +1,10 @@
 import { cutToBytes, visible } from "../src/base/text.ts";
 import { Secrets } from "../src/guardfile/secrets.ts";
-import type { FromWorker, Token, TokenName, ToWorker } from "../src/upstream/mailbox.ts";
-import type { InputRequest } from "../src/wire/eras.ts";
+import type { Token, TokenName } from "../src/connection/plan.ts";
+import type { FromWorker, ToWorker } from "../src/upstream/mailbox.ts";
+import { type InputRequest, unanswered } from "../src/wire/eras.ts";
 import { type JsonObject, parseJson } from "../src/wire/json.ts";
-import { type Host, UpstreamError } from "../src/connection/link.ts";
+import { type ConnectionContext, UpstreamError } from "../src/connection/link.ts";
 
 const MAX_LOG_LINE_BYTES = 2000;
 const MAX_OPEN_QUESTIONS = 256;
@@ -27,7 +28,7 @@ class Allowance {
 }
 
 /** All that a worker says to its supervisor: bounded, and with its secrets taken out. */
-export class Outbox implements Host {
+export class Outbox implements ConnectionContext {
   readonly secrets = new Secrets();
   #logs = new Allowance({ count: 200, size: 100_000 });
   #notices = new Allowance({ count: 10_000, size: 4_000_000 });
@@ -86,8 +87,4 @@ export class Outbox implements Host {
     this.post(message(ticket));
     return new Promise((resolve) => this.#tickets.set(ticket, resolve));
   }
-}
-
-export function unanswered({ method }: InputRequest): JsonObject {
-  return method === "roots/list" ? { roots: [] } : { action: "decline" };
 }

@@ -4,7 +4,7 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { OAuth2Client } from "../guardfile/types.ts";
 import { type AccessToken, isFresh, stillWorks } from "./lifetime.ts";
-import { Refusal, requestTokens } from "./token_request.ts";
+import { requestTokens, TokenRefusedError } from "./token_request.ts";
 
 const held = new Map<string, { secret: string; token: AccessToken }>();
 
@@ -34,7 +34,7 @@ export async function clientToken(client: OAuth2Client, rejected?: string): Prom
     return token;
   } catch (error) {
     if (last && stillWorks(last, rejected)) return last;
-    const check = error instanceof Refusal ? "client-id, client-secret, scope and auth-style" : "token-url";
+    const check = error instanceof TokenRefusedError ? "client-id, client-secret, scope and auth-style" : "token-url";
     throw new WeirError(`oauth2-client ${client.name} got no token: ${messageOf(error)}; check its ${check}`);
   }
 }

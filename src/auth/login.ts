@@ -21,7 +21,7 @@ import { discover, fetchFor } from "./discovery.ts";
 import { keptWithinOrigin } from "./oauth_fetch.ts";
 import { signInHolds } from "./refresh.ts";
 import { holdingSignIn, writeSignIn } from "./sign_in_file.ts";
-import { type Client, requestTokens } from "./token_request.ts";
+import { type RegisteredClient, requestTokens } from "./token_request.ts";
 
 export { signInState } from "./sign_in_file.ts";
 
@@ -108,7 +108,7 @@ export async function signIn(
     ? { client_id: clientId, client_secret: clientSecret }
     : await register(metadata, callback.url, scope, send);
   const method = selectClientAuthMethod(clientInformation, metadata.token_endpoint_auth_methods_supported ?? []);
-  const client: Client = {
+  const client: RegisteredClient = {
     id: clientInformation.client_id,
     secret: clientInformation.client_secret,
     authStyle: AUTH_STYLES[method],

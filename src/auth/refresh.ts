@@ -4,7 +4,7 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import { type AccessToken, isFresh, stillWorks } from "./lifetime.ts";
 import { holdingSignIn, LOGIN_ADVICE, readSignIn, type SignIn, writeSignIn } from "./sign_in_file.ts";
-import { type Granted, Refusal, requestTokens } from "./token_request.ts";
+import { type Granted, requestTokens, TokenRefusedError } from "./token_request.ts";
 
 /** The refusals that no later try will mend. */
 const FINAL = ["invalid_grant", "invalid_client", "unauthorized_client"];
@@ -35,7 +35,7 @@ async function refresh(endpoint: HttpEndpoint, rejected?: string): Promise<Acces
       (options) => refreshAuthorization(tokenUrl, { ...options, refreshToken, resource }),
     );
   } catch (error) {
-    if (error instanceof Refusal && FINAL.includes(error.code)) {
+    if (error instanceof TokenRefusedError && FINAL.includes(error.code)) {
       writeSignIn(endpoint, grant);
       throw new WeirError(`your sign-in has expired: ${error.message}; ${LOGIN_ADVICE}`);
     }

@@ -13,7 +13,7 @@ import { type AccessToken, accessToken } from "./lifetime.ts";
 import { keptWithinOrigin, oauthFetch } from "./oauth_fetch.ts";
 import type { SignIn } from "./sign_in_file.ts";
 
-export type Client = SignIn["client"];
+export type RegisteredClient = SignIn["client"];
 
 export interface Granted {
   access: AccessToken;
@@ -29,7 +29,7 @@ export interface GrantOptions {
 }
 
 /** The authorization server understood the request and said no. */
-export class Refusal extends WeirError {
+export class TokenRefusedError extends WeirError {
   constructor(message: string, readonly code: string) {
     super(message);
   }
@@ -41,7 +41,7 @@ function formEncoded(text: string): string {
   return new URLSearchParams({ "": text }).toString().slice(1);
 }
 
-function authenticate({ id, secret = "", authStyle }: Client, headers: Headers, form: URLSearchParams): void {
+function authenticate({ id, secret = "", authStyle }: RegisteredClient, headers: Headers, form: URLSearchParams): void {
   // RFC 6749 encodes both halves first. The SDK does not, which breaks a secret that holds "+" or "%".
   if (authStyle === "basic") headers.set("authorization", `Basic ${btoa([id, secret].map(formEncoded).join(":"))}`);
   else form.set("client_id", id);
@@ -51,7 +51,7 @@ function authenticate({ id, secret = "", authStyle }: Client, headers: Headers, 
 /** Runs one of the SDK's grants against `tokenUrl`. */
 export async function requestTokens(
   tokenUrl: string,
-  client: Client,
+  client: RegisteredClient,
   grant: (options: GrantOptions) => Promise<OAuthTokens>,
   send: FetchLike = oauthFetch,
 ): Promise<Granted> {
@@ -92,6 +92,6 @@ export async function requestTokens(
       throw new WeirError(`${host} answered HTTP ${status} without a token`);
     }
     const said = error.message === error.code ? error.code : `${error.code}: ${error.message}`;
-    throw new Refusal(`${host} refused with ${quote(secrets.redact(said))}`, error.code);
+    throw new TokenRefusedError(`${host} refused with ${quote(secrets.redact(said))}`, error.code);
   }
 }

@@ -1,5 +1,5 @@
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { Token, TokenName } from "../upstream/mailbox.ts";
+import type { Token, TokenName } from "../connection/plan.ts";
 import { clientToken } from "./client_credentials.ts";
 import { signedInToken } from "./refresh.ts";
 

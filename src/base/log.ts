@@ -1,8 +1,8 @@
 import { MIB } from "./limits.ts";
-import { Outlet } from "./queued_writer.ts";
+import { QueuedWriter } from "./queued_writer.ts";
 import { visibleLines } from "./text.ts";
 
-const stderr = new Outlet(Deno.stderr);
+const stderr = new QueuedWriter(Deno.stderr);
 
 /** Writes a line to stderr. Some clients never read it, so a full pipe drops lines and stalls nothing. */
 export function log(message: string): void {

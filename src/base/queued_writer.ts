@@ -7,7 +7,7 @@ const encoder = new TextEncoder();
 const BATCH_CHARS = 256 * 1024;
 
 /** Writes text in order without ever blocking, and knows how far its reader is behind. */
-export class Outlet {
+export class QueuedWriter {
   /** Characters that were handed over and are not yet written. */
   backlog = 0;
   #queue: string[] = [];

@@ -14,19 +14,19 @@ export type Status =
   | "unavailable"
   | "invalid";
 
-export interface Standing {
+export interface ToolStatus {
   status: Status;
   reason: string;
 }
 
-export interface CatalogRow extends Standing {
+export interface CatalogRow extends ToolStatus {
   name: string;
   app: string | null;
   tool: string;
 }
 
 /** Where one tool stands for one subject, and why. */
-export function standingOf(view: View, entry: Entry): Standing {
+export function statusOf(view: View, entry: Entry): ToolStatus {
   const { name, fault, guardfile, tool } = entry;
   if (!view.tier1.bound.has(name)) {
     const { roles } = view.subject;
@@ -60,7 +60,7 @@ export function standingOf(view: View, entry: Entry): Standing {
 /** A row for every tool, and one for each app whose guardfile cannot be loaded. */
 export function reportCatalog(catalog: Catalog, view: View): CatalogRow[] {
   const rows = catalog.inventory.map((entry): CatalogRow => {
-    return { name: entry.name, app: entry.app, tool: entry.tool, ...standingOf(view, entry) };
+    return { name: entry.name, app: entry.app, tool: entry.tool, ...statusOf(view, entry) };
   });
   for (const { config: { name: app }, guardfile, fault } of catalog.setup.apps) {
     if (!guardfile) rows.push({ name: qualify(app, "*"), app, tool: "*", status: "unavailable", reason: fault! });

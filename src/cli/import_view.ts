@@ -3,8 +3,8 @@ import { shellWord } from "../base/shell.ts";
 import { plural, visible } from "../base/text.ts";
 import { withConfig } from "../setup/advice.ts";
 import { entryNameFor, type Place, placeTitle } from "../setup/clients/client_file.ts";
-import type { Result } from "../setup/import/apply.ts";
-import type { ImportPlan, PlacePlan, Step } from "../setup/import/plan.ts";
+import type { ImportResult } from "../setup/import/apply.ts";
+import type { ImportPlan, ImportStep, PlacePlan } from "../setup/import/plan.ts";
 import { endpointLines } from "../setup/masking.ts";
 import { hanging, withShortPaths } from "./layout.ts";
 
@@ -23,7 +23,7 @@ function section(heading: string, rows: Row[]): string {
   return [visible(withShortPaths(heading)), ...body].join("\n");
 }
 
-function stepText(step: Step, configFlag: string | undefined): string {
+function stepText(step: ImportStep, configFlag: string | undefined): string {
   if (step.kind === "off") return "switched off, and left as it is";
   if (step.kind === "withdrawn") return visible(step.reason);
   if (step.kind === "done") return `imported already, as ${step.app}`;
@@ -54,14 +54,14 @@ export function planText({ places, jobs }: ImportPlan, configFlag: string | unde
   return [...sections, ...jobs.length > 0 ? [hanging("", ABOUT_ROOTS)] : []].join("\n\n");
 }
 
-function resultLines(result: Result): string[] {
+function resultLines(result: ImportResult): string[] {
   if (result.status === "direct") return [`stays direct: ${result.reason}`];
   if (result.status !== "imported") return [];
   const { app, name, tools, notes } = result;
   return [`${plural(tools, "tool")}${app === name ? "" : `, as ${app}`}`, ...notes.map((note) => `note: ${note}`)];
 }
 
-export function resultText(results: Result[], configFlag: string | undefined): string {
+export function resultText(results: ImportResult[], configFlag: string | undefined): string {
   const news = results.filter((result) => resultLines(result).length > 0);
   return [...Map.groupBy(news, ({ place }): Place => place)].map(([place, rows]) =>
     section(
@@ -74,6 +74,6 @@ export function resultText(results: Result[], configFlag: string | undefined): s
   ).join("\n\n");
 }
 
-export function resultJson({ place: { client, file, project }, name, ...result }: Result): object {
+export function resultJson({ place: { client, file, project }, name, ...result }: ImportResult): object {
   return { client, file, project: project ?? null, server: name, ...result };
 }

@@ -10,7 +10,7 @@ import { namesASecret } from "../guardfile/secrets.ts";
 import type { Endpoint, Header, StdioEndpoint } from "../guardfile/types.ts";
 import { hasInlineSecret } from "../setup/secrecy.ts";
 import { DEFAULT_REGISTRY, Registry } from "../registry/client.ts";
-import { endpointOf, readEntry, Refusal, type Supplied } from "../registry/entry.ts";
+import { endpointOf, EntryError, readEntry, type Supplied } from "../registry/entry.ts";
 import type { UpstreamSource } from "../registry/pull.ts";
 import { type Scope, SCOPES } from "../registry/scope.ts";
 import type { FlagValues } from "./flags.ts";
@@ -131,6 +131,6 @@ export async function resolveSource(name: string, flags: SourceFlags, rest?: str
     }
     return { name, endpoint: endpointOf(entry, registry.url, supplied), description: entry.server.description ?? "" };
   } catch (error) {
-    throw error instanceof Refusal ? new WeirError(`${quote(name)} cannot be pulled: ${error.message}`) : error;
+    throw error instanceof EntryError ? new WeirError(`${quote(name)} cannot be pulled: ${error.message}`) : error;
   }
 }

@@ -1,16 +1,16 @@
 import type { Client } from "@modelcontextprotocol/client";
 import { delay, settlesWithin } from "../base/async.ts";
-import type { ConnectPlan } from "../upstream/mailbox.ts";
+import type { ConnectPlan } from "./plan.ts";
 import {
   clientCapabilities,
   explainFailure,
-  firstOpening,
-  type Opening,
-  secondOpening,
+  firstMode,
+  type HandshakeMode,
+  secondMode,
   shakeHands,
 } from "./handshake.ts";
 import { HttpLink } from "./http_link.ts";
-import { type Host, UpstreamError } from "./link.ts";
+import { type ConnectionContext, UpstreamError } from "./link.ts";
 import { Relay, type RelayEvents } from "./relay.ts";
 import { openStdioLink } from "./stdio_link.ts";
 
@@ -26,15 +26,15 @@ export class Connection {
 
   constructor(
     private readonly plan: ConnectPlan,
-    private readonly host: Host,
+    private readonly context: ConnectionContext,
     private readonly events: RelayEvents,
   ) {}
 
   async open(): Promise<void> {
-    const first = firstOpening(this.plan);
+    const first = firstMode(this.plan);
     try {
       await this.#attempt(first).catch(async (error) => {
-        const second = secondOpening(first, error, this.relay.ended !== undefined);
+        const second = secondMode(first, error, this.relay.ended !== undefined);
         if (!second || this.#closed) throw error;
         await this.relay.link.close();
         await this.#attempt(second);
@@ -42,7 +42,7 @@ export class Connection {
     } catch (error) {
       const { ended } = this.relay;
       await this.close();
-      throw ended ? new UpstreamError(ended) : explainFailure(error, this.host.secrets);
+      throw ended ? new UpstreamError(ended) : explainFailure(error, this.context.secrets);
     }
     this.#established = true;
     if (this.relay.era === "modern" && this.client.getServerCapabilities()?.tools?.listChanged) {
@@ -57,16 +57,16 @@ export class Connection {
     await this.relay?.link?.close();
   }
 
-  async #attempt(opening: Opening): Promise<void> {
-    const { plan, host } = this;
+  async #attempt(opening: HandshakeMode): Promise<void> {
+    const { plan, context } = this;
     const relay: Relay = this.relay = new Relay(clientCapabilities(plan), {
       ...this.events,
       closed: (cause) => relay === this.relay && this.#established && !this.#closed && this.events.closed(cause),
     });
     const { endpoint } = plan;
     relay.link = endpoint.transport === "stdio"
-      ? openStdioLink(endpoint, plan.launch!, relay, host)
-      : await HttpLink.open(endpoint, plan.proxy, relay, host);
+      ? openStdioLink(endpoint, plan.launch!, relay, context)
+      : await HttpLink.open(endpoint, plan.proxy, relay, context);
     if (this.#closed) throw new UpstreamError("weir has closed the connection");
     this.client = await shakeHands(relay.link, plan, opening);
     relay.era = this.client.getProtocolEra() ?? "legacy";

@@ -1,7 +1,7 @@
 import { describeSource, resolveValue } from "../guardfile/providers.ts";
 import type { HttpEndpoint, ValueSource } from "../guardfile/types.ts";
-import type { Token, TokenName } from "../upstream/mailbox.ts";
-import { type Host, UpstreamError } from "./link.ts";
+import type { Token, TokenName } from "./plan.ts";
+import { type ConnectionContext, UpstreamError } from "./link.ts";
 
 /** The headers of one request, and the tokens in them. */
 export interface Presented {
@@ -13,7 +13,7 @@ export interface Presented {
 export class Credentials {
   #tokens = new Map<TokenName, Promise<Token>>();
 
-  constructor(private readonly endpoint: HttpEndpoint, private readonly host: Host) {}
+  constructor(private readonly endpoint: HttpEndpoint, private readonly context: ConnectionContext) {}
 
   /** With `rejected`, the tokens of that earlier request are replaced. */
   async present(rejected?: Presented): Promise<Presented> {
@@ -35,7 +35,7 @@ export class Credentials {
 
   #value(header: string, source: ValueSource): string {
     const value = resolveValue(source);
-    this.host.secrets.note(header, source, value);
+    this.context.secrets.note(header, source, value);
     if (/^[\t\x20-\x7e]*$/.test(value)) return value;
     throw new UpstreamError(`${describeSource(source)} holds a line break or another character that a header cannot`);
   }
@@ -46,10 +46,10 @@ export class Credentials {
     let token = await held?.catch(() => undefined);
     if (!token || token.value === refused || token.expiresAt <= Date.now()) {
       // Requests that find the same token spent share one replacement.
-      if (this.#tokens.get(name) === held) this.#tokens.set(name, this.host.token(name, refused));
+      if (this.#tokens.get(name) === held) this.#tokens.set(name, this.context.token(name, refused));
       token = await this.#tokens.get(name)!;
     }
-    this.host.secrets.add(token.value);
+    this.context.secrets.add(token.value);
     presented.tokens.set(name, token.value);
     return token.value;
   }

@@ -2,7 +2,7 @@ import { Client, type ClientCapabilities, ProtocolError, SdkHttpError, SseError 
 import { messageOf, WeirError } from "../base/errors.ts";
 import { WEIR } from "../base/version.ts";
 import type { Secrets } from "../guardfile/secrets.ts";
-import type { ConnectPlan } from "../upstream/mailbox.ts";
+import type { ConnectPlan } from "./plan.ts";
 import type { Era } from "../wire/eras.ts";
 import { httpFailure } from "./http_link.ts";
 import { type Link, UpstreamError } from "./link.ts";
@@ -16,14 +16,14 @@ export function clientCapabilities({ forwardRoots }: ConnectPlan): ClientCapabil
 }
 
 /** `probe` asks for the modern era and falls back in a hurry. `modern` does the same with patience. */
-export type Opening = "probe" | Era;
+export type HandshakeMode = "probe" | Era;
 
-export function firstOpening({ endpoint, era }: ConnectPlan): Opening {
+export function firstMode({ endpoint, era }: ConnectPlan): HandshakeMode {
   return endpoint.transport === "sse" ? "legacy" : era ?? "probe";
 }
 
 /** What to try after the first opening failed, if anything is worth it. */
-export function secondOpening(first: Opening, error: unknown, exited: boolean): Opening | undefined {
+export function secondMode(first: HandshakeMode, error: unknown, exited: boolean): HandshakeMode | undefined {
   const status = knownCause(error)?.details.status ?? 0;
   // A legacy server may die on a probe, or choke on it.
   if (first !== "legacy" && (exited || status >= 500)) return "legacy";
@@ -47,7 +47,7 @@ export function explainFailure(error: unknown, secrets: Secrets): UpstreamError 
 }
 
 /** Runs the SDK's handshake over `link`. */
-export async function shakeHands(link: Link, plan: ConnectPlan, opening: Opening): Promise<Client> {
+export async function shakeHands(link: Link, plan: ConnectPlan, opening: HandshakeMode): Promise<Client> {
   const hasty = opening === "probe" && plan.endpoint.transport === "stdio";
   const timeoutMs = hasty ? Math.min(PROBE_MS, plan.connectTimeoutMs / 2) : plan.connectTimeoutMs;
   const client = new Client(WEIR, {

@@ -4,9 +4,9 @@ import { messageOf } from "../base/errors.ts";
 import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../base/limits.ts";
 import { WEIR } from "../base/version.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { HttpProxy } from "../upstream/mailbox.ts";
+import type { HttpProxy } from "./plan.ts";
 import { Credentials, type Presented } from "./credentials.ts";
-import { type Host, UpstreamError } from "./link.ts";
+import { type ConnectionContext, UpstreamError } from "./link.ts";
 import { publicLookup } from "./public_lookup.ts";
 
 const MAX_REDIRECTS = 5;
@@ -43,7 +43,7 @@ export class HttpClient {
 
   private constructor(
     endpoint: HttpEndpoint,
-    host: Host,
+    host: ConnectionContext,
     private readonly request: typeof nodeRequest,
     private readonly agent: Agent,
   ) {
@@ -51,7 +51,11 @@ export class HttpClient {
     this.#origin = new URL(endpoint.url).origin;
   }
 
-  static async open(endpoint: HttpEndpoint, proxy: HttpProxy | undefined, host: Host): Promise<HttpClient> {
+  static async open(
+    endpoint: HttpEndpoint,
+    proxy: HttpProxy | undefined,
+    host: ConnectionContext,
+  ): Promise<HttpClient> {
     const { Agent, request } = /^https:/i.test(endpoint.url) ? await import("node:https") : await import("node:http");
     const guard = endpoint.publicOnly && { lookup: await publicLookup() };
     const route = proxy && { proxyEnv: { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: proxy.except } };

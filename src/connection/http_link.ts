@@ -3,12 +3,12 @@ import { type JSONRPCMessage, SSEClientTransport, StreamableHTTPClientTransport 
 import { delay, settlesWithin } from "../base/async.ts";
 import { cutToBytes } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { HttpProxy } from "../upstream/mailbox.ts";
+import type { HttpProxy } from "./plan.ts";
 import { MODERN_VERSION } from "../wire/eras.ts";
 import { parseJson } from "../wire/json.ts";
 import { carriesMessage, eventText, isEventStream, readEvents } from "./event_stream.ts";
 import { HttpClient, type HttpRequest, readBody } from "./http_client.ts";
-import { type Delivery, type Host, type Link, type Tap, UpstreamError } from "./link.ts";
+import { type ConnectionContext, type Delivery, type Link, type MessageSink, UpstreamError } from "./link.ts";
 
 const LOGGED_BODY_BYTES = 512;
 /** Some servers send no header on a stream until they have an event. */
@@ -38,8 +38,8 @@ export class HttpLink implements Link {
   private constructor(
     endpoint: HttpEndpoint,
     private readonly http: HttpClient,
-    private readonly tap: Tap,
-    private readonly host: Host,
+    private readonly sink: MessageSink,
+    private readonly context: ConnectionContext,
   ) {
     this.#url = new URL(endpoint.url);
     const fetch = (url: string | URL, init?: RequestInit): Promise<Response> => this.#fetch(new URL(url), init);
@@ -48,8 +48,13 @@ export class HttpLink implements Link {
       : new StreamableHTTPClientTransport(this.#url, { fetch, reconnectionOptions: RECONNECT });
   }
 
-  static async open(endpoint: HttpEndpoint, proxy: HttpProxy | undefined, tap: Tap, host: Host): Promise<HttpLink> {
-    return new HttpLink(endpoint, await HttpClient.open(endpoint, proxy, host), tap, host);
+  static async open(
+    endpoint: HttpEndpoint,
+    proxy: HttpProxy | undefined,
+    sink: MessageSink,
+    context: ConnectionContext,
+  ): Promise<HttpLink> {
+    return new HttpLink(endpoint, await HttpClient.open(endpoint, proxy, context), sink, context);
   }
 
   /** Some servers answer only on the GET stream, so it is opened before the first request. */
@@ -101,7 +106,7 @@ export class HttpLink implements Link {
   }
 
   #receive(text: string, during: number): void {
-    if (!this.tap.take(text, during)) this.transport.onmessage?.(JSON.parse(text) as JSONRPCMessage);
+    if (!this.sink.take(text, during)) this.transport.onmessage?.(JSON.parse(text) as JSONRPCMessage);
   }
 
   /** Reads one reply. If the answer is still to come and the stream can be resumed, tells from where. */
@@ -133,8 +138,8 @@ export class HttpLink implements Link {
 
   async #readRefusal(reply: IncomingMessage, quiet = false): Promise<string> {
     const body = await readBody(reply).catch(() => "");
-    const start = cutToBytes(this.host.secrets.redact(body), LOGGED_BODY_BYTES);
-    if (!quiet) this.host.log(`HTTP ${reply.statusCode}: ${start}`);
+    const start = cutToBytes(this.context.secrets.redact(body), LOGGED_BODY_BYTES);
+    if (!quiet) this.context.log(`HTTP ${reply.statusCode}: ${start}`);
     return body;
   }
 
@@ -145,11 +150,11 @@ export class HttpLink implements Link {
     if (inSession && (status === 404 || (status === 400 && /session|not initialized/i.test(body)))) {
       throw httpFailure(status, { sessionLost: true, unseen: status === 404 });
     }
-    if (delivery && status !== 401 && /^\s*\{/.test(body)) this.tap.take(body, delivery.id);
+    if (delivery && status !== 401 && /^\s*\{/.test(body)) this.sink.take(body, delivery.id);
     if (delivery?.open !== false) throw httpFailure(status, { unseen: status === 401 });
   }
 
-  /** The SDK's own requests. Their event streams pass the tap first. */
+  /** The SDK's own requests. Their event streams pass the sink first. */
   async #fetch(url: URL, { method = "GET", headers, body, signal }: RequestInit = {}): Promise<Response> {
     const sent = Object.fromEntries(new Headers(headers));
     const reply = await this.#exchange({ url, method, headers: sent, body: body as string | undefined }, signal);
@@ -198,10 +203,10 @@ export class HttpLink implements Link {
         readEvents(reply, {
           // An event that weir took keeps its id, from which the SDK resumes.
           event: (event) =>
-            pass(eventText(carriesMessage(event) && this.tap.take(event.data) ? { ...event, data: "" } : event)),
+            pass(eventText(carriesMessage(event) && this.sink.take(event.data) ? { ...event, data: "" } : event)),
           retry: (ms) => pass(`retry: ${Math.max(ms, RESUME_MS.least)}\n\n`),
         }).then(() => rest.close()).catch((error) => rest.error(error)).finally(() => {
-          if (standing && this.transport instanceof SSEClientTransport) this.tap.closed("it closed its event stream");
+          if (standing && this.transport instanceof SSEClientTransport) this.sink.closed("it closed its event stream");
         });
       },
     });

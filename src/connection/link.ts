@@ -1,10 +1,10 @@
 import type { Transport } from "@modelcontextprotocol/client";
 import { WeirError } from "../base/errors.ts";
 import type { Secrets } from "../guardfile/secrets.ts";
-import type { Token, TokenName } from "../upstream/mailbox.ts";
+import type { Token, TokenName } from "./plan.ts";
 
 /** What connecting needs from its surroundings. */
-export interface Host {
+export interface ConnectionContext {
   secrets: Secrets;
   log(line: string): void;
   spawned(pid: number): void;
@@ -13,7 +13,7 @@ export interface Host {
 }
 
 /** What a link hands the upstream's messages to, as the text that arrived. */
-export interface Tap {
+export interface MessageSink {
   /** True if weir has dealt with the message; otherwise it is the SDK's. `during` is the request whose stream bore it. */
   take(text: string, during?: number): boolean;
   overflow(head: string, tail: string): void;

@@ -5,22 +5,26 @@ import { type Listing, type Tool, UNUSABLE } from "../contract/tool.ts";
 import { isObject, objectOrEmpty } from "../wire/json.ts";
 import { METHOD_NOT_FOUND } from "../wire/jsonrpc.ts";
 import type { Connection } from "./connection.ts";
-import { type Host, UpstreamError } from "./link.ts";
+import { type ConnectionContext, UpstreamError } from "./link.ts";
 
 const EMPTY_LIST_PAUSE_MS = 100;
 
-const toldOfMasking = new WeakSet<Host>();
+const toldOfMasking = new WeakSet<ConnectionContext>();
 
-function usable(item: unknown, host: Host): Tool[] {
+function usable(item: unknown, context: ConnectionContext): Tool[] {
   if (!isObject(item) || typeof item.name !== "string" || item.name === "") {
-    host.log("left out a tool that has no name");
+    context.log("left out a tool that has no name");
     return [];
   }
   if (withinNestingLimit(item)) return [item as Tool];
   return [{ name: item.name, [UNUSABLE]: `its definition is nested past the limit of ${MAX_NESTING} levels` }];
 }
 
-async function readPages({ relay, client }: Connection, host: Host, signal: AbortSignal): Promise<Tool[]> {
+async function readPages(
+  { relay, client }: Connection,
+  context: ConnectionContext,
+  signal: AbortSignal,
+): Promise<Tool[]> {
   const tools: Tool[] = [];
   const cursors = new Set<unknown>();
   let size = 0;
@@ -30,7 +34,7 @@ async function readPages({ relay, client }: Connection, host: Host, signal: Abor
     if (objectOrEmpty(error).code === METHOD_NOT_FOUND && !client.getServerCapabilities()?.tools) return [];
     if (error !== undefined && cursor === "") return tools;
     if (error !== undefined) {
-      host.log(`tools/list failed: ${JSON.stringify(error)}`);
+      context.log(`tools/list failed: ${JSON.stringify(error)}`);
       throw new UpstreamError("it answered tools/list with an error");
     }
     const { tools: items, nextCursor } = objectOrEmpty(result);
@@ -38,7 +42,7 @@ async function readPages({ relay, client }: Connection, host: Host, signal: Abor
     if (tools.length + items.length > MAX_TOOLS) {
       throw new UpstreamError(`it lists more than the limit of ${MAX_TOOLS} tools`);
     }
-    const page = items.flatMap((item) => usable(item, host));
+    const page = items.flatMap((item) => usable(item, context));
     // To some servers "" is a cursor. Others mean the end by it, and answer it with their first page.
     if (cursor === "" && page[0]?.name === tools[0]?.name) return tools;
     tools.push(...page);
@@ -56,20 +60,24 @@ async function readPages({ relay, client }: Connection, host: Host, signal: Abor
 }
 
 /** Every page of an upstream's tools, as they came, less any secret of weir's that they repeat. */
-export async function listTools(connection: Connection, host: Host, signal: AbortSignal): Promise<Listing> {
-  let tools = await readPages(connection, host, signal);
+export async function listTools(
+  connection: Connection,
+  context: ConnectionContext,
+  signal: AbortSignal,
+): Promise<Listing> {
+  let tools = await readPages(connection, context, signal);
   // Some servers register their tools only after the handshake.
-  if (tools.length === 0) tools = await delay(EMPTY_LIST_PAUSE_MS).then(() => readPages(connection, host, signal));
+  if (tools.length === 0) tools = await delay(EMPTY_LIST_PAUSE_MS).then(() => readPages(connection, context, signal));
   const { client } = connection;
   const listing = {
     tools,
     capabilities: { ...client.getServerCapabilities() },
     instructions: client.getInstructions(),
   };
-  const masked = host.secrets.redactJson(listing);
-  if (masked !== listing && !toldOfMasking.has(host)) {
-    toldOfMasking.add(host);
-    host.log("its definitions repeat a value from env or file, which is masked; if it is no secret, use literal");
+  const masked = context.secrets.redactJson(listing);
+  if (masked !== listing && !toldOfMasking.has(context)) {
+    toldOfMasking.add(context);
+    context.log("its definitions repeat a value from env or file, which is masked; if it is no secret, use literal");
   }
   return masked;
 }

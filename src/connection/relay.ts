@@ -11,7 +11,7 @@ import {
   success,
 } from "../wire/jsonrpc.ts";
 import { mirrorHeaders } from "../wire/mirror_headers.ts";
-import { type Delivery, type Link, type Tap, UpstreamError } from "./link.ts";
+import { type Delivery, type Link, type MessageSink, UpstreamError } from "./link.ts";
 
 /** Far above the SDK's own ids, which count from zero. Some servers take only numbers. */
 const FIRST_ID = 1_000_000;
@@ -45,7 +45,7 @@ interface Awaited extends RequestOptions {
 }
 
 /** Carries weir's own requests over a link, and takes their answers before the SDK can alter them. */
-export class Relay implements Tap {
+export class Relay implements MessageSink {
   link!: Link;
   era: Era = "legacy";
   /** Why the link has closed, once it has. */

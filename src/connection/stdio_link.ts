@@ -2,12 +2,12 @@ import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { settlesWithin } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import { MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES } from "../base/limits.ts";
-import { Outlet } from "../base/queued_writer.ts";
+import { QueuedWriter } from "../base/queued_writer.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { StdioEndpoint } from "../guardfile/types.ts";
-import type { Launch } from "../upstream/mailbox.ts";
+import type { Launch } from "./plan.ts";
 import { LineSplitter } from "../wire/lines.ts";
-import { type Host, type Link, type Tap, UpstreamError } from "./link.ts";
+import { type ConnectionContext, type Link, type MessageSink, UpstreamError } from "./link.ts";
 
 const READ_BYTES = 64 * 1024;
 const MAX_STDERR_LINE_BYTES = 64 * 1024;
@@ -25,10 +25,10 @@ async function readLines(stream: ReadableStream<Uint8Array>, lines: LineSplitter
   }
 }
 
-function spawn({ env: ownEnv, cwd }: StdioEndpoint, launch: Launch, host: Host): Deno.ChildProcess {
+function spawn({ env: ownEnv, cwd }: StdioEndpoint, launch: Launch, context: ConnectionContext): Deno.ChildProcess {
   const env = { ...launch.env };
   for (const { name, value } of ownEnv) {
-    if (name !== "PATH") host.secrets.note(name, value, env[name] = resolveValue(value));
+    if (name !== "PATH") context.secrets.note(name, value, env[name] = resolveValue(value));
   }
   try {
     return new Deno.Command(launch.executable, {
@@ -48,23 +48,28 @@ function spawn({ env: ownEnv, cwd }: StdioEndpoint, launch: Launch, host: Host):
   }
 }
 
-export function openStdioLink(endpoint: StdioEndpoint, launch: Launch, tap: Tap, host: Host): Link {
-  const child = spawn(endpoint, launch, host);
-  host.spawned(child.pid);
+export function openStdioLink(
+  endpoint: StdioEndpoint,
+  launch: Launch,
+  sink: MessageSink,
+  context: ConnectionContext,
+): Link {
+  const child = spawn(endpoint, launch, context);
+  context.spawned(child.pid);
   const stdin = child.stdin.getWriter();
-  const outlet = new Outlet({ write: (bytes) => stdin.write(bytes).then(() => bytes.length) });
+  const writer = new QueuedWriter({ write: (bytes) => stdin.write(bytes).then(() => bytes.length) });
 
   function send(text: string): Promise<void> {
-    if (outlet.backlog > MAX_BACKLOG_BYTES) {
+    if (writer.backlog > MAX_BACKLOG_BYTES) {
       return Promise.reject(new UpstreamError("it has stopped reading its input", { unseen: true }));
     }
-    outlet.write(`${text}\n`);
+    writer.write(`${text}\n`);
     return Promise.resolve();
   }
 
   function close(): Promise<void> {
-    host.released(child.pid);
-    outlet.drained().then(() => stdin.close()).catch(() => {});
+    context.released(child.pid);
+    writer.drained().then(() => stdin.close()).catch(() => {});
     return Promise.resolve();
   }
 
@@ -80,18 +85,18 @@ export function openStdioLink(endpoint: StdioEndpoint, launch: Launch, tap: Tap,
   const stdout = readLines(
     child.stdout,
     new LineSplitter(MAX_MESSAGE_BYTES, {
-      line: (text) => tap.take(text) || transport.onmessage?.(JSON.parse(text) as JSONRPCMessage),
-      overflow: tap.overflow,
+      line: (text) => sink.take(text) || transport.onmessage?.(JSON.parse(text) as JSONRPCMessage),
+      overflow: sink.overflow,
     }),
   );
   const stderr = readLines(
     child.stderr,
-    new LineSplitter(MAX_STDERR_LINE_BYTES, { line: host.log, overflow: () => host.log("(a very long line)") }),
+    new LineSplitter(MAX_STDERR_LINE_BYTES, { line: context.log, overflow: () => context.log("(a very long line)") }),
   );
   Promise.race([child.status, stdout]).then(async () => {
     await settlesWithin(Promise.all([stdout, stderr]), LAST_WORDS_MS);
     const status = await settlesWithin(child.status, LAST_WORDS_MS) && await child.status;
-    tap.closed(
+    sink.closed(
       !status
         ? "it closed its output"
         : status.signal

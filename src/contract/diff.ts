@@ -1,6 +1,6 @@
 import { isObject, member, parseJson } from "../wire/json.ts";
 import { canonicalContract } from "./canonical.ts";
-import { conflicting, DRIFT_CAUSES, type DriftKind, findDrift, type Terms } from "./drift.ts";
+import { conflicting, DRIFT_CAUSES, type DriftKind, type Expected, findDrift } from "./drift.ts";
 import { unlocked } from "./lock.ts";
 import type { Tool } from "./tool.ts";
 
@@ -46,10 +46,10 @@ export function diffContracts(locked: Tool | null | undefined, live: Tool | unde
   return fieldChanges(canonical(locked), canonical(live), "");
 }
 
-export function compare(terms: Terms, live: readonly Tool[]): Comparison {
-  const { allowed, lock } = terms;
+export function compare(expected: Expected, live: readonly Tool[]): Comparison {
+  const { allowed, lock } = expected;
   const byName = Map.groupBy(live, (tool) => tool.name);
-  const kinds: [string, ToolChange["kind"]][] = [...findDrift(terms, live)];
+  const kinds: [string, ToolChange["kind"]][] = [...findDrift(expected, live)];
   for (const tool of unlocked(lock, allowed)) {
     kinds.push([tool, conflicting(byName.get(tool) ?? []) ? "duplicated" : "unlocked"]);
   }

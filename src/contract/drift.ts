@@ -14,7 +14,7 @@ export const DRIFT_CAUSES: Record<DriftKind, string> = {
 };
 
 /** What an upstream is held to. */
-export interface Terms {
+export interface Expected {
   allowed: readonly string[];
   volatile: readonly string[];
   lock: Lock;
@@ -34,7 +34,7 @@ function driftOf(locked: Locked, live: Tool[], volatile: boolean): DriftKind | u
 }
 
 /** The allowed, locked tools whose contract does not hold in the listing `live`. */
-export function findDrift({ allowed, volatile, lock }: Terms, live: readonly Tool[]): Map<string, DriftKind> {
+export function findDrift({ allowed, volatile, lock }: Expected, live: readonly Tool[]): Map<string, DriftKind> {
   const byName = Map.groupBy(live, (tool) => tool.name);
   const drift = new Map<string, DriftKind>();
   for (const name of allowed) {

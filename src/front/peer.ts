@@ -159,9 +159,9 @@ export class Peer implements Origin {
         if (typeof params.protocolVersion !== "string") return invalid("initialize needs a protocolVersion");
         this.#capabilities = objectOrEmpty(params.capabilities);
         this.#subscribe(null, () => this.push(notificationText(LIST_CHANGED)));
-        return success(initializeResult(params.protocolVersion, this.gateway.cardFor(this.session)));
+        return success(initializeResult(params.protocolVersion, this.gateway.identityFor(this.session)));
       case "server/discover":
-        return success(discoverResult(this.gateway.cardFor(this.session)));
+        return success(discoverResult(this.gateway.identityFor(this.session)));
       case "subscriptions/listen":
         return this.#listen(request, channel);
       case "logging/setLevel":

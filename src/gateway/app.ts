@@ -12,14 +12,14 @@ import { type Lock, lockText, unlocked } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import type { Tool } from "../contract/tool.ts";
 import type { AuditLog } from "../store/audit.ts";
-import { type Charge, Supervisor } from "../upstream/supervisor.ts";
+import { Supervisor, type UpstreamSpec } from "../upstream/supervisor.ts";
 
 /** Clients allow as little as 10 s for start-up. */
 const LIST_WAIT_MS = 8000;
 /** An app with no lock has no tool to call, so no later use would start it again. */
 const LOCK_RETRY_MS = [2000, 10_000, 60_000];
 
-export interface AppHost {
+export interface AppContext {
   /** Never write a lock. */
   frozen: boolean;
   audit: AuditLog;
@@ -27,13 +27,13 @@ export interface AppHost {
   changed(): void;
 }
 
-function chargeOf({ config, guardfile, lock }: AppFiles): Charge {
+function specOf({ config, guardfile, lock }: AppFiles): UpstreamSpec {
   const { endpoint, forwardRoots, can: allowed, volatile } = guardfile!;
-  return { guardfile: { endpoint, forwardRoots }, options: config, terms: { allowed, volatile, lock } };
+  return { guardfile: { endpoint, forwardRoots }, options: config, expected: { allowed, volatile, lock } };
 }
 
-function sameCharge(a: AppFiles, b: AppFiles): boolean {
-  const text = (files: AppFiles): string => JSON.stringify(chargeOf(files)) + lockText(files.lock);
+function sameSpec(a: AppFiles, b: AppFiles): boolean {
+  const text = (files: AppFiles): string => JSON.stringify(specOf(files)) + lockText(files.lock);
   return text(a) === text(b);
 }
 
@@ -58,7 +58,7 @@ export class App {
   /** Tools whose lock entry was replaced under a running process, which may predate it. */
   #relocked: string[] = [];
 
-  constructor(public files: AppFiles, private readonly host: AppHost) {}
+  constructor(public files: AppFiles, private readonly context: AppContext) {}
 
   /** Only for an app that is in service. A server remembers roots, so one that is given them serves one session. */
   supervisorFor(session: string): Supervisor {
@@ -73,7 +73,7 @@ export class App {
 
   get awaitsLock(): boolean {
     const { fault, lock, guardfile } = this.files;
-    return !fault && !this.host.frozen && unlocked(lock, guardfile!.can).length > 0;
+    return !fault && !this.context.frozen && unlocked(lock, guardfile!.can).length > 0;
   }
 
   /** Takes on files that were loaded anew. A running worker knows better than another process's drift note. */
@@ -81,7 +81,7 @@ export class App {
     const before = this.files;
     this.files = files;
     if (this.#supervisors.length === 0 || files.fault) return;
-    if (!sameCharge(before, files) && this.#supervisors.map((each) => each.update(chargeOf(files))).includes(true)) {
+    if (!sameSpec(before, files) && this.#supervisors.map((each) => each.update(specOf(files))).includes(true)) {
       this.#moves++;
       // No call would show that the drift is gone, since a drifted tool is not listed.
       if (files.drift.size > 0) this.check();
@@ -117,7 +117,7 @@ export class App {
   }
 
   #supervisor(place: number): Supervisor {
-    return this.#supervisors[place] ??= new Supervisor(chargeOf(this.files), {
+    return this.#supervisors[place] ??= new Supervisor(specOf(this.files), {
       checked: (drift, live) => this.#checked(drift, live),
       log: (line) => this.#log(line),
     });
@@ -162,7 +162,7 @@ export class App {
   #noteDrift(drift: DriftNote): void {
     const { config: { name: app }, guardfile, lock, drift: before } = this.files;
     this.files = { ...this.files, drift };
-    this.host.changed();
+    this.context.changed();
     const review = diffCommand(this.files) ?? "weir diff";
     for (const tool of new Set([...before.keys(), ...drift.keys()])) {
       const kind = drift.get(tool);
@@ -170,7 +170,7 @@ export class App {
       this.#log(
         kind ? `drift in ${quote(tool)}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${quote(tool)} fits its lock again`,
       );
-      this.host.audit.record({ event: "drift", decision: kind ?? "reverted", app, tool: qualify(app, tool) })
+      this.context.audit.record({ event: "drift", decision: kind ?? "reverted", app, tool: qualify(app, tool) })
         .catch((error) => log(messageOf(error)));
     }
     const fresh = [...drift.keys()].filter((tool) => !before.has(tool)).length;
@@ -195,7 +195,7 @@ export class App {
       const lock = path ? await updateLock(path, snapshot) : snapshot(this.files.lock);
       if (path !== this.files.guardfile!.path) return;
       this.update({ ...this.files, lock });
-      this.host.changed();
+      this.context.changed();
     } catch (error) {
       this.problem = messageOf(error);
       this.#log(`cannot be locked: ${this.problem}`);

@@ -7,8 +7,8 @@ import type { Config } from "../config/types.ts";
 import { Approvals } from "../store/approvals.ts";
 import { AuditLog } from "../store/audit.ts";
 import { Database } from "../store/sqlite/database.ts";
-import type { ServerCard } from "../wire/eras.ts";
-import { App, type AppHost } from "./app.ts";
+import type { ServerIdentity } from "../wire/eras.ts";
+import { App, type AppContext } from "./app.ts";
 
 const COALESCE_MS = 50;
 /** Known drift is checked again this long after a list, which therefore never waits for an upstream. */
@@ -58,12 +58,12 @@ export class Coordinator {
       const stopped = app.stop().finally(() => this.#stopping.delete(stopped));
       this.#stopping.add(stopped);
     }
-    const host: AppHost = { frozen: this.frozen, audit: this.audit, changed: () => this.#changed() };
+    const context: AppContext = { frozen: this.frozen, audit: this.audit, changed: () => this.#changed() };
     for (const files of apps) {
       const { name, start } = files.config;
       const known = this.apps.get(name);
       if (files.fault && files.fault !== known?.files.fault) log(`${name} is out of service: ${files.fault}`);
-      const app = known ?? new App(files, host);
+      const app = known ?? new App(files, context);
       this.apps.set(name, app);
       known?.update(files);
       // A client that has its list already would never ask for the tool that an edit has just allowed.
@@ -97,7 +97,7 @@ export class Coordinator {
   }
 
   /** How weir introduces itself to a session. Only apps that the session can see add their instructions. */
-  cardFor(session: string): ServerCard {
+  identityFor(session: string): ServerIdentity {
     const view = this.viewOf(session);
     if (this.#standalone) {
       const [{ files: { config, guardfile } }] = this.apps.values();

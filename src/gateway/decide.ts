@@ -8,8 +8,15 @@ import type { View } from "../catalog/view.ts";
 import { canonicalJson, contractHash } from "../contract/canonical.ts";
 import { declaredArguments } from "../contract/input_schema.ts";
 import type { Rule } from "../policy/types.ts";
-import { applyRule, describeVerdict, type Finding, listVerdict, type Verdict, verdictOf } from "../policy/verdict.ts";
-import type { Refusal } from "../store/audit.ts";
+import {
+  applyRule,
+  describeVerdict,
+  listVerdict,
+  type RuleResult,
+  type Verdict,
+  verdictOf,
+} from "../policy/verdict.ts";
+import type { RefusalKind } from "../store/audit.ts";
 import { type JsonObject, member, nestsDeeperThan, without } from "../wire/json.ts";
 import { applyPins, type Resolver } from "./pins.ts";
 
@@ -33,14 +40,14 @@ export interface Refused {
   passed: false;
   gate: Gate;
   /** For the audit log. */
-  decision: Refusal;
+  decision: RefusalKind;
   /** The true cause. */
   reason: string;
   /** Whether the client must be answered as if there were no such tool. */
   concealed: boolean;
   entry?: Entry;
   rule?: Rule;
-  findings?: readonly Finding[];
+  findings?: readonly RuleResult[];
 }
 
 export interface Passed {
@@ -50,13 +57,13 @@ export interface Passed {
   args: JsonObject;
   justification: string | null;
   verdict: Verdict;
-  findings: readonly Finding[];
+  findings: readonly RuleResult[];
   hold?: Hold;
 }
 
 export type Decision = Refused | Passed;
 
-function conceal(decision: Refusal, reason: string, entry?: Entry, rule?: Rule): Refused {
+function conceal(decision: RefusalKind, reason: string, entry?: Entry, rule?: Rule): Refused {
   return { passed: false, gate: "name", decision, reason, concealed: true, entry, rule };
 }
 
@@ -104,7 +111,7 @@ export function decide(view: View, name: string, given: JsonObject, { find, reso
 
 /** The gates after the name. */
 export function decideResolved(view: View, entry: Entry, given: JsonObject, resolve: Resolver): Decision {
-  const refuse = (gate: Gate, decision: Refusal, reason: string, rule?: Rule): Refused => {
+  const refuse = (gate: Gate, decision: RefusalKind, reason: string, rule?: Rule): Refused => {
     return { passed: false, gate, decision, reason, concealed: false, entry, rule };
   };
 

@@ -9,7 +9,7 @@ import { justificationField, qualify } from "../catalog/names.ts";
 import type { View } from "../catalog/view.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { Subject } from "../policy/types.ts";
-import { describeVerdict, type Finding } from "../policy/verdict.ts";
+import { describeVerdict, type RuleResult } from "../policy/verdict.ts";
 import { Approvals } from "../store/approvals.ts";
 import type { Database } from "../store/sqlite/database.ts";
 import { bucketOf } from "../store/rate.ts";
@@ -47,7 +47,7 @@ export interface Explanation {
   /** The rule, or the guardfile's `confirm`, that decided. */
   rule?: { name: string; where: string };
   /** Each rule that matches the tool and the subject, if the call comes as far as the policy. */
-  findings: readonly Finding[];
+  findings: readonly RuleResult[];
   /** JSON text of what would be forwarded, with pinned values masked. */
   args?: string;
   /** Why a real call may fare otherwise. */

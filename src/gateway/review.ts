@@ -3,7 +3,7 @@ import { WeirError } from "../base/errors.ts";
 import { qualify } from "../catalog/names.ts";
 import type { AppFiles } from "../config/setup.ts";
 import { compare, type Comparison, type ToolChange } from "../contract/diff.ts";
-import { adopt, findDrift, type Terms } from "../contract/drift.ts";
+import { adopt, type Expected, findDrift } from "../contract/drift.ts";
 import { writeDriftNote } from "../contract/drift_note.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import type { Tool } from "../contract/tool.ts";
@@ -17,7 +17,7 @@ export interface Review extends Comparison {
   live: Tool[];
 }
 
-function termsOf({ guardfile, lock }: AppFiles): Terms {
+function expectedOf({ guardfile, lock }: AppFiles): Expected {
   return { allowed: guardfile!.can, volatile: guardfile!.volatile, lock };
 }
 
@@ -27,8 +27,8 @@ export function hasDrift({ changes }: Comparison): boolean {
 
 /** Compares, and leaves a note of any drift for running gateways. */
 function review(files: AppFiles, live: Tool[]): Review {
-  writeDriftNote(files.guardfile!.path!, files.lock, findDrift(termsOf(files), live));
-  return { files, live, ...compare(termsOf(files), live) };
+  writeDriftNote(files.guardfile!.path!, files.lock, findDrift(expectedOf(files), live));
+  return { files, live, ...compare(expectedOf(files), live) };
 }
 
 export async function reviewApp(files: AppFiles): Promise<Review> {

@@ -11,7 +11,7 @@ export interface CanGroup {
   tools: readonly string[];
 }
 
-export interface Draft {
+export interface GuardfileDraft {
   name: string;
   endpoint: Endpoint;
   can: readonly CanGroup[];
@@ -104,7 +104,7 @@ function stdioLines({ command, args, env, cwd }: StdioEndpoint, options: EmitOpt
 }
 
 /** A guardfile's text. Throws for headers that the format cannot hold. */
-export function emitGuardfile(draft: Draft, options: EmitOptions = {}): string {
+export function emitGuardfile(draft: GuardfileDraft, options: EmitOptions = {}): string {
   const { name, endpoint, can, coverage, instructions, forwardRoots } = draft;
   const isStdio = endpoint.transport === "stdio";
   const reach = isStdio

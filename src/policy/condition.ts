@@ -6,7 +6,7 @@ import { quote } from "../base/text.ts";
 import { isObject, type JsonObject } from "../wire/json.ts";
 import { schemaMisfit } from "./schema_check.ts";
 import { CHECK_LIMIT_MS, withTimeLimit } from "./time_limit.ts";
-import { AGENCIES, ATTESTATIONS, type Condition, type Outcome, type Subject, SUBJECT_TYPES } from "./types.ts";
+import { AGENCIES, ATTESTATIONS, type Condition, type ConditionResult, type Subject, SUBJECT_TYPES } from "./types.ts";
 import { isPlainAbsolute, PathError, within } from "./within.ts";
 
 const environment = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true })
@@ -124,7 +124,7 @@ export function compileCondition(source: string, fail: (message: string) => neve
   }
   const { reads, needs } = argumentsIn(nodes);
 
-  function outcomeOn(args: JsonObject, subject?: Subject): Outcome {
+  function outcomeOn(args: JsonObject, subject?: Subject): ConditionResult {
     try {
       const outcome = withTimeLimit(() => program({ args: toCel(args), subject }));
       return typeof outcome === "boolean" ? outcome : { failure: "it gave neither true nor false" };

@@ -25,7 +25,7 @@ export interface Who {
 }
 
 /** What a condition gives. `failure` names the kind of fault, and never a value. */
-export type Outcome = boolean | { failure: string };
+export type ConditionResult = boolean | { failure: string };
 
 /** A compiled `when`. */
 export interface Condition {
@@ -36,7 +36,7 @@ export interface Condition {
   needs: string[];
   /** Whether it is false whatever the call. */
   neverHolds: boolean;
-  evaluate(args: JsonObject, subject: Subject): Outcome;
+  evaluate(args: JsonObject, subject: Subject): ConditionResult;
   /** The refusal for `args` that break the tool's input schema, on which a condition would mean little. */
   misfit(tool: Tool, args: JsonObject, pinned?: readonly string[]): string | undefined;
 }

@@ -24,7 +24,7 @@ export function listVerdict(matching: readonly Rule[], native: boolean): Verdict
 }
 
 /** What one matching rule makes of a call. */
-export interface Finding {
+export interface RuleResult {
   rule: Rule;
   fires: boolean;
   /** Why its condition could not be evaluated. */
@@ -32,7 +32,7 @@ export interface Finding {
 }
 
 /** A condition that fails closes the gate, and never opens one. */
-export function applyRule(rule: Rule, args: JsonObject, subject: Subject): Finding {
+export function applyRule(rule: Rule, args: JsonObject, subject: Subject): RuleResult {
   const outcome = rule.when?.evaluate(args, subject) ?? true;
   return typeof outcome === "boolean" ? { rule, fires: outcome } : { rule, fires: rule.effect !== "allow", ...outcome };
 }

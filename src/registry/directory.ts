@@ -6,7 +6,7 @@ import { hashOf } from "../base/hash.ts";
 import { compareText } from "../base/text.ts";
 import { lockPath } from "../contract/lock_file.ts";
 import type { Header } from "../guardfile/types.ts";
-import { guardfilesPage, indexPage, type Listed } from "./directory_pages.ts";
+import { type DirectoryRow, guardfilesPage, indexPage } from "./directory_pages.ts";
 import { fileNamesFor } from "./file_names.ts";
 import { composeGuardfile } from "./pull.ts";
 import type { Scope } from "./scope.ts";
@@ -15,7 +15,7 @@ import { asTool, loadSweep, type Sweep, sweepText, type Swept } from "./sweep_fi
 const RECORD = "sweep.json";
 const PAGES = { "index.html": indexPage, "guardfiles.html": guardfilesPage };
 
-function listed(server: Swept, file: string, scope: Scope): Listed {
+function listed(server: Swept, file: string, scope: Scope): DirectoryRow {
   if (server.state !== "ok") return { server };
   const headers = (server.headers ?? []).map(({ name, value }): Header => ({ name, parts: [value] }));
   const endpoint = { transport: "streamable-http", url: server.url ?? "", headers, signIn: false } as const;
@@ -32,7 +32,7 @@ function listed(server: Swept, file: string, scope: Scope): Listed {
   }
 }
 
-function listAll({ servers, scope }: Sweep): Listed[] {
+function listAll({ servers, scope }: Sweep): DirectoryRow[] {
   const files = fileNamesFor(servers.map(({ name }) => name));
   return servers.toSorted((a, b) => compareText(a.name, b.name)).map((server) =>
     listed(server, files.get(server.name)!, scope)
@@ -40,7 +40,7 @@ function listAll({ servers, scope }: Sweep): Listed[] {
 }
 
 /** The text of each guardfile, by file name. */
-function textsOf(rows: Listed[]): Map<string, string> {
+function textsOf(rows: DirectoryRow[]): Map<string, string> {
   return new Map(rows.flatMap(({ guardfile }) => guardfile ? [[guardfile.file, guardfile.text]] : []));
 }
 
@@ -72,7 +72,7 @@ export function prepareFolder(folder: string): void {
 export type KeptBecause = "edited" | "locked" | "failed";
 
 export interface Written {
-  rows: Listed[];
+  rows: DirectoryRow[];
   kept: { path: string; because: KeptBecause }[];
   /** Guardfiles of servers that this sweep does not have. */
   removed: string[];

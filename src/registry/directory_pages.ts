@@ -6,7 +6,7 @@ import type { Composed } from "./pull.ts";
 import { coverageFrom, totalOf } from "./scope.ts";
 import { asTool, type Sweep, type Swept, type SweptTool } from "./sweep_file.ts";
 
-export interface Listed {
+export interface DirectoryRow {
   server: Swept;
   /** Undefined for a server that gave no list. */
   guardfile?: Composed & { file: string };
@@ -41,11 +41,11 @@ function oneLine(text: string | null | undefined): string {
   return (text ?? "").replace(/[ \t\r\n]+/g, " ");
 }
 
-function kindOf({ guardfile }: Listed): Kind {
+function kindOf({ guardfile }: DirectoryRow): Kind {
   return guardfile ? coverageFrom(guardfile.counts).kind : "unlisted";
 }
 
-function filter(rows: Listed[], kinds: Kind[]): Markup {
+function filter(rows: DirectoryRow[], kinds: Kind[]): Markup {
   const counts = Map.groupBy(rows, kindOf);
   const choice = (id: string, count: number, meaning: string): Markup =>
     tags`<label><input type="radio" name="coverage" id="show-${id}"${id === "all" ? " checked" : ""}>
@@ -95,7 +95,7 @@ function toolList(tools: SweptTool[]): Markup | string {
   return tags`<details><summary>${plural(tools.length, "tool")}</summary><ul>${items}</ul></details>`;
 }
 
-function serverRow(row: Listed): Markup {
+function serverRow(row: DirectoryRow): Markup {
   const { server: { name, description, url, state, tools }, guardfile } = row;
   const kind = kindOf(row);
   const figures = guardfile
@@ -108,7 +108,7 @@ ${toolList(tools ?? [])}</td>
 <td><span class="tag ${kind}">${kind}</span></td>${figures}</tr>\n`;
 }
 
-export function indexPage(sweep: Sweep, rows: Listed[]): string {
+export function indexPage(sweep: Sweep, rows: DirectoryRow[]): string {
   const figures = ["Read-only", "Mutating", "Silent", "Guardfile"].map((name) => tags`<th class="count">${name}</th>`);
   const body = tags`${filter(rows, ["declared", "partial", "undeclared", "unlisted"])}
 <div class="wide"><table>
@@ -118,7 +118,7 @@ export function indexPage(sweep: Sweep, rows: Listed[]): string {
   return page("Servers", sweep, body);
 }
 
-function guardfileSection(row: Listed): Markup {
+function guardfileSection(row: DirectoryRow): Markup {
   const { file, text, can, counts } = row.guardfile!;
   const kind = kindOf(row);
   return tags`<section id="${file}" data-coverage="${kind}">
@@ -130,7 +130,7 @@ function guardfileSection(row: Listed): Markup {
 </section>\n`;
 }
 
-export function guardfilesPage(sweep: Sweep, rows: Listed[]): string {
+export function guardfilesPage(sweep: Sweep, rows: DirectoryRow[]): string {
   const written = rows.filter(({ guardfile }) => guardfile);
   const choices = filter(written, ["declared", "partial", "undeclared"]);
   return page("Guardfiles", sweep, tags`${choices}\n${written.map(guardfileSection)}`);

@@ -28,21 +28,21 @@ const EntryJson = z.object({
   _meta: z.nullish(z.object({ [OFFICIAL]: z.nullish(z.object({ status: Text })) })),
 });
 
-export type Entry = z.infer<typeof EntryJson>;
+export type RegistryEntry = z.infer<typeof EntryJson>;
 type Remote = z.infer<typeof Remote>;
 
 /** Why an entry cannot be pulled as it stands. */
-export class Refusal extends WeirError {
+export class EntryError extends WeirError {
   constructor(/** In a word or two, for a sweep. */ readonly state: string, message: string) {
     super(message);
   }
 }
 
-export function readEntry(json: unknown): Entry {
+export function readEntry(json: unknown): RegistryEntry {
   const { data, error } = EntryJson.safeParse(json);
   if (data) return data;
   const field = error.issues[0].path.join(".") || "server";
-  throw new Refusal("malformed entry", `the registry's entry is malformed: ${quote(field)} is missing or wrong`);
+  throw new EntryError("malformed entry", `the registry's entry is malformed: ${quote(field)} is missing or wrong`);
 }
 
 /** An older version, from a registry that lists every version whatever it is asked. */
@@ -51,7 +51,7 @@ export function isSuperseded(json: unknown): boolean {
 }
 
 /** The remote that weir would connect to, wherever it stands. */
-export function streamableRemote({ server }: Entry): Remote | undefined {
+export function streamableRemote({ server }: RegistryEntry): Remote | undefined {
   return server.remotes?.find(({ type }) => type === "streamable-http");
 }
 
@@ -68,28 +68,28 @@ function commandFor({ registryType, identifier, version }: z.infer<typeof Packag
   return registryType === "oci" ? `docker run -i --rm ${name}` : "COMMAND [ARG…]";
 }
 
-function withoutRemote({ server: { name, remotes, packages } }: Entry): Refusal {
+function withoutRemote({ server: { name, remotes, packages } }: RegistryEntry): EntryError {
   const pull = `weir pull ${pastable(name, "NAME")}`;
   const sse = remotes?.find(({ type }) => type === "sse");
   if (sse) {
     const next = `${pull} --upstream ${pastable(sse.url, "URL")} --transport sse`;
-    return new Refusal("SSE only", `it has no streamable-http remote, only the older sse transport; run: ${next}`);
+    return new EntryError("SSE only", `it has no streamable-http remote, only the older sse transport; run: ${next}`);
   }
   if (packages?.length) {
-    return new Refusal(
+    return new EntryError(
       "packages only",
       "it has only packages and no remote, and pull installs and runs nothing unasked; " +
         `if you trust it, run: ${pull} -- ${commandFor(packages[0])}`,
     );
   }
-  return new Refusal(
+  return new EntryError(
     "no transport",
     "it has no streamable-http remote and no package; if you know how to reach it, use --upstream URL or -- COMMAND",
   );
 }
 
 /** A placeholder takes the entry's own value or default, and is never a source of the user's. */
-function fill(text: string, variables: Remote["variables"], refuse: (placeholder: string) => Refusal): string {
+function fill(text: string, variables: Remote["variables"], refuse: (placeholder: string) => EntryError): string {
   const filled = text.replace(PLACEHOLDER, (whole, name: string) => {
     return variables?.[name]?.value || variables?.[name]?.default || whole;
   });
@@ -100,7 +100,7 @@ function fill(text: string, variables: Remote["variables"], refuse: (placeholder
 
 function headerOf(header: z.infer<typeof RemoteHeader>, remote: Remote): Header[] {
   const { name, isRequired, variables } = header;
-  const malformed = new Refusal("malformed entry", `its header ${quote(name)} cannot be sent; use --upstream URL`);
+  const malformed = new EntryError("malformed entry", `its header ${quote(name)} cannot be sent; use --upstream URL`);
   if (!HEADER_NAME.test(name)) throw malformed;
   // weir sets this one itself.
   if (headerNameFault(name)) return [];
@@ -108,8 +108,8 @@ function headerOf(header: z.infer<typeof RemoteHeader>, remote: Remote): Header[
   const isAuthorization = name.toLowerCase() === "authorization";
   const prefix = /^(\w+ )\{/.exec(value ?? "")?.[1] ?? (isAuthorization && !value ? "Bearer " : "");
   const flag = `--upstream-header '${pastable(name, "NAME")}=${prefix}{env:TOKEN}'`;
-  const refuse = (cause: string): Refusal =>
-    new Refusal("needs a header", `${cause}; supply it with ${flag}${isAuthorization ? ", or use --oauth" : ""}`);
+  const refuse = (cause: string): EntryError =>
+    new EntryError("needs a header", `${cause}; supply it with ${flag}${isAuthorization ? ", or use --oauth" : ""}`);
   if (!value && isRequired) throw refuse(`it requires the header ${name} and gives no value`);
   if (!value) return [];
   const address = fill(
@@ -126,11 +126,11 @@ export type Supplied = Pick<HttpEndpoint, "headers" | "signIn" | "oauth2Clients"
 
 const NOTHING: Supplied = { headers: [], signIn: false, oauth2Clients: [] };
 
-/** How to reach an entry of `registry`. Throws a {@link Refusal} that gives the cause and the flag that helps. */
-export function endpointOf(entry: Entry, registry: string, supplied = NOTHING): HttpEndpoint {
+/** How to reach an entry of `registry`. Throws an {@link EntryError} that gives the cause and the flag that helps. */
+export function endpointOf(entry: RegistryEntry, registry: string, supplied = NOTHING): HttpEndpoint {
   const status = entry._meta?.[OFFICIAL]?.status;
   if (status !== "active") {
-    throw new Refusal(
+    throw new EntryError(
       status === "deprecated" || status === "deleted" ? status : "not active",
       `its status is ${status ? quote(status) : "missing"}, not "active"; to pull it all the same, use --upstream URL`,
     );
@@ -138,15 +138,15 @@ export function endpointOf(entry: Entry, registry: string, supplied = NOTHING): 
   const remote = streamableRemote(entry);
   if (!remote) throw withoutRemote(entry);
   const url = fill(remote.url ?? "", remote.variables, (placeholder) =>
-    new Refusal(
+    new EntryError(
       "URL placeholder",
       `its URL ${quote(remote.url!)} has the unfilled placeholder ${placeholder}; fill it in, and use --upstream URL`,
     ));
   const fault = urlFault(url);
-  if (fault) throw new Refusal("bad URL", `its URL ${fault}; use --upstream URL`);
+  if (fault) throw new EntryError("bad URL", `its URL ${fault}; use --upstream URL`);
   const publicOnly = !namesLoopback(new URL(registry));
   if (publicOnly && namesPrivateHost(new URL(url))) {
-    throw new Refusal(
+    throw new EntryError(
       "private address",
       `its URL points at the private address ${new URL(url).host}, which a remote registry may not; ` +
         "if you mean to reach that, use --upstream URL",

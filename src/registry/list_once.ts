@@ -1,8 +1,8 @@
 // Lists one HTTP upstream with the workers' own code, in this thread: a worker for each of thousands costs too much.
 import { Connection } from "../connection/connection.ts";
-import { type Host, UpstreamError } from "../connection/link.ts";
+import { type ConnectionContext, UpstreamError } from "../connection/link.ts";
 import { listTools } from "../connection/list_tools.ts";
-import { unanswered } from "../../workers/outbox.ts";
+import { unanswered } from "../wire/eras.ts";
 import { settlesWithin } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import { cutToBytes } from "../base/text.ts";
@@ -24,7 +24,7 @@ const SHORT_CAUSES: [RegExp, string][] = [
   [/^its handshake failed/, "handshake failed"],
 ];
 
-export interface Glance {
+export interface OneListing {
   /** `ok`, `HTTP <code>`, `timeout` or a short cause. */
   state: string;
   tools: Tool[];
@@ -38,9 +38,9 @@ function stateOf(error: unknown): string {
 }
 
 /** Never rejects, and takes no longer than `timeoutMs`. It has no credentials to send. */
-export async function glance(endpoint: HttpEndpoint, timeoutMs: number): Promise<Glance> {
+export async function listOnce(endpoint: HttpEndpoint, timeoutMs: number): Promise<OneListing> {
   const ignore = (): void => {};
-  const host: Host = {
+  const host: ConnectionContext = {
     secrets: new Secrets(),
     log: ignore,
     spawned: ignore,
@@ -56,7 +56,7 @@ export async function glance(endpoint: HttpEndpoint, timeoutMs: number): Promise
     closed: ignore,
   });
   const giveUp = new AbortController();
-  let seen: Glance = { state: "timeout", tools: [] };
+  let seen: OneListing = { state: "timeout", tools: [] };
   const visit = async (): Promise<void> => {
     try {
       await connection.open();

@@ -8,7 +8,7 @@ import { adopt, findDrift } from "../contract/drift.ts";
 import { EMPTY_LOCK, type Lock, unlocked } from "../contract/lock.ts";
 import { readLock, updateLock } from "../contract/lock_file.ts";
 import type { Hint, Listing, Tool } from "../contract/tool.ts";
-import { type Draft, emitGuardfile, toInstructions } from "../guardfile/emit.ts";
+import { emitGuardfile, type GuardfileDraft, toInstructions } from "../guardfile/emit.ts";
 import { parseGuardfile } from "../guardfile/parse.ts";
 import type { Endpoint } from "../guardfile/types.ts";
 import { type InspectOptions, inspectUpstream } from "../upstream/inspect.ts";
@@ -52,7 +52,7 @@ export interface Pulled extends Composed {
   listing: Listing;
 }
 
-function emitChecked(draft: Draft, file: string | undefined): string {
+function emitChecked(draft: GuardfileDraft, file: string | undefined): string {
   const text = emitGuardfile(draft, { folder: file && dirname(resolve(file)) });
   if (byteLength(text) > MAX_FILE_BYTES) {
     throw new WeirError(`its guardfile would be past the limit of ${MAX_FILE_BYTES / MIB} MiB`);

@@ -5,8 +5,8 @@ import { hintOf, type Tool } from "../contract/tool.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import type { Registry } from "./client.ts";
-import { endpointOf, isSuperseded, readEntry, Refusal, streamableRemote } from "./entry.ts";
-import { glance } from "./list_once.ts";
+import { endpointOf, EntryError, isSuperseded, readEntry, streamableRemote } from "./entry.ts";
+import { listOnce } from "./list_once.ts";
 import type { Swept, SweptTool } from "./sweep_file.ts";
 
 /** Thousands of listings are held at once. */
@@ -48,7 +48,7 @@ function candidateOf(json: unknown, position: number, registry: string): Candida
     }));
     return { endpoint, record: { ...record, url: endpoint.url, ...headers.length > 0 && { headers } } };
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof EntryError)) throw error;
     return { record: { ...record, state: error.state } };
   }
 }
@@ -80,7 +80,7 @@ export async function visitAll(
   let done = 0;
   onProgress?.(0, reachable.length);
   await inTurns(reachable, { atOnce: concurrency }, async ({ endpoint, index }) => {
-    const { state, tools } = await glance(endpoint, timeoutMs);
+    const { state, tools } = await listOnce(endpoint, timeoutMs);
     // A copy, because a slice of a string keeps all of the reply in memory.
     records[index] = { ...records[index], state, tools: structuredClone(tools.map(sweptTool)) };
     onProgress?.(++done, reachable.length);

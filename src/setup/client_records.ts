@@ -61,20 +61,20 @@ const Installed = z.object({
   removed: z.array(z.object({ at: z.array(z.string()), name: z.string(), entry: z.string() })),
 });
 
-const Ledger = z.object({ version: z.literal(1), imports: z.array(Imported), installs: z.array(Installed) });
+const ClientRecords = z.object({ version: z.literal(1), imports: z.array(Imported), installs: z.array(Installed) });
 
 export type ImportedServer = z.infer<typeof ImportedServer>;
 export type Imported = z.infer<typeof Imported>;
 export type Installed = z.infer<typeof Installed>;
-export type Ledger = z.infer<typeof Ledger>;
+export type ClientRecords = z.infer<typeof ClientRecords>;
 
-export const EMPTY_LEDGER: Ledger = { version: 1, imports: [], installs: [] };
+export const NO_CLIENT_RECORDS: ClientRecords = { version: 1, imports: [], installs: [] };
 
-export function readLedger(): Ledger {
+export function readClientRecords(): ClientRecords {
   const path = statePath("clients.json");
   const text = readTextIfPresent(path);
   try {
-    return text === undefined ? EMPTY_LEDGER : Ledger.parse(JSON.parse(text));
+    return text === undefined ? NO_CLIENT_RECORDS : ClientRecords.parse(JSON.parse(text));
   } catch {
     throw new WeirError(
       `${path}: is damaged, or from a newer weir; upgrade weir, or delete it and restore each client's file from ${
@@ -84,9 +84,9 @@ export function readLedger(): Ledger {
   }
 }
 
-export function writeLedger(ledger: Ledger): void {
+export function writeClientRecords(records: ClientRecords): void {
   const path = statePath("clients.json");
-  const text = `${JSON.stringify(ledger, null, 2)}\n`;
+  const text = `${JSON.stringify(records, null, 2)}\n`;
   if (text !== readTextIfPresent(path)) writeAtomically(path, text, { secret: true });
 }
 
@@ -103,16 +103,16 @@ export function samePlace(a: Pick<Place, "at">, b: Pick<Place, "at">): boolean {
   return JSON.stringify(a.at) === JSON.stringify(b.at);
 }
 
-export function importOf({ imports }: Ledger, config: string, place: Place): Imported | undefined {
+export function importOf({ imports }: ClientRecords, config: string, place: Place): Imported | undefined {
   return imports.find((each) => each.config === config && each.file === place.file && samePlace(each, place));
 }
 
-export function installOf({ installs }: Ledger, file: string): Installed | undefined {
+export function installOf({ installs }: ClientRecords, file: string): Installed | undefined {
   return installs.find((each) => each.file === file);
 }
 
 /** The clients' servers that became `app`. */
-export function serversOf({ imports }: Ledger, config: string, app: string): ImportedServer[] {
+export function serversOf({ imports }: ClientRecords, config: string, app: string): ImportedServer[] {
   return imports.filter((each) => each.config === config).flatMap(({ servers }) => servers)
     .filter((server) => server.app === app);
 }
@@ -120,8 +120,8 @@ export function serversOf({ imports }: Ledger, config: string, app: string): Imp
 /** Lets a command in a terminal reach the servers whose variables weir's entry in a client puts together. */
 export function supplyPassedVariables(): void {
   try {
-    supply(readLedger().imports.flatMap(({ servers }) => servers.flatMap(({ passed }) => passed)));
+    supply(readClientRecords().imports.flatMap(({ servers }) => servers.flatMap(({ passed }) => passed)));
   } catch {
-    // Those who need the ledger report it. Here a server will name the variable that it lacks.
+    // Those who need the records report it. Here a server will name the variable that it lacks.
   }
 }

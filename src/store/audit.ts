@@ -18,7 +18,7 @@ const CALL_REFUSALS = [
   "withheld",
 ] as const;
 /** Why a call was refused, as far as the files alone decide that. */
-export type Refusal = typeof CALL_REFUSALS[number];
+export type RefusalKind = typeof CALL_REFUSALS[number];
 
 /** Each kind of event, with the decisions that it can record. */
 export const DECISIONS = {
@@ -57,7 +57,7 @@ export function toolWithApp({ app, tool }: { app: string | null; tool: string })
 }
 
 /** A place in the chain. */
-export interface Link {
+export interface ChainPosition {
   seq: number;
   hash: string;
 }
@@ -80,10 +80,11 @@ export function storable(text: string): string {
 }
 
 /** The number of the last row that was ever written, and the hash of the last one that is there. */
-export function chainHead(db: Database): Link {
+export function chainHead(db: Database): ChainPosition {
   return db.sql(`SELECT
     coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'audit'), 0) AS seq,
-    coalesce((SELECT hash FROM audit ORDER BY seq DESC LIMIT 1), '${GENESIS}') AS hash`).get() as unknown as Link;
+    coalesce((SELECT hash FROM audit ORDER BY seq DESC LIMIT 1), '${GENESIS}') AS hash`)
+    .get() as unknown as ChainPosition;
 }
 
 /** Appends rows inside the caller's write transaction. */

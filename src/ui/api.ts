@@ -7,7 +7,7 @@ import { verifyChain } from "../store/sqlite/audit_chain.ts";
 import { newestRows } from "../store/sqlite/audit_query.ts";
 import type { Database } from "../store/sqlite/database.ts";
 import { catalogData } from "./catalog_data.ts";
-import { DriftDesk } from "./drift_reviews.ts";
+import { DriftReviews } from "./drift_reviews.ts";
 import type { Routes } from "./server.ts";
 import { shownApproval } from "./values.ts";
 import type { WatchedSetup } from "./watched_setup.ts";
@@ -53,7 +53,7 @@ async function auditRows(db: Database, query: URLSearchParams): Promise<{ rows: 
 
 export function apiRoutes(files: WatchedSetup, db: Database): Routes {
   const approvals = new Approvals(db);
-  const drift = new DriftDesk(files, db);
+  const drift = new DriftReviews(files, db);
   const decide = async (query: URLSearchParams, state: "approved" | "denied"): Promise<unknown> => {
     await approvals.decide(query.get("ref") ?? "", state, "weir ui");
     return { state };

@@ -3,7 +3,7 @@ import { compareText } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry } from "../catalog/inventory.ts";
 import { justificationField } from "../catalog/names.ts";
-import { type Standing, standingOf, type Status } from "../catalog/report.ts";
+import { type Status, statusOf, type ToolStatus } from "../catalog/report.ts";
 import type { Tier1 } from "../catalog/tier1.ts";
 import type { View } from "../catalog/view.ts";
 import { offeredWhenLocked } from "../contract/lock.ts";
@@ -21,7 +21,7 @@ interface Session {
   view: View;
 }
 
-interface Lane extends Standing {
+interface Lane extends ToolStatus {
   name: string;
   tool: string;
   hint?: Hint;
@@ -80,8 +80,8 @@ function appLanes({ inventory, setup }: Catalog, view: View, peers: Session[]): 
       withheld: entry.kind === "withheld",
       reach: listed.has(name) ? 3 : view.tier1.bound.has(name) && !fault ? 2 : 1,
       addedArgument: view.overlay.swaps.has(name) ? justificationField(nativeApp) : undefined,
-      peers: peers.map((peer) => standingOf(peer.view, entry).status),
-      ...standingOf(view, entry),
+      peers: peers.map((peer) => statusOf(peer.view, entry).status),
+      ...statusOf(view, entry),
     };
   };
   const byApp = Map.groupBy(inventory, ({ app }) => app);

@@ -65,7 +65,7 @@ function shownChange(change: ToolChange): ShownChange {
   };
 }
 
-export class DriftDesk {
+export class DriftReviews {
   #byApp = new Map<string, Kept[]>();
 
   constructor(private readonly files: WatchedSetup, private readonly db: Database) {}

@@ -3,7 +3,7 @@ import { beforeInterrupt } from "../base/shutdown.ts";
 import { type AppOptions, DEFAULT_APP_OPTIONS } from "../config/types.ts";
 import { EMPTY_LOCK } from "../contract/lock.ts";
 import type { Listing } from "../contract/tool.ts";
-import { type Charge, Supervisor } from "./supervisor.ts";
+import { Supervisor, type UpstreamSpec } from "./supervisor.ts";
 
 const LAST_WORDS = 12;
 /** Lines that would push the cause of a crash out of the last words. */
@@ -16,7 +16,7 @@ export interface InspectOptions extends Partial<AppOptions> {
 
 /** Connects as the gateway does, lists every page and disconnects. No tool is allowed, so none can be called. */
 export async function inspectUpstream(
-  guardfile: Charge["guardfile"],
+  guardfile: UpstreamSpec["guardfile"],
   { log, ...options }: InspectOptions = {},
 ): Promise<Listing> {
   let lastWords: string[] = [];
@@ -24,8 +24,8 @@ export async function inspectUpstream(
     // A server that fails at start is started twice, once for each era.
     if (!STACK_FRAME.test(line) && !lastWords.includes(line)) lastWords = [...lastWords, line].slice(-LAST_WORDS);
   };
-  const terms = { allowed: [], volatile: [], lock: EMPTY_LOCK };
-  const supervisor = new Supervisor({ guardfile, options: { ...DEFAULT_APP_OPTIONS, ...options }, terms }, {
+  const expected = { allowed: [], volatile: [], lock: EMPTY_LOCK };
+  const supervisor = new Supervisor({ guardfile, options: { ...DEFAULT_APP_OPTIONS, ...options }, expected }, {
     checked: () => {},
     log: log ?? remember,
   });

@@ -4,7 +4,7 @@ import { statIfPresent } from "../base/files.ts";
 import { quote } from "../base/text.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { StdioEndpoint } from "../guardfile/types.ts";
-import type { Launch } from "./mailbox.ts";
+import type { Launch } from "../connection/plan.ts";
 import { throughCmd } from "./windows_command.ts";
 
 const WINDOWS = Deno.build.os === "windows";

@@ -1,40 +1,13 @@
 // The messages between a supervisor and its worker. Payloads travel as JSON text, which keeps every number whole.
 // Those of one tick cross in one array, since waking the other thread costs more than the rest of a call.
+import type { ConnectPlan, TokenName } from "../connection/plan.ts";
 import type { DriftKind } from "../contract/drift.ts";
-import type { Endpoint } from "../guardfile/types.ts";
 import type { Era } from "../wire/eras.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
 import type { Clearance } from "./clearance.ts";
 
-/** A stdio upstream's program, found by the supervisor, since a worker may not look around. */
-export interface Launch {
-  executable: string;
-  args: string[];
-  /** Without the guardfile's own `env`, which the worker resolves. */
-  env: Record<string, string>;
-  /** The arguments are already quoted for cmd.exe. */
-  verbatim: boolean;
-}
-
-export interface HttpProxy {
-  url: string;
-  /** As in NO_PROXY. */
-  except?: string;
-}
-
-export interface ConnectPlan {
-  endpoint: Endpoint;
-  launch?: Launch;
-  proxy?: HttpProxy;
-  /** What the upstream spoke last time. */
-  era?: Era;
-  forwardRoots: boolean;
-  /** Bounds the handshake. */
-  connectTimeoutMs: number;
-}
-
-export interface TermsMessage {
-  type: "terms";
+export interface ExpectedMessage {
+  type: "expected";
   revision: number;
   allowed: readonly string[];
   volatile: readonly string[];
@@ -43,15 +16,6 @@ export interface TermsMessage {
   recheckMs: number;
   /** Bounds one listing. */
   listTimeoutMs: number;
-}
-
-/** The name of an `oauth2-client`, or null for the sign-in of `weir login`. */
-export type TokenName = string | null;
-
-export interface Token {
-  value: string;
-  /** Milliseconds since the epoch. */
-  expiresAt: number;
 }
 
 export interface CallMessage {
@@ -67,7 +31,7 @@ export interface CallMessage {
 
 export type ToWorker =
   | { type: "connect"; plan: ConnectPlan; clearance: Clearance }
-  | TermsMessage
+  | ExpectedMessage
   | CallMessage
   /** List now, and answer with a {@link Listing}. */
   | { type: "inspect"; id: number }

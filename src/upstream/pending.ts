@@ -2,7 +2,7 @@ import type { Answer } from "../wire/jsonrpc.ts";
 import type { Caller } from "./caller.ts";
 import type { Failure } from "./mailbox.ts";
 
-export type Outcome = { answer: Answer; failure?: undefined } | { failure: Failure; answer?: undefined };
+export type RequestResult = { answer: Answer; failure?: undefined } | { failure: Failure; answer?: undefined };
 
 /** A request that a worker has not answered yet, with its clock. */
 export class Pending {
@@ -16,7 +16,7 @@ export class Pending {
     readonly caller: Caller | undefined,
     private readonly timeoutMs: number,
     private readonly onTimeout: () => void,
-    private readonly resolve: (outcome: Outcome) => void,
+    private readonly resolve: (outcome: RequestResult) => void,
   ) {}
 
   /** Gives the request its whole timeout again. */
@@ -34,7 +34,7 @@ export class Pending {
     this.restartClock();
   }
 
-  settle(outcome: Outcome): void {
+  settle(outcome: RequestResult): void {
     this.#settled = true;
     clearTimeout(this.#timer);
     this.resolve(outcome);

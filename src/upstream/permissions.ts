@@ -1,5 +1,5 @@
 import { sourcesOf } from "../guardfile/providers.ts";
-import type { ConnectPlan } from "./mailbox.ts";
+import type { ConnectPlan } from "../connection/plan.ts";
 
 /** node:https reads these, and the authorities themselves, whenever one of them is set. */
 const TRUST_VARIABLES = ["NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "DENO_TLS_CA_STORE"];

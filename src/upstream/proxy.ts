@@ -1,6 +1,6 @@
 import { WeirError } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { HttpProxy } from "./mailbox.ts";
+import type { HttpProxy } from "../connection/plan.ts";
 
 /**
  * The proxy that the environment names for an upstream. This machine is never reached through one. Nor is a registry's

@@ -7,7 +7,7 @@ const AFTERMATH_MS = { answered: 10_000, abandoned: 60_000 };
  * Decides whose an upstream's question or notice is when its transport does not tell, as on stdio. Where it could be
  * more than one client's, it is nobody's.
  */
-export class Audience {
+export class RecentCallers {
   #abandoned = new Map<object, number>();
   #answered = new Map<string, number>();
   #sessions = new Set<string>();

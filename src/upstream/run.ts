@@ -3,12 +3,13 @@ import { messageOf } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
-import { Audience } from "./recent_callers.ts";
+import { RecentCallers } from "./recent_callers.ts";
 import type { Caller } from "./caller.ts";
 import { clear } from "./clearance.ts";
 import { rememberEra } from "./era_memory.ts";
-import type { CallMessage, ConnectPlan, FromWorker, ToWorker } from "./mailbox.ts";
-import { type Outcome, Pending } from "./pending.ts";
+import type { ConnectPlan } from "../connection/plan.ts";
+import type { CallMessage, FromWorker, ToWorker } from "./mailbox.ts";
+import { Pending, type RequestResult } from "./pending.ts";
 import { WorkerHandle } from "./worker_handle.ts";
 
 type Of<Type> = Extract<FromWorker, { type: Type }>;
@@ -27,7 +28,7 @@ export class Run {
   #handle: WorkerHandle;
   #pending = new Map<number, Pending>();
   #questions = new Map<number, AbortController>();
-  #audience = new Audience();
+  #callers = new RecentCallers();
   #nextId = 1;
   #connected = false;
   #connectTimer: ReturnType<typeof setTimeout>;
@@ -47,9 +48,14 @@ export class Run {
    * Sends a request once, whatever happens, and not before `recorded` resolves. Its clock starts when the upstream is
    * connected.
    */
-  request(request: WorkerRequest, timeoutMs: number, caller?: Caller, recorded?: Promise<void>): Promise<Outcome> {
+  request(
+    request: WorkerRequest,
+    timeoutMs: number,
+    caller?: Caller,
+    recorded?: Promise<void>,
+  ): Promise<RequestResult> {
     const id = this.#nextId++;
-    if (caller && this.#audience.admit(caller) && this.plan.forwardRoots) this.post({ type: "roots-changed" });
+    if (caller && this.#callers.admit(caller) && this.plan.forwardRoots) this.post({ type: "roots-changed" });
     return new Promise((resolve) => {
       const timeOut = (): void => this.#abandon(id, `it timed out after ${formatDuration(timeoutMs)}`);
       const pending = new Pending(caller, timeoutMs, timeOut, resolve);
@@ -91,10 +97,10 @@ export class Run {
     this.stop(cause);
   }
 
-  #settle(id: number, outcome: Outcome): void {
+  #settle(id: number, outcome: RequestResult): void {
     const pending = this.#pending.get(id);
     pending?.settle(outcome);
-    if (pending?.caller) this.#audience.answered(pending.caller);
+    if (pending?.caller) this.#callers.answered(pending.caller);
     this.#pending.delete(id);
     if (this.#pending.size === 0) this.#whenQuiet?.();
   }
@@ -102,7 +108,7 @@ export class Run {
   #abandon(id: number, cause: string): void {
     const pending = this.#pending.get(id);
     if (!pending) return;
-    if (pending.caller) this.#audience.abandon(pending.caller);
+    if (pending.caller) this.#callers.abandon(pending.caller);
     this.post({ type: "cancel", id });
     this.#settle(id, { failure: { cause, mayHaveRun: true } });
   }
@@ -132,7 +138,7 @@ export class Run {
       case "withdraw":
         return this.#questions.get(message.ticket)?.abort();
       case "notice":
-        if (message.id === undefined && this.#audience.spansSessions) return;
+        if (message.id === undefined && this.#callers.spansSessions) return;
         return this.#addressee(message.id)?.notify(message.method, parseJson(message.params) as JsonObject);
       case "token":
         return void this.#provideToken(message);
@@ -145,7 +151,7 @@ export class Run {
 
   #addressee(id: number | undefined): Caller | undefined {
     if (id !== undefined) return this.#pending.get(id)?.caller;
-    return this.#audience.pick([...this.#pending.values()].flatMap(({ caller }) => caller ?? []));
+    return this.#callers.pick([...this.#pending.values()].flatMap(({ caller }) => caller ?? []));
   }
 
   async #ask({ ticket, id, request: text }: Of<"ask">): Promise<void> {

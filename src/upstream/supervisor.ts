@@ -3,7 +3,7 @@ import { formatDuration } from "../base/duration.ts";
 import { messageOf, WeirError } from "../base/errors.ts";
 import { MAX_CALLS_IN_FLIGHT } from "../base/limits.ts";
 import type { AppOptions } from "../config/types.ts";
-import type { DriftKind, Terms } from "../contract/drift.ts";
+import type { DriftKind, Expected } from "../contract/drift.ts";
 import { lockText } from "../contract/lock.ts";
 import type { Listing, Tool } from "../contract/tool.ts";
 import type { Guardfile } from "../guardfile/types.ts";
@@ -11,7 +11,7 @@ import { type JsonObject, parseJson } from "../wire/json.ts";
 import type { Caller } from "./caller.ts";
 import { recallEra } from "./era_memory.ts";
 import { planLaunch } from "./launch.ts";
-import type { Outcome } from "./pending.ts";
+import type { RequestResult } from "./pending.ts";
 import { proxyFor } from "./proxy.ts";
 import { Run, type WorkerRequest } from "./run.ts";
 
@@ -19,14 +19,14 @@ import { Run, type WorkerRequest } from "./run.ts";
 const BACKOFF_MS = { first: 250, longest: 30_000, worthWaiting: 1000 };
 
 /** What a supervisor is to run, and what it holds the upstream to. */
-export interface Charge {
+export interface UpstreamSpec {
   guardfile: Pick<Guardfile, "endpoint" | "forwardRoots">;
   options: AppOptions;
-  terms: Terms;
+  expected: Expected;
 }
 
 export interface SupervisorEvents {
-  /** A check under the current terms has ended. `live` is given while an allowed tool has no lock entry. */
+  /** A check under the current expected has ended. `live` is given while an allowed tool has no lock entry. */
   checked(drift: Map<string, DriftKind>, live?: Tool[]): void;
   log(line: string): void;
 }
@@ -41,23 +41,23 @@ export class Supervisor {
   #idleTimer: ReturnType<typeof setTimeout> | undefined;
   #stopped = false;
 
-  constructor(private charge: Charge, private readonly events: SupervisorEvents) {}
+  constructor(private spec: UpstreamSpec, private readonly events: SupervisorEvents) {}
 
   get running(): boolean {
     return this.#run !== undefined;
   }
 
-  /** New terms apply to the running worker. A new endpoint gets a new worker, and only then is the result true. */
-  update(charge: Charge): boolean {
-    const reach = ({ guardfile }: Charge): string => JSON.stringify([guardfile.endpoint, guardfile.forwardRoots]);
-    const hasMoved = reach(charge) !== reach(this.charge);
+  /** New expected apply to the running worker. A new endpoint gets a new worker, and only then is the result true. */
+  update(spec: UpstreamSpec): boolean {
+    const reach = ({ guardfile }: UpstreamSpec): string => JSON.stringify([guardfile.endpoint, guardfile.forwardRoots]);
+    const hasMoved = reach(spec) !== reach(this.spec);
     if (hasMoved) {
       this.#run?.dropInspections("its guardfile has changed");
       this.restart();
     }
-    this.charge = charge;
+    this.spec = spec;
     this.#revision++;
-    this.#postTerms();
+    this.#postExpected();
     this.#restartIdleClock();
     return hasMoved;
   }
@@ -69,7 +69,7 @@ export class Supervisor {
   }
 
   /** With `recorded`, the call goes as far as the worker, and no further until that resolves. */
-  call(tool: string, args: JsonObject | undefined, caller: Caller, recorded?: Promise<void>): Promise<Outcome> {
+  call(tool: string, args: JsonObject | undefined, caller: Caller, recorded?: Promise<void>): Promise<RequestResult> {
     const [argsText, meta] = [args && JSON.stringify(args), caller.meta && JSON.stringify(caller.meta)];
     return this.#request(
       { type: "call", tool, args: argsText, meta, wantsProgress: !!caller.progress },
@@ -86,7 +86,7 @@ export class Supervisor {
   }
 
   rootsChanged(): void {
-    if (this.charge.guardfile.forwardRoots) this.#run?.post({ type: "roots-changed" });
+    if (this.spec.guardfile.forwardRoots) this.#run?.post({ type: "roots-changed" });
   }
 
   /** Resolves once every process that this upstream started is gone. */
@@ -98,7 +98,7 @@ export class Supervisor {
     await Promise.all(runs.map((run) => run.stop("weir has stopped it")));
   }
 
-  async #request(request: WorkerRequest, caller?: Caller, recorded?: Promise<void>): Promise<Outcome> {
+  async #request(request: WorkerRequest, caller?: Caller, recorded?: Promise<void>): Promise<RequestResult> {
     if (this.#inFlight >= MAX_CALLS_IN_FLIGHT) {
       return refusal(`it is at the limit of ${MAX_CALLS_IN_FLIGHT} calls in flight; wait for some to finish`);
     }
@@ -107,7 +107,7 @@ export class Supervisor {
     try {
       const run = this.#run ?? await this.#start();
       if (caller?.signal.aborted) return refusal("the client cancelled the call");
-      const outcome = await run.request(request, this.charge.options.timeoutMs, caller, recorded);
+      const outcome = await run.request(request, this.spec.options.timeoutMs, caller, recorded);
       if (outcome.answer && caller) this.#backoff.failures = 0;
       return outcome;
     } catch (error) {
@@ -120,7 +120,7 @@ export class Supervisor {
 
   #restartIdleClock(): void {
     clearTimeout(this.#idleTimer);
-    const { idleMs } = this.charge.options;
+    const { idleMs } = this.spec.options;
     if (this.#inFlight === 0 && idleMs && this.#run) this.#idleTimer = setTimeout(() => this.restart(), idleMs);
   }
 
@@ -134,7 +134,7 @@ export class Supervisor {
     if (pause > 0) await delay(pause);
     if (this.#stopped) throw new WeirError("weir has stopped it");
     if (this.#run) return this.#run;
-    const { guardfile: { endpoint, forwardRoots }, options: { connectTimeoutMs } } = this.charge;
+    const { guardfile: { endpoint, forwardRoots }, options: { connectTimeoutMs } } = this.spec;
     const way = endpoint.transport === "stdio" ? { launch: planLaunch(endpoint) } : { proxy: proxyFor(endpoint) };
     const run: Run = new Run({ endpoint, ...way, era: recallEra(endpoint), forwardRoots, connectTimeoutMs }, {
       log: this.events.log,
@@ -146,7 +146,7 @@ export class Supervisor {
       },
     });
     this.#run = run;
-    this.#postTerms();
+    this.#postExpected();
     return run;
   }
 
@@ -164,11 +164,11 @@ export class Supervisor {
     ended.then(() => this.#ending.delete(run));
   }
 
-  #postTerms(): void {
-    const { terms: { allowed, volatile, lock }, options: { recheckMs, timeoutMs } } = this.charge;
+  #postExpected(): void {
+    const { expected: { allowed, volatile, lock }, options: { recheckMs, timeoutMs } } = this.spec;
     const revision = this.#revision;
     this.#run?.post({
-      type: "terms",
+      type: "expected",
       revision,
       allowed,
       volatile,
@@ -179,6 +179,6 @@ export class Supervisor {
   }
 }
 
-function refusal(cause: string): Outcome {
+function refusal(cause: string): RequestResult {
   return { failure: { cause, mayHaveRun: false } };
 }

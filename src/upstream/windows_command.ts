@@ -1,5 +1,5 @@
 import { WeirError } from "../base/errors.ts";
-import type { Launch } from "./mailbox.ts";
+import type { Launch } from "../connection/plan.ts";
 
 function escapeForCmd(text: string): string {
   return text.replace(/[()[\]%!^"`<>&|;, *?]/g, "^$&");

@@ -1,6 +1,7 @@
 import { batched, settlesWithin } from "../base/async.ts";
 import { newClearance } from "./clearance.ts";
-import type { ConnectPlan, FromWorker, ToWorker } from "./mailbox.ts";
+import type { ConnectPlan } from "../connection/plan.ts";
+import type { FromWorker, ToWorker } from "./mailbox.ts";
 import { permissionsFor } from "./permissions.ts";
 import { endProcessTree } from "./process_tree.ts";
 

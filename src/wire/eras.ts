@@ -71,17 +71,17 @@ export function forwardedMeta(params: JsonObject): JsonObject | undefined {
   return Object.keys(meta).length > 0 ? meta : undefined;
 }
 
-export interface ServerCard {
+export interface ServerIdentity {
   info: JsonObject;
   instructions?: string;
 }
 
-export function initializeResult(requested: string, { info, instructions }: ServerCard): JsonObject {
+export function initializeResult(requested: string, { info, instructions }: ServerIdentity): JsonObject {
   const protocolVersion = LEGACY_VERSIONS.includes(requested) ? requested : LEGACY_VERSIONS[0];
   return { protocolVersion, capabilities: SERVER_CAPABILITIES, serverInfo: info, instructions };
 }
 
-export function discoverResult({ info, instructions }: ServerCard): JsonObject {
+export function discoverResult({ info, instructions }: ServerIdentity): JsonObject {
   return {
     resultType: "complete",
     supportedVersions: [MODERN_VERSION],
@@ -154,4 +154,9 @@ export function canAnswer(capabilities: JsonObject, { method, params }: InputReq
 /** A question for a legacy client, which needs an id on a URL elicitation. */
 export function legacyQuestion({ params = {} }: InputRequest): JsonObject {
   return params.mode === "url" ? { elicitationId: crypto.randomUUID(), ...params } : params;
+}
+
+/** What a server is told when no client can be asked. */
+export function unanswered({ method }: InputRequest): JsonObject {
+  return method === "roots/list" ? { roots: [] } : { action: "decline" };
 }

@@ -23,12 +23,12 @@ const tools = fc.record({ name: fc.constant("t"), description: value, inputSchem
   tool,
 ) => ({ ...tool }));
 
-const termsOf = (tool) => ({
+const expectedOf = (tool) => ({
   allowed: ["t"],
   volatile: [],
   lock: parseLock(lockText(adopt(EMPTY_LOCK, ["t"], [tool])), "lock"),
 });
-const drifts = (locked, live) => findDrift(termsOf(locked), [live]).has("t");
+const drifts = (locked, live) => findDrift(expectedOf(locked), [live]).has("t");
 
 function withKeysReversed(node) {
   if (Array.isArray(node)) return node.map(withKeysReversed);
@@ -64,10 +64,10 @@ Deno.test("key order is never drift", async () => {
 Deno.test("any other change is drift, and the diff shows a field for it", async () => {
   await fc.assert(
     fc.property(tools, (tool) => {
-      const terms = termsOf(tool);
+      const expected = expectedOf(tool);
       for (const edited of editsOf(tool)) {
         if (edited.name !== "t") continue;
-        const [change] = compare(terms, [edited]).changes;
+        const [change] = compare(expected, [edited]).changes;
         assert.equal(change.kind, "changed");
         assert.ok(change.fields.length > 0);
       }
@@ -79,7 +79,7 @@ Deno.test("any other change is drift, and the diff shows a field for it", async 
 Deno.test("a lock gives back the very definition, and holds no invisible character", async () => {
   await fc.assert(
     fc.property(tools, (tool) => {
-      const { lock } = termsOf(tool);
+      const { lock } = expectedOf(tool);
       assert.equal(JSON.stringify(lock.entries.get("t")), JSON.stringify(tool));
       assert.doesNotMatch(lockText(lock).replaceAll("\n", ""), /\p{C}/u);
     }),

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { stringify } from "smol-toml";
-import { Draft, syntaxOf } from "../../src/setup/clients/client_file.ts";
+import { ClientFileDraft, syntaxOf } from "../../src/setup/clients/client_file.ts";
 
 const RUNS = { seed: 7, numRuns: 200 };
 const text = fc.oneof(fc.string({ unit: "grapheme", maxLength: 6 }), fc.constantFrom("a.b", "}, //", "\n[x]\n", "#"));
@@ -14,7 +14,7 @@ const servers = fc.dictionary(name, entry, { minKeys: 1, maxKeys: 4, ...plain })
 function cutAndRestore(client: "cursor" | "codex", key: string, saved: string) {
   const meaning = (text: string) => structuredClone(syntaxOf(client).parse(text, "file"));
   const value = meaning(saved);
-  const draft = new Draft({ client, path: "file", text: saved, bom: "", value, places: [] });
+  const draft = new ClientFileDraft({ client, path: "file", text: saved, bom: "", value, places: [] });
   const cuts = Object.keys(value[key]).map((name) => [name, draft.cut([key], name)]);
   assert.deepEqual({ [key]: {}, ...meaning(draft.text) }, { ...value, [key]: {} });
   for (const [name, entry] of cuts) draft.put([key], name, entry);

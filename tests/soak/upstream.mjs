@@ -7,8 +7,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { say, serveOnStdio } from "../support/sdk_servers.mjs";
 
 const [era, path, port] = process.argv.slice(2);
-const ledger = openSync(path, "a");
-const note = (kind, value) => writeSync(ledger, `${kind} ${value}\n`);
+const records = openSync(path, "a");
+const note = (kind, value) => writeSync(records, `${kind} ${value}\n`);
 
 function kill() {
   note("kill", process.pid);

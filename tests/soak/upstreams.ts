@@ -28,7 +28,7 @@ export async function startUpstreams(world: World) {
   const guardfiles: Record<string, string> = {};
   for (const app of APPS) {
     const [era, transport] = app.split("-");
-    const args = [era, world.write(`${app}.ledger`, "")];
+    const args = [era, world.write(`${app}.records`, "")];
     if (transport === "stdio") guardfiles[app] = stdioGuardfile(["node", UPSTREAM, ...args], ["work"]);
     else {
       const port = freePort();
@@ -41,5 +41,5 @@ export async function startUpstreams(world: World) {
 
 /** What the processes of one app have written down. */
 export function noted(world: World, app: string, kind: "call" | "kill" | "process") {
-  return [...world.read(`${app}.ledger`).matchAll(new RegExp(`^${kind} (.*)$`, "gm"))].map(([, value]) => value);
+  return [...world.read(`${app}.records`).matchAll(new RegExp(`^${kind} (.*)$`, "gm"))].map(([, value]) => value);
 }

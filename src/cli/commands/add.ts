@@ -9,7 +9,7 @@ import { withConfig } from "../../setup/advice.ts";
 import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { saveGuardfile } from "../../setup/import/guardfile_writer.ts";
 import { slugOf } from "../../setup/import/plan.ts";
-import { editingSetup, type Ledger, readLedger } from "../../setup/client_records.ts";
+import { type ClientRecords, editingSetup, readClientRecords } from "../../setup/client_records.ts";
 import { withRecordedPath } from "../../setup/search_path.ts";
 import { pull } from "../../registry/pull.ts";
 import { describeCounts, totalOf, whyNothing } from "../../registry/scope.ts";
@@ -23,7 +23,7 @@ import { WaitingLine } from "../waiting_line.ts";
 const FIRST_ROLE = "me";
 
 /** A role that someone wrote by hand may be narrow on purpose, so among several it is never guessed. */
-function rolesToBind(asked: string[], { roles, path }: Config, { imports }: Ledger): string[] {
+function rolesToBind(asked: string[], { roles, path }: Config, { imports }: ClientRecords): string[] {
   const all = [...roles.keys()];
   const stray = asked.find((role) => !roles.has(role));
   if (stray) throw new UsageError(`unknown role ${quote(stray)}; ${suggest(stray, all)}`);
@@ -72,13 +72,13 @@ export const command = defineCommand({
   run: ({ flags, args: [app, registryName], rest }) =>
     editingSetup(async () => {
       const [scope, timeoutMs] = [scopeFrom(flags.scope), timeoutFrom(flags)];
-      const [gateway, ledger] = [await GatewayDraft.open(configPath(flags.config)), readLedger()];
+      const [gateway, records] = [await GatewayDraft.open(configPath(flags.config)), readClientRecords()];
       checkName(app, gateway, flags.config);
       if (Boolean(registryName) === Boolean(rest ?? flags.upstream)) {
         throw new UsageError("name the server in one way: -- COMMAND, --upstream URL, or its name in the registry");
       }
       const { config } = gateway;
-      const roles = rolesToBind(flags.role, config, ledger);
+      const roles = rolesToBind(flags.role, config, records);
       const source = await resolveSource(registryName ?? app, flags, rest);
       const [endpoint, file] = [withRecordedPath(source.endpoint), gateway.guardfileFor(app)];
       if (endpoint.transport !== "stdio" && endpoint.signIn) {
@@ -108,7 +108,7 @@ export const command = defineCommand({
         ...aboutFiles,
         config.sessions.size > 0 && roles.some((role) => !config.roles.has(role)) &&
         `No session has the role ${FIRST_ROLE} yet; add it to one in ${config.path}`,
-        ledger.installs.length === 0
+        records.installs.length === 0
           ? `Next, point a client at weir: weir install CLIENT`
           : needsVariables && `So that a client hands weir its variables, run again: weir install CLIENT`,
       ];

@@ -9,12 +9,12 @@ import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { comparisonText, findApp } from "../drift_view.ts";
 import { print, printJson, tell } from "../output.ts";
 
-interface Finding extends Comparison {
+interface AppComparison extends Comparison {
   app: string;
   error: string | null;
 }
 
-async function examine(files: AppFiles): Promise<Finding> {
+async function examine(files: AppFiles): Promise<AppComparison> {
   const app = files.config.name;
   try {
     const { changes, newTools } = await reviewApp(files);

@@ -4,11 +4,11 @@ import { inTurns } from "../../base/turns.ts";
 import { loadSetup, type Setup } from "../../config/setup.ts";
 import { appFindings } from "../../setup/doctor/apps.ts";
 import { checkClients } from "../../setup/doctor/clients.ts";
-import { causeAndStep, type Finding, note, problem } from "../../setup/doctor/diagnosis.ts";
+import { causeAndStep, type Diagnosis, note, problem } from "../../setup/doctor/diagnosis.ts";
 import { fileFindings, sessionFindings, unloadable } from "../../setup/doctor/gateway.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { packageOf } from "../../setup/endpoints.ts";
-import { EMPTY_LEDGER, type Ledger, readLedger } from "../../setup/client_records.ts";
+import { type ClientRecords, NO_CLIENT_RECORDS, readClientRecords } from "../../setup/client_records.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { hanging } from "../layout.ts";
@@ -16,20 +16,20 @@ import { print, printJson } from "../output.ts";
 import { WaitingLine } from "../waiting_line.ts";
 
 interface Examination {
-  findings: Finding[];
+  findings: Diagnosis[];
   /** What was looked at. */
   checked?: string;
 }
 
 async function examine(setup: Setup, offline: boolean): Promise<Examination> {
   const findings = [...fileFindings(setup)];
-  let ledger: Ledger = EMPTY_LEDGER;
+  let records: ClientRecords = NO_CLIENT_RECORDS;
   try {
-    ledger = readLedger();
+    records = readClientRecords();
   } catch (error) {
     findings.push(problem("state folder", ...causeAndStep(messageOf(error), "delete it")));
   }
-  const { installed, handedOver, findings: ofClients } = checkClients(setup, ledger);
+  const { installed, handedOver, findings: ofClients } = checkClients(setup, records);
   using line = new WaitingLine(setup.apps.length);
   const ofApps = await inTurns(
     setup.apps,
@@ -44,7 +44,7 @@ async function examine(setup: Setup, offline: boolean): Promise<Examination> {
   return { findings, checked: new Intl.ListFormat("en-GB").format(parts) };
 }
 
-function findingText({ level, about, message, next }: Finding): string {
+function findingText({ level, about, message, next }: Diagnosis): string {
   const lead = level.padEnd("problem".length + 2);
   return `${hanging(lead, `${visible(about)}: ${message}`)}\n${hanging(`${" ".repeat(lead.length)}next: `, next)}\n`;
 }

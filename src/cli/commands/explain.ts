@@ -3,7 +3,7 @@ import { escapeUnseen, visible } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { explainCall, type Explanation } from "../../gateway/explain.ts";
-import type { Finding } from "../../policy/verdict.ts";
+import type { RuleResult } from "../../policy/verdict.ts";
 import { Database } from "../../store/sqlite/database.ts";
 import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
 import { defineCommand } from "../command.ts";
@@ -20,7 +20,7 @@ function parseArguments(text = "{}"): JsonObject {
   }
 }
 
-function findingRow({ rule, fires, failure }: Finding): string[] {
+function findingRow({ rule, fires, failure }: RuleResult): string[] {
   const why = failure ? `, since its condition failed: ${failure}` : "";
   return [rule.name, rule.effect, rule.where, `${fires ? "fires" : "does not fire"}${why}`];
 }

@@ -9,10 +9,10 @@ import { type ClientFile, readClientFile } from "../../setup/clients/client_file
 import { CLIENT_IDS, clientNamed, guessClient, projectFiles, userFile } from "../../setup/clients/clients.ts";
 import { packageOf } from "../../setup/endpoints.ts";
 import { GATE_RULE, GatewayDraft } from "../../setup/import/gateway_draft.ts";
-import { applyImport, type Result } from "../../setup/import/apply.ts";
+import { applyImport, type ImportResult } from "../../setup/import/apply.ts";
 import { type Job, planImport } from "../../setup/import/plan.ts";
-import { type Outcome, pullJob, type PullTerms } from "../../setup/import/pull.ts";
-import { editingSetup, readLedger } from "../../setup/client_records.ts";
+import { pullJob, type PullResult, type PullSettings } from "../../setup/import/pull.ts";
+import { editingSetup, readClientRecords } from "../../setup/client_records.ts";
 import type { Scope } from "../../registry/scope.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG, YES_FLAG } from "../common.ts";
@@ -57,23 +57,23 @@ function findFiles(path: string | undefined, clientFlag: string | undefined, ext
   return found;
 }
 
-async function pullAll(jobs: Job[], terms: PullTerms, login: boolean): Promise<Outcome[]> {
+async function pullAll(jobs: Job[], settings: PullSettings, login: boolean): Promise<PullResult[]> {
   using line = new WaitingLine(jobs.length);
   let lastSignIn = Promise.resolve();
   // One browser window at a time.
-  const signIn: PullTerms["signIn"] = (endpoint, app) =>
+  const signIn: PullSettings["signIn"] = (endpoint, app) =>
     lastSignIn = lastSignIn.catch(() => {}).then(async () => {
       const { signIn } = await import("../../auth/login.ts");
       await signIn(endpoint, (text) => (line.clear(), tell(`${app}: ${text}`)));
     });
   return await inTurns(jobs, { keyOf: ({ secrets }) => packageOf(secrets.endpoint) }, async (job) => {
-    const outcome = await line.during(job.app, () => pullJob(job, { ...terms, ...login && { signIn } }));
+    const outcome = await line.during(job.app, () => pullJob(job, { ...settings, ...login && { signIn } }));
     if (!Deno.stderr.isTerminal()) tell(`${job.app}: ${"pulled" in outcome ? "pulled" : "failed"}`);
     return outcome;
   });
 }
 
-function summary(results: Result[], gateway: string): string {
+function summary(results: ImportResult[], gateway: string): string {
   const imported = results.filter((result) => result.status === "imported");
   const direct = results.filter(({ status }) => status === "direct").length;
   const apps = plural(new Set(imported.map(({ app }) => app)).size, "server");
@@ -84,7 +84,7 @@ function summary(results: Result[], gateway: string): string {
 
 /** The apps from these files that were written with another scope, or not by import. */
 function appsOutside(scope: Scope, files: ClientFile[], gateway: string): string[] {
-  const imports = readLedger().imports.filter(({ config, file }) =>
+  const imports = readClientRecords().imports.filter(({ config, file }) =>
     config === gateway && files.some(({ path }) => path === file)
   );
   const servers = imports.flatMap((each) => each.servers).filter((server) => server.scope !== scope);
@@ -110,13 +110,13 @@ export const command = defineCommand({
   run: ({ flags, args: [path] }) =>
     editingSetup(async () => {
       const scope = scopeFrom(flags.scope, "all");
-      const terms = { timeoutMs: timeoutFrom({ timeout: flags.timeout ?? "2m" }) };
+      const settings = { timeoutMs: timeoutFrom({ timeout: flags.timeout ?? "2m" }) };
       const extra = configWords(flags.config);
       const { files, faults } = findFiles(path, flags.client, extra);
       for (const fault of faults) tell(`weir: ${fault}`);
-      const [gateway, ledger] = [await GatewayDraft.open(configPath(flags.config)), readLedger()];
+      const [gateway, records] = [await GatewayDraft.open(configPath(flags.config)), readClientRecords()];
       const { config } = gateway;
-      const plan = planImport(files.flatMap(({ places }) => places), gateway, ledger, scope);
+      const plan = planImport(files.flatMap(({ places }) => places), gateway, records, scope);
       const steps = plan.places.flatMap((each) => each.steps);
       if (steps.length === 0 && (config.apps.size === 0 || files.every(({ text }) => text === undefined))) {
         const searched = files.map((file) => `\n  ${file.path}`).join("");
@@ -131,10 +131,10 @@ export const command = defineCommand({
         const starts = plan.jobs.length > 0 ? `Connect to ${plural(plan.jobs.length, "server")} and import` : "Import";
         confirmOrThrow(`${starts} as shown?`, flags.yes);
       }
-      const outcomes = await pullAll(plan.jobs, terms, flags.login);
+      const outcomes = await pullAll(plan.jobs, settings, flags.login);
       const addsGate = flags.gate && !isGated && (config.apps.size > 0 || outcomes.some((each) => "pulled" in each));
       if (addsGate) gateway.addGate();
-      const results = await applyImport(plan, outcomes, gateway, ledger);
+      const results = await applyImport(plan, outcomes, gateway, records);
       if (flags.json) printJson(results.map(resultJson));
       else if (hasWork) {
         print(`${flags.yes && Deno.stderr.isTerminal() ? "" : "\n"}${resultText(results, flags.config)}\n`);

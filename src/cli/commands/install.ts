@@ -7,9 +7,9 @@ import type { Config } from "../../config/types.ts";
 import { clientCommand, withConfig } from "../../setup/advice.ts";
 import { type ClientFile, entryNameFor } from "../../setup/clients/client_file.ts";
 import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
-import { applyInstall, type InstallTerms, planInstall } from "../../setup/install/install.ts";
+import { applyInstall, type InstallSettings, planInstall } from "../../setup/install/install.ts";
 import { copyRuntime, launcherFor, thisRuntime } from "../../setup/install/launcher.ts";
-import { editingSetup, importOf, type Ledger, readLedger } from "../../setup/client_records.ts";
+import { type ClientRecords, editingSetup, importOf, readClientRecords } from "../../setup/client_records.ts";
 import { weirTarget } from "../../setup/clients/server_entry.ts";
 import { member } from "../../wire/json.ts";
 import { changeText, FILE_FLAG, openClientFile } from "../client_arguments.ts";
@@ -19,8 +19,13 @@ import { hanging, withShortPaths } from "../layout.ts";
 import { confirmOrThrow, print, tell } from "../output.ts";
 
 /** The flag, else what import made for a place, else what the client has now, else the only one that fits. */
-function sessionPicker(file: ClientFile, config: Config, ledger: Ledger, flag?: string): InstallTerms["sessionFor"] {
-  const hasImports = file.places.some((place) => importOf(ledger, config.path, place));
+function sessionPicker(
+  file: ClientFile,
+  config: Config,
+  records: ClientRecords,
+  flag?: string,
+): InstallSettings["sessionFor"] {
+  const hasImports = file.places.some((place) => importOf(records, config.path, place));
   return (place, imported) => {
     const isMain = place === file.places[0];
     const name = isMain && flag || imported?.session;
@@ -58,11 +63,15 @@ export const command = defineCommand({
           withConfig(`${gateway}: no gateway file yet; run weir import or weir add first`, flags.config),
         );
       }
-      const [setup, ledger, launcher] = [await loadSetup(gateway), readLedger(), launcherFor(await thisRuntime())];
-      const sessionFor = sessionPicker(file, setup.config, ledger, flags.session);
+      const [setup, records, launcher] = [
+        await loadSetup(gateway),
+        readClientRecords(),
+        launcherFor(await thisRuntime()),
+      ];
+      const sessionFor = sessionPicker(file, setup.config, records, flags.session);
       const change = planInstall(file, {
         setup,
-        ledger,
+        records,
         launcher,
         keep: flags.keep,
         replace: flags.replace,
@@ -76,7 +85,7 @@ export const command = defineCommand({
       if (file.places[0].project) tell("weir's entry names paths on this machine, so keep it out of version control.");
       confirmOrThrow("Change the file as shown?", flags.yes);
       copyRuntime(launcher);
-      const backup = applyInstall(change, ledger);
+      const backup = applyInstall(change, records);
       if (backup) tell(withShortPaths(`Backup: ${backup}`));
       const undo = clientCommand("uninstall", file.client, file.path);
       tell(withShortPaths(`Restart ${title} to use weir. To go back: ${undo}`));

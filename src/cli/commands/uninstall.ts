@@ -1,6 +1,6 @@
 import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
 import { applyUninstall, planUninstall } from "../../setup/install/install.ts";
-import { editingSetup, readLedger } from "../../setup/client_records.ts";
+import { editingSetup, readClientRecords } from "../../setup/client_records.ts";
 import { changeText, FILE_FLAG, openClientFile } from "../client_arguments.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
@@ -21,12 +21,12 @@ export const command = defineCommand({
   run: ({ flags, args: [name] }) =>
     editingSetup(() => {
       const file = openClientFile(name, flags.file);
-      const ledger = readLedger();
-      const change = planUninstall(file, ledger);
+      const records = readClientRecords();
+      const change = planUninstall(file, records);
       if (change.edits.length === 0) return tell(`weir is not installed in ${file.path}; nothing to change.`);
       print(changeText(change));
       confirmOrThrow("Change the file as shown?", flags.yes);
-      applyUninstall(change, ledger);
+      applyUninstall(change, records);
       const { title } = CLIENTS[file.client];
       const restored = change.edits.some(({ verb }) => verb !== "remove");
       tell(restored ? `Restart ${title} to use its servers directly.` : `No server was put back. Restart ${title}.`);

@@ -2,7 +2,7 @@
 // needs no such thread, but node:net is slow to load, so weir changes over only once the calls have begun.
 import type { Socket } from "node:net";
 import { statIfPresent } from "../../base/files.ts";
-import { type ByteSink, Outlet } from "../../base/queued_writer.ts";
+import { type ByteSink, QueuedWriter } from "../../base/queued_writer.ts";
 
 const READ_BYTES = 256 * 1024;
 
@@ -33,13 +33,13 @@ function readSocket(socket: Socket, receive: Receiver): Promise<void> {
 
 /** This process's stdin and stdout. */
 export class OwnPipes {
-  readonly stdout: Outlet;
+  readonly stdout: QueuedWriter;
   #sink: ByteSink = Deno.stdout;
   #expectsCalls = false;
   #Socket: typeof Socket | undefined;
 
   constructor(onBroken: () => void) {
-    this.stdout = new Outlet({ write: (bytes) => this.#sink.write(bytes) }, onBroken);
+    this.stdout = new QueuedWriter({ write: (bytes) => this.#sink.write(bytes) }, onBroken);
   }
 
   /** Prepares the change to sockets, on Linux and where both ends are pipes. */

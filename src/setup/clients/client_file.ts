@@ -58,7 +58,7 @@ export function entryNameFor({ project, at }: Place): string {
 }
 
 /** A file's text under edit. Each step is parsed back, and refused unless it changed its one entry alone. */
-export class Draft {
+export class ClientFileDraft {
   text: string;
   #syntax: Syntax;
   #value: JsonObject;

@@ -17,7 +17,7 @@ export interface Reference {
 export type Template = (string | Reference)[];
 
 /** A variable that weir's own entry has to carry for one of the servers behind it. */
-export interface Passed {
+export interface PassedVariable {
   name: string;
   /** In the client's notation. Undefined where the client forwards a variable by name. */
   text?: string;
@@ -76,7 +76,7 @@ export function expand(template: Template): string | undefined {
  * A guardfile can name one variable, but not join several, fall back or prompt. So the client goes on doing that, in
  * weir's own entry, under a name that is the same for the same value in any client.
  */
-export function passThrough(name: string, template: Template, text: string, { client }: Place): Passed {
+export function passThrough(name: string, template: Template, text: string, { client }: Place): PassedVariable {
   const [only, second] = template;
   if (second !== undefined || typeof only === "string" || only.fallback !== undefined) {
     return {
@@ -97,7 +97,7 @@ export function referenceTo(variable: string, client: ClientId): string | undefi
 }
 
 /** Gives this process the variables that a client would give weir, as far as they can be worked out. */
-export function supply(passed: Passed[]): void {
+export function supply(passed: PassedVariable[]): void {
   for (const { name, template } of passed) {
     const value = expand(template);
     if (value && !Deno.env.has(name)) Deno.env.set(name, value);

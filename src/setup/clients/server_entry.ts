@@ -9,7 +9,7 @@ const Values = z.record(z.string(), z.nullable(Scalar));
 const Names = z.array(z.string());
 const Amount = z.number().check(z.positive());
 
-const Entry = z.partial(z.object({
+const ServerEntry = z.partial(z.object({
   type: z.string(),
   transport: z.string(),
   command: z.string(),
@@ -32,7 +32,7 @@ const Entry = z.partial(z.object({
   startup_timeout_ms: Amount,
 }));
 
-export type Entry = z.infer<typeof Entry>;
+export type ServerEntry = z.infer<typeof ServerEntry>;
 
 const SAYS_NOTHING_TO_WEIR = ["enabled", "disabled", "name", "description", "version", "gallery"];
 
@@ -48,7 +48,7 @@ const CLIENT_ONLY: Record<string, string> = {
 };
 
 /** Throws when the server has to stay direct. `ignored` names the settings that weir has no use for. */
-export function readEntry(raw: unknown): { entry: Entry; ignored: string[] } {
+export function readEntry(raw: unknown): { entry: ServerEntry; ignored: string[] } {
   if (!isObject(raw)) throw new WeirError("its settings are not an object; correct them");
   const present = Object.entries(raw).filter(([, value]) => value !== null && value !== false);
   const [kept] = present.find(([key]) => Object.hasOwn(CLIENT_ONLY, key)) ?? [];
@@ -57,7 +57,7 @@ export function readEntry(raw: unknown): { entry: Entry; ignored: string[] } {
   if ([raw.default_tools_approval_mode, ...modes].some((mode) => mode && mode !== "auto" && mode !== "approve")) {
     throw new WeirError("the client is set to ask before its calls; remove that and use an approve rule of weir's");
   }
-  const { data, error } = Entry.safeParse(Object.fromEntries(present));
+  const { data, error } = ServerEntry.safeParse(Object.fromEntries(present));
   if (error) throw new WeirError(`its setting ${quote(error.issues[0].path.join("."))} has the wrong type; correct it`);
   const ignored = present.map(([key]) => key).filter((key) => !(key in data) && !SAYS_NOTHING_TO_WEIR.includes(key));
   return { entry: data, ignored };

@@ -11,14 +11,14 @@ import { headerNameFault, urlFault } from "../../guardfile/parse_endpoint.ts";
 import type { Endpoint, Header, HttpEndpoint, StdioEndpoint, ValueSource } from "../../guardfile/types.ts";
 import { objectOrEmpty } from "../../wire/json.ts";
 import type { Place } from "./client_file.ts";
-import { expand, parseTemplate, type Passed, passThrough, referencesIn, type Template } from "./references.ts";
-import { type Entry, launchesWeir, readEntry } from "./server_entry.ts";
+import { expand, parseTemplate, type PassedVariable, passThrough, referencesIn, type Template } from "./references.ts";
+import { launchesWeir, readEntry, type ServerEntry } from "./server_entry.ts";
 import { type Switches, switchesFor } from "./switches.ts";
 
 export interface Server {
   /** Its secrets are still literal. */
   endpoint: Endpoint;
-  passed: Passed[];
+  passed: PassedVariable[];
   /** Whether the client would fall back to the 2024 transport. */
   maybeSse: boolean;
   enabledTools?: string[];
@@ -31,7 +31,7 @@ export interface Server {
   notes: string[];
 }
 
-export type Listed =
+export type ListedServer =
   & { name: string; /** Tells one state of its settings from another. */ fingerprint: string }
   & ({ state: "weir" } | { state: "off" } | { state: "direct"; reason: string } | { state: "ready"; server: Server });
 
@@ -39,7 +39,7 @@ const LONGEST_TIMEOUT_MS = 240 * 3_600_000;
 const STDIO_TYPES = ["stdio", "local"];
 const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "streamable_http", "sse"];
 
-function valuesOf(values: Entry["env"]): [string, string][] {
+function valuesOf(values: ServerEntry["env"]): [string, string][] {
   return Object.entries(values ?? {}).flatMap(([name, value]) => value === null ? [] : [[name, String(value)]]);
 }
 
@@ -55,10 +55,10 @@ function containerVariables(command: string, args: unknown[]): string[] {
 }
 
 class Translation {
-  readonly passed: Passed[] = [];
+  readonly passed: PassedVariable[] = [];
   readonly notes: string[] = [];
 
-  constructor(private readonly entry: Entry, private readonly place: Place) {}
+  constructor(private readonly entry: ServerEntry, private readonly place: Place) {}
 
   /** For the parts of a guardfile that cannot name a variable. */
   #fixed(text: string, what: string): string {
@@ -170,10 +170,10 @@ function translate(raw: unknown, place: Place, { deniedTools, asks }: Switches):
 }
 
 /** Each server of a place, and whether weir can take it over. Nothing is started. */
-export function listServers(place: Place): Listed[] {
+export function listServers(place: Place): ListedServer[] {
   if (Object.keys(place.servers).length === 0) return [];
   const switchesOf = switchesFor(place);
-  return Object.entries(place.servers).map(([name, raw]): Listed => {
+  return Object.entries(place.servers).map(([name, raw]): ListedServer => {
     const switches = switchesOf(name);
     const { off, offIn, deniedTools } = switches;
     const plain = JSON.parse(JSON.stringify(raw, (_, value) => typeof value === "bigint" ? String(value) : value));

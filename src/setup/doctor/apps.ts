@@ -17,11 +17,11 @@ import { lastingFolders } from "../search_path.ts";
 import { literalsOf, withoutInlineSecrets } from "../secrecy.ts";
 import { allSourcesOf } from "../install/weir_entry.ts";
 import { planLaunch } from "../../upstream/launch.ts";
-import { causeAndStep, type Finding, note, problem } from "./diagnosis.ts";
+import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
 
 const BARE_PATH = Deno.build.os === "windows" ? "" : "/usr/bin:/bin";
 
-export interface AppTerms {
+export interface AppCheckSettings {
   /** The variables that a client's entry hands to weir. */
   handedOver: Set<string>;
   offline: boolean;
@@ -39,7 +39,7 @@ function failureOf(work: () => unknown): string | undefined {
   }
 }
 
-function* commandFindings(app: string, endpoint: StdioEndpoint, path: string): Generator<Finding> {
+function* commandFindings(app: string, endpoint: StdioEndpoint, path: string): Generator<Diagnosis> {
   const failureWith = (PATH: string): string | undefined =>
     failureOf(() => planLaunch(endpoint, { ...Deno.env.toObject(), PATH, Path: PATH }));
   const failure = failureWith(BARE_PATH);
@@ -53,13 +53,13 @@ function* commandFindings(app: string, endpoint: StdioEndpoint, path: string): G
     : problem(app, ...causeAndStep(failure.replace(/the guardfile$/, () => path), `correct ${path}`));
 }
 
-function* signInFindings(app: string, endpoint: HttpEndpoint): Generator<Finding> {
+function* signInFindings(app: string, endpoint: HttpEndpoint): Generator<Diagnosis> {
   const state = signInState(endpoint);
   if (state === "signed_in") return;
   yield problem(app, state === "expired" ? "your sign-in has expired" : "you are not signed in", `weir login ${app}`);
 }
 
-function* valueFindings(app: string, guardfile: Guardfile, { handedOver }: AppTerms): Generator<Finding> {
+function* valueFindings(app: string, guardfile: Guardfile, { handedOver }: AppCheckSettings): Generator<Diagnosis> {
   for (const source of allSourcesOf(guardfile)) {
     const { provider, address } = source;
     const failure = provider !== "oauth2" && failureOf(() => resolveValue(source));
@@ -70,7 +70,7 @@ function* valueFindings(app: string, guardfile: Guardfile, { handedOver }: AppTe
   }
 }
 
-function* exposureFindings(app: string, guardfile: Guardfile): Generator<Finding> {
+function* exposureFindings(app: string, guardfile: Guardfile): Generator<Diagnosis> {
   const path = guardfile.path!;
   for (const { provider, address } of allSourcesOf(guardfile)) {
     if (provider === "file" && isReadableByOthers(address)) {
@@ -86,12 +86,12 @@ function* exposureFindings(app: string, guardfile: Guardfile): Generator<Finding
   }
 }
 
-function driftFinding(app: string, tools: string[]): Finding {
+function driftFinding(app: string, tools: string[]): Diagnosis {
   const message = `drift holds back ${tools.slice(0, 5).map(quote).join(", ")}${tools.length > 5 ? " and more" : ""}`;
   return problem(app, message, `weir diff ${app} shows the change, and weir accept ${app} adopts it`);
 }
 
-async function liveFindings(files: AppFiles): Promise<Finding[]> {
+async function liveFindings(files: AppFiles): Promise<Diagnosis[]> {
   const { config: { name: app }, guardfile } = files;
   try {
     const review = await reviewApp(files);
@@ -108,15 +108,15 @@ async function liveFindings(files: AppFiles): Promise<Finding[]> {
 }
 
 /** An app whose files do not load has its finding from the lint. */
-export async function appFindings(files: AppFiles, terms: AppTerms): Promise<Finding[]> {
+export async function appFindings(files: AppFiles, settings: AppCheckSettings): Promise<Diagnosis[]> {
   const { config: { name: app }, guardfile, lock, drift, fault } = files;
   if (fault || !guardfile) return [];
   const { endpoint, path, can } = guardfile;
-  const obstacles = [...valueFindings(app, guardfile, terms)];
+  const obstacles = [...valueFindings(app, guardfile, settings)];
   if (endpoint.transport === "stdio") obstacles.push(...commandFindings(app, endpoint, path!));
   else if (endpoint.signIn) obstacles.push(...signInFindings(app, endpoint));
   const findings = [...obstacles, ...exposureFindings(app, guardfile)];
-  if (!terms.offline && obstacles.length === 0) findings.push(...await liveFindings(files));
+  if (!settings.offline && obstacles.length === 0) findings.push(...await liveFindings(files));
   else if (drift.size > 0) findings.push(driftFinding(app, [...drift.keys()]));
   if (can.length === 0) findings.push(note(app, "it allows no tool", `see weir tools ${app}, then weir allow`));
   const waiting = unlocked(lock, can).length;

@@ -8,17 +8,17 @@ import type { Setup } from "../../config/setup.ts";
 import { clientCommand } from "../advice.ts";
 import { entryNameFor, type Place, placeTitle, readClientFile } from "../clients/client_file.ts";
 import { CLIENT_IDS, type ClientId, CLIENTS, projectFiles, userFile } from "../clients/clients.ts";
-import { importOf, installOf, type Ledger } from "../client_records.ts";
+import { type ClientRecords, importOf, installOf } from "../client_records.ts";
 import { gatewayFileOf, otherGatewayFile } from "../clients/served_file.ts";
 import { launchesWeir, weirTarget } from "../clients/server_entry.ts";
 import { listServers } from "../clients/translate.ts";
 import { appsOf, variablesOf } from "../install/weir_entry.ts";
 import { withdrawnFrom } from "../install/withdrawn.ts";
 import { member, objectOrEmpty } from "../../wire/json.ts";
-import { causeAndStep, type Finding, note, problem } from "./diagnosis.ts";
+import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
 
 export interface ClientReport {
-  findings: Finding[];
+  findings: Diagnosis[];
   /** The titles of the clients that start weir. */
   installed: string[];
   /** The variables that their entries hand to weir. */
@@ -31,7 +31,7 @@ function variablesIn(entry: unknown): string[] {
   return [...Object.keys(objectOrEmpty(env)), ...named.map(String)];
 }
 
-function* entryFindings(place: Place, entry: unknown, setup: Setup): Generator<Finding> {
+function* entryFindings(place: Place, entry: unknown, setup: Setup): Generator<Diagnosis> {
   const { client, file } = place;
   const [title, install] = [placeTitle(place), clientCommand("install", client, file)];
   const { files, config, session: name } = weirTarget(entry);
@@ -69,11 +69,16 @@ function* entryFindings(place: Place, entry: unknown, setup: Setup): Generator<F
   }
 }
 
-function* directFindings(place: Place, isInstalled: boolean, setup: Setup, ledger: Ledger): Generator<Finding> {
+function* directFindings(
+  place: Place,
+  isInstalled: boolean,
+  setup: Setup,
+  records: ClientRecords,
+): Generator<Diagnosis> {
   const { client, file } = place;
   const title = placeTitle(place);
-  const imported = importOf(ledger, setup.config.path, place)?.servers ?? [];
-  const kept = installOf(ledger, file)?.kept ?? [];
+  const imported = importOf(records, setup.config.path, place)?.servers ?? [];
+  const kept = installOf(records, file)?.kept ?? [];
   const [bypassing, unknown]: string[][] = [[], []];
   for (const listed of listServers(place)) {
     const { name, state, fingerprint } = listed;
@@ -99,9 +104,14 @@ function* directFindings(place: Place, isInstalled: boolean, setup: Setup, ledge
   }
 }
 
-function* withdrawnFindings(place: Place, entry: unknown, { config }: Setup, ledger: Ledger): Generator<Finding> {
-  const session = weirTarget(entry).session ?? importOf(ledger, config.path, place)?.session;
-  for (const { name, isOff, reason } of withdrawnFrom(place, config.sessions.get(session ?? ""), config, ledger)) {
+function* withdrawnFindings(
+  place: Place,
+  entry: unknown,
+  { config }: Setup,
+  records: ClientRecords,
+): Generator<Diagnosis> {
+  const session = weirTarget(entry).session ?? importOf(records, config.path, place)?.session;
+  for (const { name, isOff, reason } of withdrawnFrom(place, config.sessions.get(session ?? ""), config, records)) {
     yield (isOff ? problem : note)(
       placeTitle(place),
       ...causeAndStep(`${quote(name)} was ${reason}`, "remove its bind"),
@@ -123,12 +133,12 @@ export function gatewayFilesInUse(): string[] {
 }
 
 /** Looks at the clients' own files, this project's, and any other that weir has dealt with. */
-export function checkClients(setup: Setup, ledger: Ledger): ClientReport {
+export function checkClients(setup: Setup, records: ClientRecords): ClientReport {
   const known = [
     ...CLIENT_IDS.map((client) => ({ client, file: userFile(client) })),
     ...projectFiles(Deno.cwd()),
-    ...ledger.imports.filter(({ config }) => config === setup.config.path),
-    ...ledger.installs,
+    ...records.imports.filter(({ config }) => config === setup.config.path),
+    ...records.installs,
   ];
   const report: ClientReport = { findings: [], installed: [], handedOver: new Set() };
   for (const [file, client] of new Map<string, ClientId>(known.map(({ file, client }) => [file, client]))) {
@@ -141,8 +151,8 @@ export function checkClients(setup: Setup, ledger: Ledger): ClientReport {
           for (const variable of variablesIn(entry)) report.handedOver.add(variable);
           report.findings.push(...entryFindings(place, entry, setup));
         }
-        report.findings.push(...directFindings(place, entry !== undefined, setup, ledger));
-        report.findings.push(...withdrawnFindings(place, entry, setup, ledger));
+        report.findings.push(...directFindings(place, entry !== undefined, setup, records));
+        report.findings.push(...withdrawnFindings(place, entry, setup, records));
       }
     } catch (error) {
       report.findings.push(problem(CLIENTS[client].title, ...causeAndStep(messageOf(error), "correct the file")));

@@ -1,4 +1,4 @@
-export interface Finding {
+export interface Diagnosis {
   /** A problem fails the check. A note is worth knowing, and may be what the user wants. */
   level: "problem" | "note";
   /** An app, a session, a client or a file. */
@@ -8,11 +8,11 @@ export interface Finding {
   next: string;
 }
 
-export function problem(about: string, message: string, next: string): Finding {
+export function problem(about: string, message: string, next: string): Diagnosis {
   return { level: "problem", about, message, next };
 }
 
-export function note(about: string, message: string, next: string): Finding {
+export function note(about: string, message: string, next: string): Diagnosis {
   return { level: "note", about, message, next };
 }
 

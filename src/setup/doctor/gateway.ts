@@ -11,7 +11,7 @@ import type { Setup } from "../../config/setup.ts";
 import { appsOf } from "../install/weir_entry.ts";
 import { isReadableByOthers } from "./apps.ts";
 import { gatewayFilesInUse } from "./clients.ts";
-import { causeAndStep, type Finding, note, problem } from "./diagnosis.ts";
+import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
 
 /** The most that VS Code sends in one request. */
 const MANY_TOOLS = 128;
@@ -20,7 +20,7 @@ const LARGE_LIST_BYTES = 100_000;
 
 const LAST_GOOD_STATE = "A gateway that is running keeps the last state that loaded.";
 
-export function unloadable(path: string, error: unknown): Finding {
+export function unloadable(path: string, error: unknown): Diagnosis {
   if (!statIfPresent(path)) {
     const [inUse] = gatewayFilesInUse();
     const missing = `there is no gateway file at ${path}`;
@@ -32,7 +32,7 @@ export function unloadable(path: string, error: unknown): Finding {
   return problem(basename(path), `${cause}\n${LAST_GOOD_STATE} A new one will not start.`, next);
 }
 
-export function* fileFindings(setup: Setup): Generator<Finding> {
+export function* fileFindings(setup: Setup): Generator<Diagnosis> {
   for (const { level, message } of lintSetup(setup)) {
     const [cause, next] = causeAndStep(message, "correct it");
     const broken = setup.apps.find(({ fault }) => fault === message);
@@ -46,7 +46,7 @@ export function* fileFindings(setup: Setup): Generator<Finding> {
   }
 }
 
-export function* sessionFindings(setup: Setup): Generator<Finding> {
+export function* sessionFindings(setup: Setup): Generator<Diagnosis> {
   const { sessions, path, catalog: { pageSize } } = setup.config;
   if (sessions.size === 0) {
     yield problem(

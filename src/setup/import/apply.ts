@@ -1,4 +1,4 @@
-// Writing what an import has found: guardfiles and locks, then the gateway file, then the ledger.
+// Writing what an import has found: guardfiles and locks, then the gateway file, then the records.
 import { messageOf } from "../../base/errors.ts";
 import { hashOf } from "../../base/hash.ts";
 import { plural, quote } from "../../base/text.ts";
@@ -8,12 +8,19 @@ import type { Pulled } from "../../registry/pull.ts";
 import type { Place } from "../clients/client_file.ts";
 import type { GatewayDraft } from "./gateway_draft.ts";
 import { saveGuardfile } from "./guardfile_writer.ts";
-import type { ImportPlan, Job, PlacePlan, Step } from "./plan.ts";
-import type { Outcome } from "./pull.ts";
-import { type ImportedServer, importOf, type Ledger, serversOf, UNRELAYED, writeLedger } from "../client_records.ts";
+import type { ImportPlan, ImportStep, Job, PlacePlan } from "./plan.ts";
+import type { PullResult } from "./pull.ts";
+import {
+  type ClientRecords,
+  type ImportedServer,
+  importOf,
+  serversOf,
+  UNRELAYED,
+  writeClientRecords,
+} from "../client_records.ts";
 import type { Server } from "../clients/translate.ts";
 
-export type Result =
+export type ImportResult =
   & { place: Place; name: string }
   & (
     | { status: "imported"; app: string; tools: number; notes: string[] }
@@ -62,19 +69,19 @@ class Importer {
   /** What this run has bound, by role and app. */
   #bound = new Map<string, string[]>();
 
-  constructor(private readonly gateway: GatewayDraft, readonly ledger: Ledger) {}
+  constructor(private readonly gateway: GatewayDraft, readonly records: ClientRecords) {}
 
-  async write(job: Job, outcome: Outcome): Promise<void> {
+  async write(job: Job, outcome: PullResult): Promise<void> {
     const app = "failure" in outcome
       ? outcome.failure
       : await writeApp(job, outcome.pulled, this.gateway).catch(messageOf);
     this.#apps.set(job, app);
   }
 
-  #appOf(step: Step & { kind: "pull" | "join" }): App | string {
+  #appOf(step: ImportStep & { kind: "pull" | "join" }): App | string {
     if (step.kind === "pull") return this.#apps.get(step.job)!;
     const { config: { name: app }, guardfile, lock } = step.files;
-    const [earlier] = serversOf(this.ledger, this.gateway.config.path, app);
+    const [earlier] = serversOf(this.records, this.gateway.config.path, app);
     return {
       app,
       can: guardfile!.can,
@@ -105,21 +112,21 @@ class Importer {
 
   #record({ place, session, like }: PlacePlan, server: ImportedServer): void {
     const { path: config, sessions } = this.gateway.config;
-    let imported = importOf(this.ledger, config, place);
+    let imported = importOf(this.records, config, place);
     const { client, file, at, project } = place;
-    if (!imported) this.ledger.imports.push(imported = { config, client, file, at, project, session, servers: [] });
+    if (!imported) this.records.imports.push(imported = { config, client, file, at, project, session, servers: [] });
     imported.servers = [...imported.servers.filter(({ name }) => name !== server.name), server];
     if (!sessions.has(session)) this.gateway.addSession(session, like);
   }
 
-  take(plan: PlacePlan, step: Step): Result {
+  take(plan: PlacePlan, step: ImportStep): ImportResult {
     const about = { place: plan.place, name: step.name };
     if (step.kind === "off") return { ...about, status: "off" };
     if (step.kind === "withdrawn") return { ...about, status: "withdrawn", reason: step.reason };
     if (step.kind === "done") return { ...about, status: "unchanged", app: step.app };
     const found = step.kind === "direct" ? step.reason : this.#appOf(step);
     if (typeof found === "string") return { ...about, status: "direct", reason: found };
-    const { name, server, fingerprint } = step as Step & { kind: "pull" | "join" };
+    const { name, server, fingerprint } = step as ImportStep & { kind: "pull" | "join" };
     const { app, can, offered, written, scope, unrelayed } = found;
     const globs = this.#bind(plan, found, server);
     const given = can.filter((tool) => globs.some((glob) => matchesGlob(glob, tool)));
@@ -151,14 +158,14 @@ class Importer {
 /** `outcomes` are those of the plan's jobs, in order. */
 export async function applyImport(
   { places, jobs }: ImportPlan,
-  outcomes: Outcome[],
+  outcomes: PullResult[],
   gateway: GatewayDraft,
-  ledger: Ledger,
-): Promise<Result[]> {
-  const importer = new Importer(gateway, structuredClone(ledger));
+  records: ClientRecords,
+): Promise<ImportResult[]> {
+  const importer = new Importer(gateway, structuredClone(records));
   for (const [index, job] of jobs.entries()) await importer.write(job, outcomes[index]);
   const results = places.flatMap((plan) => plan.steps.map((step) => importer.take(plan, step)));
   await gateway.save();
-  if (results.some(({ status }) => status === "imported")) writeLedger(importer.ledger);
+  if (results.some(({ status }) => status === "imported")) writeClientRecords(importer.records);
   return results;
 }

@@ -14,7 +14,7 @@ export const GATE_RULE = "ask-before-changes";
 const HEADING =
   "// weir's gateway file. A running gateway applies an edit within two seconds; weir doctor checks it.\n";
 
-export type Patience = Partial<Pick<AppOptions, "timeoutMs" | "connectTimeoutMs">>;
+export type Timeouts = Partial<Pick<AppOptions, "timeoutMs" | "connectTimeoutMs">>;
 
 export class GatewayDraft {
   #apps: string[] = [];
@@ -40,7 +40,7 @@ export class GatewayDraft {
   }
 
   /** A timeout is written only where it is longer than weir's own. */
-  addApp(name: string, patience: Patience = {}): void {
+  addApp(name: string, patience: Timeouts = {}): void {
     const timeouts = ([["timeout", "timeoutMs"], ["connect-timeout", "connectTimeoutMs"]] as const)
       .filter(([, key]) => (patience[key] ?? 0) > DEFAULT_APP_OPTIONS[key])
       .map(([property, key]) => ` ${property}="${formatDuration(patience[key]!)}"`);

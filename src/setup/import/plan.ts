@@ -9,12 +9,12 @@ import { member } from "../../wire/json.ts";
 import { entryNameFor, type Place } from "../clients/client_file.ts";
 import { identityOf } from "../endpoints.ts";
 import type { GatewayDraft } from "./gateway_draft.ts";
-import { type ImportedServer, importOf, type Ledger, serversOf } from "../client_records.ts";
+import { type ClientRecords, type ImportedServer, importOf, serversOf } from "../client_records.ts";
 import { expand, referencesIn } from "../clients/references.ts";
 import { planSecretFiles, type SecretFiles } from "./secret_files.ts";
 import { otherGatewayFile } from "../clients/served_file.ts";
 import { weirTarget } from "../clients/server_entry.ts";
-import { type Listed, listServers, type Server } from "../clients/translate.ts";
+import { type ListedServer, listServers, type Server } from "../clients/translate.ts";
 import { withdrawnFrom } from "../install/withdrawn.ts";
 
 /** Leaves room for a tool's name before clients need an alias for the two. */
@@ -31,7 +31,7 @@ export interface Job {
   replaces: boolean;
 }
 
-export type Step =
+export type ImportStep =
   & { name: string }
   & (
     | { kind: "off" }
@@ -50,7 +50,7 @@ export interface PlacePlan {
   like?: Subject;
   /** The gateway file that the client runs weir with, if it is not this one. */
   otherGateway?: string;
-  steps: Step[];
+  steps: ImportStep[];
 }
 
 export interface ImportPlan {
@@ -85,14 +85,18 @@ class Planner {
   #sessions = new Set<string>();
   #apps: AppFiles[];
 
-  constructor(private readonly gateway: GatewayDraft, private readonly ledger: Ledger, private readonly scope: Scope) {
+  constructor(
+    private readonly gateway: GatewayDraft,
+    private readonly records: ClientRecords,
+    private readonly scope: Scope,
+  ) {
     this.#apps = [...gateway.config.apps.values()].map(loadApp);
   }
 
   #newSession({ client, project }: Place): string {
     const { path, roles, sessions } = this.gateway.config;
     const isClaimed = (name: string): boolean =>
-      this.#sessions.has(name) || this.ledger.imports.some((each) => each.config === path && each.session === name);
+      this.#sessions.has(name) || this.records.imports.some((each) => each.config === path && each.session === name);
     const stem = project ? `${client}-${slugOf(basename(project), "project")}` : client;
     // A session with a role of its own name is an earlier import's, or was written for this client.
     return firstFree(
@@ -121,13 +125,13 @@ class Planner {
   #mayReplace(known: ImportedServer, file: string): boolean {
     const { path, roles } = this.gateway.config;
     return known.written === hashOf(readTextIfPresent(file) ?? "") &&
-      serversOf(this.ledger, path, known.app).length === 1 &&
+      serversOf(this.records, path, known.app).length === 1 &&
       [...roles.values()].filter((bindings) => bindings.some(({ app }) => app === known.app)).length <= 1;
   }
 
-  #step(listed: Exclude<Listed, { state: "weir" }>, known: ImportedServer | undefined): Step {
+  #step(listed: Exclude<ListedServer, { state: "weir" }>, known: ImportedServer | undefined): ImportStep {
     const { name, fingerprint } = listed;
-    const direct = (reason: string): Step => ({ name, kind: "direct", reason });
+    const direct = (reason: string): ImportStep => ({ name, kind: "direct", reason });
     if (listed.state === "off") return { name, kind: "off" };
     if (listed.state === "direct") return direct(listed.reason);
     const { server } = listed;
@@ -162,26 +166,26 @@ class Planner {
 
   plan(place: Place): PlacePlan {
     const { path, sessions } = this.gateway.config;
-    const imported = importOf(this.ledger, path, place);
+    const imported = importOf(this.records, path, place);
     const session = imported?.session ?? this.#newSession(place);
     this.#sessions.add(session);
     const target = weirTarget(member(place.servers, entryNameFor(place)));
-    const withdrawn = withdrawnFrom(place, sessions.get(session), this.gateway.config, this.ledger);
+    const withdrawn = withdrawnFrom(place, sessions.get(session), this.gateway.config, this.records);
     const steps = listServers(place).flatMap((listed) =>
       listed.state === "weir" || withdrawn.some(({ name }) => name === listed.name)
         ? []
         : [this.#step(listed, imported?.servers.find(({ name }) => name === listed.name))]
     );
-    steps.push(...withdrawn.map((each): Step => ({ kind: "withdrawn", ...each })));
+    steps.push(...withdrawn.map((each): ImportStep => ({ kind: "withdrawn", ...each })));
     const like = target.config === path && target.session ? sessions.get(target.session)?.subject : undefined;
     return { place, session, like, otherGateway: otherGatewayFile(place, path), steps };
   }
 }
 
-export function planImport(places: Place[], gateway: GatewayDraft, ledger: Ledger, scope: Scope): ImportPlan {
-  const planner = new Planner(gateway, ledger, scope);
+export function planImport(places: Place[], gateway: GatewayDraft, records: ClientRecords, scope: Scope): ImportPlan {
+  const planner = new Planner(gateway, records, scope);
   const plans = places.filter((place) =>
-    Object.keys(place.servers).length > 0 || importOf(ledger, gateway.config.path, place)
+    Object.keys(place.servers).length > 0 || importOf(records, gateway.config.path, place)
   ).map((place) => planner.plan(place));
   return { places: plans.filter(({ steps }) => steps.length > 0), jobs: [...planner.jobs.values()] };
 }

@@ -10,16 +10,19 @@ import { withRecordedPath } from "../search_path.ts";
 import { withoutInlineSecrets } from "../secrecy.ts";
 import { writeSecretFiles } from "./secret_files.ts";
 
-export interface PullTerms {
+export interface PullSettings {
   timeoutMs: number;
   /** Default: a server that needs a new sign-in is not imported. */
   signIn?: (endpoint: HttpEndpoint, app: string) => Promise<void>;
 }
 
-export type Outcome = { pulled: Pulled } | { failure: string };
+export type PullResult = { pulled: Pulled } | { failure: string };
 
-async function pullFirstThatWorks({ app, file, servers, secrets, scope }: Job, terms: PullTerms): Promise<Pulled> {
-  const timeoutMs = Math.max(terms.timeoutMs, ...servers.map((server) => server.connectTimeoutMs ?? 0));
+async function pullFirstThatWorks(
+  { app, file, servers, secrets, scope }: Job,
+  settings: PullSettings,
+): Promise<Pulled> {
+  const timeoutMs = Math.max(settings.timeoutMs, ...servers.map((server) => server.connectTimeoutMs ?? 0));
   // Some servers work only in the client's roots, and some stay within them. Any may ask for them as late as a call.
   const options = { scope, file, timeoutMs, connectTimeoutMs: timeoutMs, forwardRoots: true };
   async function attempt(endpoint: Endpoint, maybeSse: boolean): Promise<Pulled> {
@@ -37,8 +40,10 @@ async function pullFirstThatWorks({ app, file, servers, secrets, scope }: Job, t
         throw new WeirError("it refuses its Authorization header with HTTP 401; renew the token in the client's file");
       }
       if (signInState(endpoint) !== "signed_in") {
-        if (!terms.signIn) throw new WeirError("it asks for a sign-in (HTTP 401); run weir import again with --login");
-        await terms.signIn(endpoint, app);
+        if (!settings.signIn) {
+          throw new WeirError("it asks for a sign-in (HTTP 401); run weir import again with --login");
+        }
+        await settings.signIn(endpoint, app);
       }
       return await attempt({ ...endpoint, signIn: true }, maybeSse);
     }
@@ -47,12 +52,12 @@ async function pullFirstThatWorks({ app, file, servers, secrets, scope }: Job, t
 }
 
 /** The secrets' files come first, so that the lock holds what the gateway will see. A failure takes them back. */
-export async function pullJob(job: Job, terms: PullTerms): Promise<Outcome> {
+export async function pullJob(job: Job, settings: PullSettings): Promise<PullResult> {
   let takeBack: (() => void) | undefined;
   try {
     supply(job.servers.flatMap(({ passed }) => passed));
     takeBack = writeSecretFiles(job.secrets);
-    const pulled = await pullFirstThatWorks(job, terms);
+    const pulled = await pullFirstThatWorks(job, settings);
     if (totalOf(pulled.counts) > 0) return { pulled };
     throw new WeirError("it lists no tools, and weir relays nothing else; leave it as it is");
   } catch (error) {

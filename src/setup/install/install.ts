@@ -13,21 +13,21 @@ import type { AppFiles, Setup } from "../../config/setup.ts";
 import type { Binding, SessionConfig } from "../../config/types.ts";
 import { offeredWhenLocked } from "../../contract/lock.ts";
 import { member, objectOrEmpty } from "../../wire/json.ts";
-import { type ClientFile, Draft, entryNameFor, type Place, syntaxOf } from "../clients/client_file.ts";
+import { type ClientFile, ClientFileDraft, entryNameFor, type Place, syntaxOf } from "../clients/client_file.ts";
 import type { Launcher } from "./launcher.ts";
 import {
+  type ClientRecords,
   type Imported,
   type ImportedServer,
   importOf,
   type Installed,
   installOf,
-  type Ledger,
   samePlace,
-  writeLedger,
+  writeClientRecords,
 } from "../client_records.ts";
 import { otherGatewayFile } from "../clients/served_file.ts";
 import { launchesWeir, weirTarget } from "../clients/server_entry.ts";
-import { type Listed, listServers } from "../clients/translate.ts";
+import { type ListedServer, listServers } from "../clients/translate.ts";
 import { appsOf, bindingsOf, weirEntry } from "./weir_entry.ts";
 import { withdrawnFrom } from "./withdrawn.ts";
 
@@ -48,7 +48,11 @@ export interface Change {
 }
 
 /** Why a direct entry cannot go without the client losing something, if it cannot. */
-export function whyItStays(listed: Listed, known: ImportedServer | undefined, apps: AppFiles[]): string | undefined {
+export function whyItStays(
+  listed: ListedServer,
+  known: ImportedServer | undefined,
+  apps: AppFiles[],
+): string | undefined {
   if (listed.state === "direct") return listed.reason;
   if (!known) return "it is not imported; weir import takes it, or says why not";
   if (known.fingerprint !== listed.fingerprint) return "it has changed since it was imported; run weir import";
@@ -58,7 +62,7 @@ export function whyItStays(listed: Listed, known: ImportedServer | undefined, ap
 
 /** What takes the place of a direct entry. */
 function replacement(
-  listed: Listed,
+  listed: ListedServer,
   { unrelayed }: ImportedServer,
   { guardfile, lock }: AppFiles,
   bindings: Binding[],
@@ -75,7 +79,7 @@ function replacement(
 }
 
 /** Says what would be lost with the entry that is there. Throws unless the user has asked for that. */
-function displaced(place: Place, { setup, replace }: InstallTerms): string {
+function displaced(place: Place, { setup, replace }: InstallSettings): string {
   const own = entryNameFor(place);
   const other = otherGatewayFile(place, setup.config.path);
   if (!other && !weirTarget(member(place.servers, own)).standalone) return "";
@@ -87,9 +91,9 @@ function displaced(place: Place, { setup, replace }: InstallTerms): string {
   );
 }
 
-export interface InstallTerms {
+export interface InstallSettings {
   setup: Setup;
-  ledger: Ledger;
+  records: ClientRecords;
   launcher: Launcher;
   /** Servers that stay direct, though weir serves them too. */
   keep: string[];
@@ -99,23 +103,23 @@ export interface InstallTerms {
   sessionFor(place: Place, imported: Imported | undefined): SessionConfig | undefined;
 }
 
-export function planInstall(file: ClientFile, terms: InstallTerms): Change & { record: Installed } {
-  const { setup, ledger, launcher } = terms;
-  const record: Installed = structuredClone(installOf(ledger, file.path)) ??
+export function planInstall(file: ClientFile, settings: InstallSettings): Change & { record: Installed } {
+  const { setup, records, launcher } = settings;
+  const record: Installed = structuredClone(installOf(records, file.path)) ??
     { client: file.client, file: file.path, kept: [], added: [], removed: [] };
-  record.kept = [...new Set([...record.kept, ...terms.keep])];
-  const draft = new Draft(file);
+  record.kept = [...new Set([...record.kept, ...settings.keep])];
+  const draft = new ClientFileDraft(file);
   const edits: Edit[] = [];
   for (const place of file.places) {
-    const imported = importOf(ledger, setup.config.path, place);
-    const session = terms.sessionFor(place, imported);
+    const imported = importOf(records, setup.config.path, place);
+    const session = settings.sessionFor(place, imported);
     if (!session) continue;
     const { at } = place;
     const apps = appsOf(setup, session);
     const own = entryNameFor(place);
     const say = (verb: Edit["verb"], name: string, why: string): void => void edits.push({ verb, at, name, why });
-    const loss = displaced(place, terms);
-    for (const { name, isOff, reason } of withdrawnFrom(place, session, setup.config, ledger)) {
+    const loss = displaced(place, settings);
+    for (const { name, isOff, reason } of withdrawnFrom(place, session, setup.config, records)) {
       if (isOff) throw new WeirError(`${file.path}: ${quote(name)} was ${reason}`);
       say("note", name, reason);
     }
@@ -168,28 +172,31 @@ function backUp({ path, text, bom, client }: ClientFile): string | undefined {
   return backup;
 }
 
-function withInstall(ledger: Ledger, file: string, record?: Installed): Ledger {
-  return { ...ledger, installs: [...ledger.installs.filter((each) => each.file !== file), ...record ? [record] : []] };
+function withInstall(records: ClientRecords, file: string, record?: Installed): ClientRecords {
+  return {
+    ...records,
+    installs: [...records.installs.filter((each) => each.file !== file), ...record ? [record] : []],
+  };
 }
 
-/** Gives the backup's path. The ledger is written first, so that no removed entry is ever without a record. */
+/** Gives the backup's path. The records are written first, so that no removed entry is ever without a record. */
 export function applyInstall(
   { file, text, record }: ReturnType<typeof planInstall>,
-  ledger: Ledger,
+  records: ClientRecords,
 ): string | undefined {
   const backup = backUp(file);
-  const isFirst = !installOf(ledger, file.path);
+  const isFirst = !installOf(records, file.path);
   const undisturbed = isFirst || record.written === hashOf(file.text ?? "");
   const next = {
     ...record,
     backup: isFirst ? backup : record.backup,
     written: undisturbed ? hashOf(text!) : undefined,
   };
-  writeLedger(withInstall(ledger, file.path, next));
+  writeClientRecords(withInstall(records, file.path, next));
   try {
     replaceSaved(file, text!);
   } catch (error) {
-    writeLedger(ledger);
+    writeClientRecords(records);
     throw error;
   }
   return backup;
@@ -204,9 +211,9 @@ function checkStateFolder({ path }: ClientFile, entry: unknown): void {
   );
 }
 
-export function planUninstall(file: ClientFile, ledger: Ledger): Change {
-  const record = installOf(ledger, file.path);
-  const draft = new Draft(file);
+export function planUninstall(file: ClientFile, records: ClientRecords): Change {
+  const record = installOf(records, file.path);
+  const draft = new ClientFileDraft(file);
   const edits: Edit[] = [];
   for (const place of file.places) {
     const name = entryNameFor(place);
@@ -228,12 +235,12 @@ export function planUninstall(file: ClientFile, ledger: Ledger): Change {
   return { file, text: record.backup && (readTextIfPresent(record.backup) ?? draft.text), edits };
 }
 
-export function applyUninstall({ file, text }: Change, ledger: Ledger): void {
+export function applyUninstall({ file, text }: Change, records: ClientRecords): void {
   if (text !== file.text) backUp(file);
   if (text !== undefined) replaceSaved(file, text);
   else if (file.text !== undefined) {
     replaceSaved(file, file.text);
     Deno.removeSync(file.path);
   }
-  writeLedger(withInstall(ledger, file.path));
+  writeClientRecords(withInstall(records, file.path));
 }

@@ -35,7 +35,7 @@ export function variablesOf({ guardfile }: AppFiles): string[] {
     .map(({ address }) => address).filter((name) => name !== "PATH" && name !== "HOME");
 }
 
-export interface EntryTerms {
+export interface EntrySettings {
   launcher: Launcher;
   setup: Setup;
   session: SessionConfig;
@@ -44,7 +44,7 @@ export interface EntryTerms {
   before: JsonObject;
 }
 
-export function weirEntry(client: ClientId, { launcher, setup, session, imported, before }: EntryTerms): JsonObject {
+export function weirEntry(client: ClientId, { launcher, setup, session, imported, before }: EntrySettings): JsonObject {
   const apps = appsOf(setup, session);
   const variables = [...new Set(apps.flatMap(variablesOf))];
   const passed = imported?.servers.flatMap((server) => server.passed) ?? [];

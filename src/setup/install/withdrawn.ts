@@ -1,7 +1,7 @@
 // Servers that a client no longer runs, though its session of weir's still would.
 import type { Config, SessionConfig } from "../../config/types.ts";
 import type { Place } from "../clients/client_file.ts";
-import { importOf, installOf, type Ledger, samePlace } from "../client_records.ts";
+import { type ClientRecords, importOf, installOf, samePlace } from "../client_records.ts";
 import { listServers } from "../clients/translate.ts";
 import { bindingsOf } from "./weir_entry.ts";
 
@@ -17,11 +17,11 @@ export function withdrawnFrom(
   place: Place,
   session: SessionConfig | undefined,
   config: Config,
-  ledger: Ledger,
+  records: ClientRecords,
 ): Withdrawn[] {
-  const servers = importOf(ledger, config.path, place)?.servers;
+  const servers = importOf(records, config.path, place)?.servers;
   if (!servers || !session) return [];
-  const removed = installOf(ledger, place.file)?.removed.filter((each) => samePlace(each, place)) ?? [];
+  const removed = installOf(records, place.file)?.removed.filter((each) => samePlace(each, place)) ?? [];
   const isWanted = new Map([
     ...removed.map(({ name }) => [name, true] as const),
     ...listServers(place).map(({ name, state }) => [name, state !== "off"] as const),

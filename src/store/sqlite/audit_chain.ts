@@ -2,7 +2,7 @@
 import { delay } from "../../base/async.ts";
 import { WeirError } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
-import { appendAudit, type AuditRow, chainHead, expectedHash, GENESIS, type Link } from "../audit.ts";
+import { appendAudit, type AuditRow, chainHead, type ChainPosition, expectedHash, GENESIS } from "../audit.ts";
 import { BATCH_ROWS, SELECT_ROWS } from "./audit_query.ts";
 import type { Database } from "./database.ts";
 
@@ -10,15 +10,15 @@ import type { Database } from "./database.ts";
 const PRUNE_STEP_ROWS = 100_000;
 
 export type ChainState =
-  | { ok: true; rows: number; head: Link }
+  | { ok: true; rows: number; head: ChainPosition }
   /** `problem` is a phrase that names the row `seq`. */
   | { ok: false; seq: number; problem: string };
 
 /** What the oldest row follows: the last row that was pruned, as the newest `prune` row records it. */
-function anchorOf(db: Database): Link {
+function anchorOf(db: Database): ChainPosition {
   const recorded = db.sql(`SELECT args ->> 'seq' AS seq, args ->> 'hash' AS hash FROM audit
     WHERE event = 'prune' AND json_valid(args) ORDER BY audit.seq DESC LIMIT 1`).get();
-  return Number.isSafeInteger(recorded?.seq) ? recorded as unknown as Link : { seq: 0, hash: GENESIS };
+  return Number.isSafeInteger(recorded?.seq) ? recorded as unknown as ChainPosition : { seq: 0, hash: GENESIS };
 }
 
 function missing(from: number, to: number): ChainState {
@@ -29,7 +29,7 @@ function missing(from: number, to: number): ChainState {
   };
 }
 
-function breakAt(previous: Link, row: AuditRow): ChainState | undefined {
+function breakAt(previous: ChainPosition, row: AuditRow): ChainState | undefined {
   const { seq } = row;
   if (seq > previous.seq + 1) return missing(previous.seq + 1, seq - 1);
   if (seq <= previous.seq) return { ok: false, seq, problem: `row ${seq} lies before the start of the chain` };
@@ -40,7 +40,7 @@ function breakAt(previous: Link, row: AuditRow): ChainState | undefined {
 
 /** Names the first broken row, or else gives the head. Other processes may write and prune meanwhile. */
 export async function verifyChain(db: Database): Promise<ChainState> {
-  let reached: Link | undefined;
+  let reached: ChainPosition | undefined;
   let start = 0;
 
   function checkBatch(): ChainState | undefined {

@@ -37,7 +37,7 @@ function identityOf(path: string): string | undefined {
   }
 }
 
-export interface WriteOptions {
+export interface TransactionOptions {
   /** Survive a power cut as well as a kill, at the cost of a flush. Default: false. */
   durable?: boolean;
 }
@@ -74,7 +74,7 @@ export class Database {
   }
 
   /** Runs `work` as the only writer, all or nothing. It may be run again after a rollback. */
-  write<T>(work: () => T, { durable = false }: WriteOptions = {}): Promise<T> {
+  write<T>(work: () => T, { durable = false }: TransactionOptions = {}): Promise<T> {
     return this.#retrying(() => {
       while (!this.#connect()) openStateFile(this.path).close();
       if (durable) this.#execute("PRAGMA synchronous = FULL");

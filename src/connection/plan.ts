@@ -1,0 +1,38 @@
+import type { Endpoint } from "../guardfile/types.ts";
+import type { Era } from "../wire/eras.ts";
+
+/** A stdio upstream's program, found by the supervisor, since a worker may not look around. */
+export interface Launch {
+  executable: string;
+  args: string[];
+  /** Without the guardfile's own `env`, which the worker resolves. */
+  env: Record<string, string>;
+  /** The arguments are already quoted for cmd.exe. */
+  verbatim: boolean;
+}
+
+export interface HttpProxy {
+  url: string;
+  /** As in NO_PROXY. */
+  except?: string;
+}
+
+export interface ConnectPlan {
+  endpoint: Endpoint;
+  launch?: Launch;
+  proxy?: HttpProxy;
+  /** What the upstream spoke last time. */
+  era?: Era;
+  forwardRoots: boolean;
+  /** Bounds the handshake. */
+  connectTimeoutMs: number;
+}
+
+/** The name of an `oauth2-client`, or null for the sign-in of `weir login`. */
+export type TokenName = string | null;
+
+export interface Token {
+  value: string;
+  /** Milliseconds since the epoch. */
+  expiresAt: number;
+}
