@@ -7,8 +7,9 @@ import { quote } from "../base/text.ts";
 import { readSourceNode } from "../guardfile/parse_source.ts";
 import { openFile } from "../kdl/file_kind.ts";
 import { type Field, type KdlNode, type OpenNode, readNamed, readNodes } from "../kdl/reader.ts";
-import { AGENCIES, ATTESTATIONS, SUBJECT_TYPES } from "../policy/types.ts";
+import { AGENCIES, ATTESTATIONS, type Kind, KINDS, SUBJECT_TYPES } from "../policy/types.ts";
 import { readRules } from "./parse_rule.ts";
+import { readSize } from "./size.ts";
 import {
   type AppConfig,
   type Binding,
@@ -22,12 +23,15 @@ import {
 /** No underscore, so that `<app>__<tool>` has one reading. */
 export const APP_NAME = /^[a-z0-9-]+$/;
 
+/** The child of a role that binds each kind. */
+export const BINDING_NODES: Record<Kind, string> = { tool: "bind", prompt: "prompts", resource: "resources" };
+
 const CATALOG = { usage: "catalog policy-filter=#true", props: ["policy-filter", "page-size", "native-app"] };
 const APP = {
   usage: `app "name" guardfile="name.mcp.kdl"`,
-  props: ["guardfile", "recheck", "timeout", "connect-timeout", "start", "idle"],
+  props: ["guardfile", "recheck", "timeout", "connect-timeout", "start", "idle", "enabled", "keep-results"],
 };
-const ROLE = { usage: `role "name" { bind "app" "*" }`, many: ["bind"] };
+const ROLE = { usage: `role "name" { bind "app" "*" }`, many: Object.values(BINDING_NODES) };
 const SESSION = {
   usage: `session "name" { roles "role" }`,
   props: ["user", "type", "agency", "attestation"],
@@ -53,6 +57,7 @@ function readApp(app: OpenNode, nativeApp: string, folder: string): AppConfig {
   const { args: [field], props } = app;
   const name = readAppName(field);
   if (name === nativeApp) field.fail(`${quote(name)} is the prefix of weir's own tools; choose another name`);
+  const keepResults = props.get("keep-results");
   return {
     name,
     guardfile: resolveFrom(folder, app.needProp("guardfile").word()),
@@ -61,12 +66,15 @@ function readApp(app: OpenNode, nativeApp: string, folder: string): AppConfig {
     connectTimeoutMs: props.get("connect-timeout")?.duration(1) ?? DEFAULT_APP_OPTIONS.connectTimeoutMs,
     start: props.get("start")?.oneOf(["lazy", "eager"]) ?? DEFAULT_APP_OPTIONS.start,
     idleMs: props.get("idle")?.duration(1),
+    enabled: props.get("enabled")?.boolean() ?? DEFAULT_APP_OPTIONS.enabled,
+    keepResultBytes: keepResults ? readSize(keepResults) : DEFAULT_APP_OPTIONS.keepResultBytes,
   };
 }
 
-function readBinding(node: KdlNode, apps: string[]): Binding {
-  const [app, ...globs] = node.open({ usage: `bind "app" "*"`, args: [2, Infinity] }).args;
+function readBinding(kind: Kind, node: KdlNode, apps: string[]): Binding {
+  const [app, ...globs] = node.open({ usage: `${node.name} "app" "*"`, args: [2, Infinity] }).args;
   return {
+    kind,
     app: app.oneOf(apps, "app"),
     globs: globs.map((glob) => glob.word()),
     get where(): string {
@@ -105,7 +113,8 @@ export async function parseConfig(text: string, file: string): Promise<Config> {
   const roles = readNamed(
     top.all("role"),
     ROLE,
-    (_, role) => role.children.all("bind").map((bind) => readBinding(bind, appNames)),
+    (_, role) =>
+      KINDS.flatMap((kind) => role.children.all(BINDING_NODES[kind]).map((node) => readBinding(kind, node, appNames))),
   );
   const roleNames = [...roles.keys()];
   const sessions = readNamed(top.all("session"), SESSION, (name, node) => readSession(name, node, roleNames, folder));

@@ -1,13 +1,14 @@
 import { HINTS } from "../contract/tool.ts";
 import { type Field, type KdlNode, type OpenNode, readNamed } from "../kdl/reader.ts";
 import { AGENCIES, ATTESTATIONS, type Condition, type Rule, SUBJECT_TYPES, type Who } from "../policy/types.ts";
+import { DEFAULT_MAX_FOR_MS } from "../policy/verdict.ts";
 
 const DEFAULT_HOLD_MS = 45_000;
 
 const RULE = {
   usage: `rule "name" effect="deny" { tools "app__*" }`,
-  props: ["effect", "reason", "hold"],
-  once: ["tools", "hint", "who", "unless", "when"],
+  props: ["effect", "reason", "hold", "max-for"],
+  once: ["tools", "prompts", "resources", "hint", "who", "unless", "when"],
 };
 
 function readWho(node: KdlNode, roles: string[]): Who {
@@ -28,8 +29,15 @@ export type ConditionCompiler = (source: string, fail: (message: string) => neve
 
 function readRule(name: string, rule: OpenNode, roles: string[], compile?: ConditionCompiler): Rule {
   const effect = rule.needProp("effect").oneOf(["deny", "approve", "allow"]);
-  const hold = rule.props.get("hold");
-  if (effect !== "approve") hold?.fail(`hold is only for effect="approve"; remove it`);
+  const [holdMs = DEFAULT_HOLD_MS, maxForMs = DEFAULT_MAX_FOR_MS] = ["hold", "max-for"].map((key) => {
+    const field = rule.props.get(key);
+    return effect === "approve" ? field?.duration() : field?.fail(`${key} is only for effect="approve"; remove it`);
+  });
+  const globs = (child: string, example: string): string[] =>
+    rule.children.one(child)?.list(`${child} ${example}`).map((glob) => glob.word()) ?? [];
+  const prompts = globs("prompts", `"app__prompt" "app__*"`);
+  const resources = globs("resources", `"file:///notes/*"`);
+  if (prompts.length + resources.length === 0) rule.needChild("tools");
   const [who, unless] = [rule.children.one("who"), rule.children.one("unless")];
   const when = rule.children.one("when")?.only(`when "args.amount > 100"`);
   return {
@@ -39,8 +47,11 @@ function readRule(name: string, rule: OpenNode, roles: string[], compile?: Condi
     },
     effect,
     reason: rule.props.get("reason")?.text(),
-    holdMs: hold?.duration() ?? DEFAULT_HOLD_MS,
-    tools: rule.needChild("tools").list(`tools "app__tool" "app__*"`).map((glob) => glob.word()),
+    holdMs,
+    maxForMs,
+    tools: globs("tools", `"app__tool" "app__*"`),
+    prompts,
+    resources,
     hints: rule.children.one("hint")?.list(`hint "mutating" "silent"`).map((hint) => hint.oneOf(HINTS, "hint")),
     who: who && readWho(who, roles),
     unless: unless && readWho(unless, roles),

@@ -1,5 +1,5 @@
 import type { ValueSource } from "../guardfile/types.ts";
-import type { Rule, Subject } from "../policy/types.ts";
+import type { Kind, Rule, Subject } from "../policy/types.ts";
 
 export interface CatalogOptions {
   policyFilter: boolean;
@@ -15,6 +15,10 @@ export interface AppOptions {
   connectTimeoutMs: number;
   start: "lazy" | "eager";
   idleMs?: number;
+  /** False: the app is paused. Nothing of it is listed, and its server is never started. */
+  enabled: boolean;
+  /** How much of each result's start the audit log keeps. */
+  keepResultBytes: number;
 }
 
 export const DEFAULT_APP_OPTIONS: AppOptions = {
@@ -22,6 +26,8 @@ export const DEFAULT_APP_OPTIONS: AppOptions = {
   timeoutMs: 60_000,
   connectTimeoutMs: 60_000,
   start: "lazy",
+  enabled: true,
+  keepResultBytes: 0,
 };
 
 export interface AppConfig extends AppOptions {
@@ -31,6 +37,7 @@ export interface AppConfig extends AppOptions {
 }
 
 export interface Binding {
+  kind?: Kind;
   app: string;
   globs: string[];
   where: string;

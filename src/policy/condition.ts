@@ -135,5 +135,13 @@ export function compileCondition(source: string, fail: (message: string) => neve
 
   const isConstant = !nodes.some((node) => isVariable(node, "args") || isVariable(node, "subject"));
   const neverHolds = isConstant && outcomeOn({}) === false;
-  return { source, reads, needs, neverHolds, misfit: schemaMisfit, evaluate: outcomeOn };
+  return {
+    source,
+    reads,
+    needs,
+    neverHolds,
+    misfit: schemaMisfit,
+    evaluate: outcomeOn,
+    test: ({ args, subject }) => Promise.resolve(outcomeOn(args, subject)),
+  };
 }

@@ -24,6 +24,26 @@ export interface Who {
   attestation?: Subject["attestation"];
 }
 
+export const KINDS = ["tool", "prompt", "resource"] as const;
+export type Kind = typeof KINDS[number];
+
+/** What a condition is evaluated on. */
+export interface Facts {
+  /** For a resource, `{ uri }`. */
+  args: JsonObject;
+  subject: Subject;
+  /** The target's `fullName`. */
+  tool: string;
+  /** The principal's id. Slow checks of different callers take turns. */
+  caller: string;
+}
+
+export interface SchemaCheckOptions {
+  /** The names of pinned arguments, whose values a refusal must not describe. */
+  pinned?: readonly string[];
+  caller: string;
+}
+
 /** What a condition gives. `failure` names the kind of fault, and never a value. */
 export type ConditionResult = boolean | { failure: string };
 
@@ -36,6 +56,7 @@ export interface Condition {
   needs: string[];
   /** Whether it is false whatever the call. */
   neverHolds: boolean;
+  test(facts: Facts): Promise<ConditionResult>;
   evaluate(args: JsonObject, subject: Subject): ConditionResult;
   /** The refusal for `args` that break the tool's input schema, on which a condition would mean little. */
   misfit(tool: Tool, args: JsonObject, pinned?: readonly string[]): string | undefined;
@@ -48,7 +69,11 @@ export interface Rule {
   effect: "deny" | "approve" | "allow";
   reason?: string;
   holdMs: number;
+  /** The longest that a standing approval may last. Zero forbids one. */
+  maxForMs: number;
   tools: string[];
+  prompts: string[];
+  resources: string[];
   hints?: Hint[];
   who?: Who;
   unless?: Who;

@@ -1,11 +1,14 @@
+import type { Tool } from "../contract/tool.ts";
 import type { JsonObject } from "../wire/json.ts";
-import type { Rule, Subject } from "./types.ts";
+import type { Facts, Rule, SchemaCheckOptions, Subject } from "./types.ts";
+
+export const DEFAULT_MAX_FOR_MS = 3_600_000;
 
 export type Verdict =
   | { effect: "allow"; rule?: Rule }
   /** Without a rule: a native tool that nothing allows. */
   | { effect: "deny"; rule?: Rule }
-  | { effect: "approve"; rule: Rule; holdMs: number };
+  | { effect: "approve"; rule: Rule; holdMs: number; maxForMs: number };
 
 /** Combines the rules that fired. Their order changes only which one is reported. */
 export function verdictOf(fired: readonly Rule[], native: boolean): Verdict {
@@ -15,7 +18,12 @@ export function verdictOf(fired: readonly Rule[], native: boolean): Verdict {
   if (native && !allow) return { effect: "deny" };
   const gates = fired.filter((rule) => rule.effect === "approve");
   if (gates.length === 0) return { effect: "allow", rule: allow };
-  return { effect: "approve", rule: gates[0], holdMs: Math.max(...gates.map((rule) => rule.holdMs)) };
+  return {
+    effect: "approve",
+    rule: gates[0],
+    holdMs: Math.max(...gates.map((rule) => rule.holdMs)),
+    maxForMs: Math.min(...gates.map((rule) => rule.maxForMs)),
+  };
 }
 
 /** The verdict before there are arguments, where a conditional rule hides nothing and requires nothing. */
@@ -35,6 +43,26 @@ export interface RuleResult {
 export function applyRule(rule: Rule, args: JsonObject, subject: Subject): RuleResult {
   const outcome = rule.when?.evaluate(args, subject) ?? true;
   return typeof outcome === "boolean" ? { rule, fires: outcome } : { rule, fires: rule.effect !== "allow", ...outcome };
+}
+
+/** A condition that fails closes the gate, and never opens one. */
+export function applyRules(rules: readonly Rule[], facts: Facts): Promise<RuleResult[]> {
+  return Promise.all(rules.map(async (rule) => {
+    const result = await rule.when?.test(facts) ?? true;
+    return typeof result === "boolean" ? { rule, fires: result } : { rule, fires: rule.effect !== "allow", ...result };
+  }));
+}
+
+let schemaCheck: typeof import("./schema_check.ts") | undefined;
+
+/** The refusal for `args` that break the tool's input schema, on which a condition or an approval would mean little. */
+export async function checkSchema(
+  tool: Tool,
+  args: JsonObject,
+  options: SchemaCheckOptions,
+): Promise<string | undefined> {
+  schemaCheck ??= await import("./schema_check.ts");
+  return schemaCheck.schemaMisfit(tool, args, options.pinned);
 }
 
 export function describeVerdict({ effect, rule }: Verdict): string {
