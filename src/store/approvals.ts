@@ -13,7 +13,7 @@ export const DECIDE_WITHIN_MS = 24 * HOUR_MS;
 export const DECISION_LASTS_MS = HOUR_MS;
 export const MAX_PENDING_PER_USER = 20;
 /** An ended request is kept this long, so that its reference can still say what became of it. */
-const KEEP_ENDED_MS = 7 * 24 * HOUR_MS;
+export const KEEP_ENDED_MS = 7 * 24 * HOUR_MS;
 
 /** One gated call. */
 export interface GatedCall {

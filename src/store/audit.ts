@@ -62,6 +62,32 @@ export interface ChainPosition {
   hash: string;
 }
 
+export type ChainState =
+  | { ok: true; rows: number; head: ChainPosition }
+  /** `problem` is a phrase that names the row `seq`. */
+  | { ok: false; seq: number; problem: string };
+
+/** All that are given must hold. */
+export interface AuditFilter {
+  event?: string;
+  decision?: string;
+  session?: string;
+  user?: string;
+  app?: string;
+  /** A glob, in which `*` is the only wildcard. */
+  tool?: string;
+  rule?: string;
+  ref?: string;
+  /** Milliseconds since the epoch, inclusive. */
+  since?: number;
+  /** Milliseconds since the epoch, exclusive. */
+  before?: number;
+  /** Only rows with a higher `seq`. */
+  after?: number;
+  /** Only rows with a lower `seq`. */
+  below?: number;
+}
+
 export const FIELDS = ["event", "decision", "session", "user", "app", "tool", "rule", "ref", "reason", "args"] as const;
 const INSERT = `INSERT INTO audit (seq, at, ${FIELDS}, hash) VALUES (?, ?, ${FIELDS.map(() => "?")}, ?)`;
 
@@ -87,8 +113,8 @@ export function chainHead(db: Database): ChainPosition {
     .get() as unknown as ChainPosition;
 }
 
-/** Appends rows inside the caller's write transaction. */
-export function appendAudit(db: Database, events: readonly AuditEvent[], now = Date.now()): void {
+/** Appends rows inside the caller's write transaction, and gives the `seq` of the first. */
+export function appendAudit(db: Database, events: readonly AuditEvent[], now = db.clock.now()): number {
   let { seq, hash } = chainHead(db);
   const at = new Date(now).toISOString();
   for (const event of events) {
@@ -97,6 +123,7 @@ export function appendAudit(db: Database, events: readonly AuditEvent[], now = D
     hash = chain(hash, values);
     db.sql(INSERT).run(...values, hash);
   }
+  return seq - events.length + 1;
 }
 
 export interface RecordOptions {
@@ -124,7 +151,7 @@ export class AuditLog {
       const events = this.#waiting;
       this.#waiting = [];
       this.#commit = undefined;
-      return this.db.write(() => appendAudit(this.db, events));
+      return this.db.write(() => void appendAudit(this.db, events));
     });
     this.#previous = this.#commit.catch(() => {});
     return this.#commit;

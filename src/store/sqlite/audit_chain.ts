@@ -2,17 +2,21 @@
 import { delay } from "../../base/async.ts";
 import { WeirError } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
-import { appendAudit, type AuditRow, chainHead, type ChainPosition, expectedHash, GENESIS } from "../audit.ts";
+import {
+  appendAudit,
+  type AuditRow,
+  chainHead,
+  type ChainPosition,
+  type ChainState,
+  expectedHash,
+  GENESIS,
+} from "../audit.ts";
+import type { PrunePlan } from "../store.ts";
 import { BATCH_ROWS, SELECT_ROWS } from "./audit_query.ts";
 import type { Database } from "./database.ts";
 
 /** Calls wait while rows are removed, so a long log goes in several steps. */
 const PRUNE_STEP_ROWS = 100_000;
-
-export type ChainState =
-  | { ok: true; rows: number; head: ChainPosition }
-  /** `problem` is a phrase that names the row `seq`. */
-  | { ok: false; seq: number; problem: string };
 
 /** What the oldest row follows: the last row that was pruned, as the newest `prune` row records it. */
 function anchorOf(db: Database): ChainPosition {
@@ -70,12 +74,6 @@ export function holdsHash(db: Database, hash: string): Promise<boolean> {
   return db.read(() => anchorOf(db).hash === hash || Boolean(db.sql("SELECT 1 FROM audit WHERE hash = ?").get(hash)));
 }
 
-export interface PrunePlan {
-  rows: number;
-  /** The number of the last row to remove. */
-  through: number;
-}
-
 /** The rows up to the first that is not older than `before`. Throws on a broken chain, which pruning would conceal. */
 export async function planPrune(db: Database, before: number): Promise<PrunePlan> {
   const state = await verifyChain(db);
@@ -83,7 +81,11 @@ export async function planPrune(db: Database, before: number): Promise<PrunePlan
   return await db.read(() => {
     const kept = db.sql("SELECT seq FROM audit WHERE at >= ? ORDER BY seq LIMIT 1").get(new Date(before).toISOString());
     const through = Math.min(state.head.seq, kept ? kept.seq as number - 1 : Infinity);
-    return { rows: db.sql("SELECT count(*) AS rows FROM audit WHERE seq <= ?").get(through)!.rows as number, through };
+    return {
+      rows: db.sql("SELECT count(*) AS rows FROM audit WHERE seq <= ?").get(through)!.rows as number,
+      through,
+      before,
+    };
   });
 }
 

@@ -1,36 +1,21 @@
 // Reading the audit log.
-import { type AuditRow, FIELDS } from "../audit.ts";
+import { type AuditFilter, type AuditRow, FIELDS } from "../audit.ts";
 import type { Database } from "./database.ts";
 
 export const BATCH_ROWS = 500;
 export const SELECT_ROWS = `SELECT seq, at, ${FIELDS}, hash FROM audit`;
 
-/** All that are given must hold. */
-export interface AuditFilter {
-  event?: string;
-  decision?: string;
-  session?: string;
-  user?: string;
-  app?: string;
-  /** A glob, in which `*` is the only wildcard. */
-  tool?: string;
-  rule?: string;
-  ref?: string;
-  /** Milliseconds since the epoch, inclusive. */
-  since?: number;
-  /** Milliseconds since the epoch, exclusive. */
-  before?: number;
-}
-
 const EXACT = ["event", "decision", "session", "user", "app", "rule", "ref"] as const;
 
-function conditionOf(filter: AuditFilter): { where: string; values: string[] } {
+function conditionOf(filter: AuditFilter): { where: string; values: (string | number)[] } {
   const iso = (ms?: number): string | undefined => ms === undefined ? undefined : new Date(ms).toISOString();
   const tests = [
     ...EXACT.map((field) => [`${field} = ?`, filter[field]]),
     ["tool GLOB ?", filter.tool?.replace(/[?[]/g, "[$&]")],
     ["at >= ?", iso(filter.since)],
     ["at < ?", iso(filter.before)],
+    ["seq > ?", filter.after],
+    ["seq < ?", filter.below],
   ].filter(([, value]) => value !== undefined);
   return { where: tests.map(([test]) => test).join(" AND ") || "1", values: tests.map(([, value]) => value!) };
 }
@@ -61,4 +46,9 @@ export async function* rowBatches(db: Database, filter: AuditFilter, last?: numb
     yield rows;
     from = rows.at(-1)!.seq + 1;
   }
+}
+
+export function countRows(db: Database, filter: AuditFilter): Promise<number> {
+  const { where, values } = conditionOf(filter);
+  return db.read(() => db.sql(`SELECT count(*) AS count FROM audit WHERE ${where}`).get(...values)!.count as number);
 }

@@ -1,5 +1,6 @@
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { delay } from "../../base/async.ts";
+import { type Clock, SYSTEM_CLOCK } from "../../base/clock.ts";
 import { messageOf, WeirError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
 import { statePath } from "../../base/folders.ts";
@@ -48,7 +49,7 @@ export class Database {
   #identity: string | undefined;
   #statements = new Map<string, StatementSync>();
 
-  constructor(private file?: string) {}
+  constructor(private file?: string, readonly clock: Clock = SYSTEM_CLOCK) {}
 
   get path(): string {
     return this.file ??= statePath("weir.db");

@@ -1,0 +1,31 @@
+// The arithmetic of a token bucket.
+import { hashOf } from "../base/hash.ts";
+import type { Guardfile, RateLimit } from "../guardfile/types.ts";
+
+export interface Bucket {
+  id: string;
+  limit: RateLimit;
+}
+
+/** What a bucket held at one moment. */
+export interface BucketLevel {
+  tokens: number;
+  at: number;
+}
+
+/** The bucket of an upstream that has a rate limit. */
+export function bucketOf({ name, endpoint, rateLimit: limit }: Guardfile): Bucket | undefined {
+  if (!limit) return undefined;
+  const target = endpoint.transport === "stdio" ? [endpoint.command, endpoint.args] : endpoint.url;
+  // Copies of a guardfile share a bucket. One with a looser limit has its own, or it would refill the stricter one's.
+  return { id: hashOf(JSON.stringify([name, target, limit.count, limit.perMs])), limit };
+}
+
+export function tokensAt(now: number, { count, perMs }: RateLimit, level: BucketLevel | undefined): number {
+  return level ? Math.min(count, level.tokens + Math.max(0, now - level.at) * count / perMs) : count;
+}
+
+/** The milliseconds until `tokens` have grown to one. */
+export function waitForToken(tokens: number, { count, perMs }: RateLimit): number {
+  return Math.max(0, Math.ceil((1 - tokens) * perMs / count));
+}

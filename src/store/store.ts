@@ -1,0 +1,85 @@
+// What weir keeps between calls: the audit log, approvals and rate limits.
+import type { Approval, ApprovalStatus, GatedCall } from "./approvals.ts";
+import type { AuditEvent, AuditFilter, AuditRow, ChainPosition, ChainState } from "./audit.ts";
+import type { Bucket } from "./bucket.ts";
+
+export interface AppendOptions {
+  /** Let this turn of the event loop end first, since each HTTP request arrives in a task of its own. Default: false. */
+  expectsMore?: boolean;
+}
+
+export interface AdmitOptions {
+  /** Spend the call's approval, if it has one. */
+  claim: boolean;
+  /** Must hold a token, which is taken only together with an approval. Default: no rate limit. */
+  bucket?: Bucket;
+}
+
+export type Admission =
+  /** This very caller spent the approval, and may forward the call. */
+  | { kind: "granted"; approval: Approval }
+  /** A new request, which nobody has been told of yet. */
+  | { kind: "opened"; approval: Approval }
+  /** The call already has a pending request, a denial, or an approval that was not claimed. */
+  | { kind: "found"; approval: Approval }
+  | { kind: "throttled"; waitMs: number }
+  | { kind: "too-many-pending" };
+
+export interface Ruling {
+  state: "approved" | "denied";
+  /** Where the person decided, such as "the terminal". */
+  where: string;
+}
+
+export interface PrunePlan {
+  /** Milliseconds since the epoch. */
+  before: number;
+  rows: number;
+  /** The number of the last row to remove. */
+  through: number;
+}
+
+/**
+ * Shared by all processes that serve the same people. Each operation is atomic, and one that changes an approval writes
+ * its audit row with it. An operation that fails throws a `WeirError`. Disposal waits for the rows already appended.
+ */
+export interface Store extends AsyncDisposable {
+  /** Where the data is, for a message. */
+  readonly location: string;
+
+  /** Resolves with the first row's `seq` once all are committed. Concurrent appends share a commit. */
+  append(events: readonly AuditEvent[], options?: AppendOptions): Promise<number>;
+  /** The number of the last row that was ever written, and the hash of the last one that is there. */
+  head(): Promise<ChainPosition>;
+  /** The newest `count` matching rows, newest first. */
+  newestRows(filter: AuditFilter, count: number): Promise<AuditRow[]>;
+  /** The matching rows, or only the `last` so many, oldest first. Rows written after the first batch are left out. */
+  rowBatches(filter: AuditFilter, last?: number): AsyncIterable<AuditRow[]>;
+  countRows(filter: AuditFilter): Promise<number>;
+  /** Names the first broken row, or else gives the head. Others may write and prune meanwhile. */
+  verify(): Promise<ChainState>;
+  /** Whether `hash` was once the head. The chain has no key, so only a hash kept elsewhere shows a rewrite. */
+  holdsHash(hash: string): Promise<boolean>;
+  /** The rows up to the first that is not older than `before`. Throws on a broken chain, which pruning would conceal. */
+  planPrune(before: number): Promise<PrunePlan>;
+  /** Removes the planned rows. A chained `prune` row records the last of them, and becomes the anchor for the rest. */
+  prune(plan: PrunePlan): Promise<void>;
+
+  /** Takes a token and gives 0, or else gives the milliseconds until there is one. */
+  takeToken(bucket: Bucket): Promise<number>;
+  /** Like {@link takeToken}, but takes nothing. */
+  peekToken(bucket: Bucket): Promise<number>;
+
+  /** Finds or opens the request for `call`. */
+  admit(call: GatedCall, options: AdmitOptions): Promise<Admission>;
+  /** The pending request, unspent approval or denial that a call with this key has now. */
+  approvalInForce(key: string): Promise<Approval | undefined>;
+  findApproval(ref: string): Promise<Approval | undefined>;
+  /** Like {@link findApproval}, without the call, which may be large. */
+  approvalStatus(ref: string): Promise<ApprovalStatus | undefined>;
+  /** Oldest first. */
+  pendingApprovals(): Promise<Approval[]>;
+  isAtPendingLimit(user: string): Promise<boolean>;
+  /** Throws unless `ref` can be decided so. */
+  decide(ref: string, ruling: Ruling): Promise<Approval>;
+}
