@@ -1,7 +1,11 @@
+import { compareText } from "../base/text.ts";
 import type { Setup } from "../config/setup.ts";
 import { appliesTo } from "../policy/match.ts";
 import type { Subject } from "../policy/types.ts";
-import { buildInventory, type Entry } from "./inventory.ts";
+import type { ServerIdentity } from "../wire/eras.ts";
+import type { Entry } from "./entry.ts";
+import { buildInventory } from "./inventory.ts";
+import { type Layout, MERGED } from "./layout.ts";
 import { buildTier1, type Tier1 } from "./tier1.ts";
 import { Selection, subjectKey, View } from "./view.ts";
 
@@ -11,9 +15,10 @@ export class Catalog {
   #tiers = new Map<string, Tier1>();
   #selections = new Map<string, Selection>();
   #views = new Map<string, View>();
+  #byPrincipal = new WeakMap<object, View>();
 
-  constructor(readonly setup: Setup) {
-    this.inventory = buildInventory(setup);
+  constructor(readonly setup: Setup, readonly layout: Layout = MERGED) {
+    this.inventory = buildInventory(setup, layout);
   }
 
   tier1Of(roles: readonly string[]): Tier1 {
@@ -26,6 +31,24 @@ export class Catalog {
 
   viewOf(subject: Subject): View {
     return this.#views.getOrInsertComputed(subjectKey(subject), () => new View(subject, this.#selectionFor(subject)));
+  }
+
+  /** Like {@link viewOf}, and quick enough for every call. A principal that has no subject any more gets nothing. */
+  viewFor(principal: { id: string; subject: Subject | undefined }): View {
+    return this.#byPrincipal.getOrInsertComputed(principal, () => {
+      const { id: user, subject } = principal;
+      if (subject) return this.viewOf(subject);
+      const nobody = { user, roles: [], type: "agent", agency: "autonomous", attestation: "none" } as const;
+      return new View(nobody, new Selection({ bound: new Map() }, [], this.setup.config.catalog));
+    });
+  }
+
+  /** Only apps of which the view has something add their instructions. */
+  identityFor(view: View): ServerIdentity {
+    const seen = new Set<string | null>();
+    for (const { name, app } of view.tier1.bound.values()) if (!seen.has(app) && view.resolve(name)) seen.add(app);
+    const apps = this.setup.apps.filter(({ config }) => seen.has(config.name));
+    return this.layout.identity(this.setup, apps.sort((a, b) => compareText(a.config.name, b.config.name)));
   }
 
   /** Any tool by wire name, whoever may see it. */

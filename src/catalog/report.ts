@@ -1,6 +1,6 @@
 import { describeVerdict, listVerdict } from "../policy/verdict.ts";
 import type { Catalog } from "./catalog.ts";
-import type { Entry } from "./inventory.ts";
+import type { Entry } from "./entry.ts";
 import { qualify } from "./names.ts";
 import type { View } from "./view.ts";
 
@@ -45,8 +45,8 @@ export function statusOf(view: View, entry: Entry): ToolStatus {
   const verdict = listVerdict(rules, entry.native);
   const reason = describeVerdict(verdict);
   if (verdict.effect === "deny") return { status: view.resolve(name) ? "denied_visible" : "hidden_policy", reason };
-  if (entry.kind === "withheld") {
-    return { status: "visible", reason: `withheld: ${guardfile!.withhold.get(tool)!.reason}` };
+  if (entry.source === "withheld") {
+    return { status: "visible", reason: `withheld: ${entry.withheld.reason}` };
   }
   if (verdict.effect === "approve") return { status: "approve_gated", reason };
   if (guardfile?.confirm.has(tool)) return { status: "approve_gated", reason: "gated by the guardfile's confirm" };
@@ -62,8 +62,10 @@ export function reportCatalog(catalog: Catalog, view: View): CatalogRow[] {
   const rows = catalog.inventory.map((entry): CatalogRow => {
     return { name: entry.name, app: entry.app, tool: entry.tool, ...statusOf(view, entry) };
   });
-  for (const { config: { name: app }, guardfile, fault } of catalog.setup.apps) {
-    if (!guardfile) rows.push({ name: qualify(app, "*"), app, tool: "*", status: "unavailable", reason: fault! });
+  for (const files of catalog.setup.apps) {
+    if (files.state === "loaded" || files.guardfile) continue;
+    const app = files.config.name;
+    rows.push({ name: qualify(app, "*"), app, tool: "*", status: "unavailable", reason: files.fault });
   }
   return rows;
 }

@@ -1,6 +1,6 @@
 import type { Binding } from "../config/types.ts";
 import { matchesGlob } from "../policy/glob.ts";
-import type { Entry } from "./inventory.ts";
+import type { Entry } from "./entry.ts";
 
 /** What one set of roles can reach. Every session that holds that set shares it. */
 export interface Tier1 {

@@ -32,7 +32,7 @@ export function buildOverlay(tier1: Tier1, findRules: RuleFinder, options: Catal
     const { effect } = listVerdict(rules, entry.native);
     if (effect === "deny") {
       if (options.policyFilter || entry.native) hidden.add(entry.name);
-    } else if (entry.definition && entry.kind !== "withheld" && rules.some((rule) => rule.effect === "approve")) {
+    } else if (entry.definition && entry.source !== "withheld" && rules.some((rule) => rule.effect === "approve")) {
       const always = effect === "approve";
       swaps.set(entry.name, withArgument(entry.definition, field, always ? ALWAYS_ASKS : MAY_ASK, always));
     }

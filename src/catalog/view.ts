@@ -3,7 +3,7 @@ import type { CatalogOptions } from "../config/types.ts";
 import type { Tool } from "../contract/tool.ts";
 import { indexRules, type RuleFinder } from "../policy/match.ts";
 import type { Rule, Subject } from "../policy/types.ts";
-import type { Entry } from "./inventory.ts";
+import type { Entry } from "./entry.ts";
 import type { Tier1 } from "./tier1.ts";
 import { buildOverlay, type Overlay } from "./tier2.ts";
 

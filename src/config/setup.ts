@@ -1,4 +1,4 @@
-import { messageOf } from "../base/errors.ts";
+import { messageOf, WeirError } from "../base/errors.ts";
 import { type DriftNote, readDriftNote } from "../contract/drift_note.ts";
 import { EMPTY_LOCK, type Lock } from "../contract/lock.ts";
 import { readLock } from "../contract/lock_file.ts";
@@ -7,23 +7,33 @@ import type { Guardfile } from "../guardfile/types.ts";
 import { loadConfig } from "./parse.ts";
 import type { AppConfig, Config } from "./types.ts";
 
-/** What the files say about one app. */
-export interface AppFiles {
+interface ReadFiles {
   config: AppConfig;
-  /** Undefined when it cannot be loaded. */
-  guardfile?: Guardfile;
   lock: Lock;
   drift: DriftNote;
-  /** Why the app is out of service: its guardfile or its lock cannot be loaded. */
-  fault?: string;
 }
+
+export interface LoadedApp extends ReadFiles {
+  state: "loaded";
+  guardfile: Guardfile;
+  fault?: undefined;
+}
+
+/** An app that is out of service. Its lock and its drift are empty. */
+export interface BrokenApp extends ReadFiles {
+  state: "broken";
+  /** Undefined unless it is only the lock that cannot be loaded. */
+  guardfile: Guardfile | undefined;
+  fault: string;
+}
+
+/** What the files say about one app. */
+export type AppFiles = LoadedApp | BrokenApp;
 
 /** A gateway file with everything it refers to. */
 export interface Setup {
   config: Config;
   apps: AppFiles[];
-  /** `serve-upstream`: one app under its tools' own names, and no native tools. */
-  standalone?: boolean;
 }
 
 /** Never throws: a file that cannot be loaded costs only its app. */
@@ -32,10 +42,15 @@ export function loadApp(config: AppConfig): AppFiles {
   try {
     guardfile = loadGuardfile(config.guardfile);
     const lock = readLock(config.guardfile);
-    return { config, guardfile, lock, drift: readDriftNote(config.guardfile, lock) };
+    return { state: "loaded", config, guardfile, lock, drift: readDriftNote(config.guardfile, lock) };
   } catch (error) {
-    return { config, guardfile, lock: EMPTY_LOCK, drift: new Map(), fault: messageOf(error) };
+    return { state: "broken", config, guardfile, lock: EMPTY_LOCK, drift: new Map(), fault: messageOf(error) };
   }
+}
+
+export function expectLoaded(files: AppFiles): LoadedApp {
+  if (files.state === "broken") throw new WeirError(files.fault);
+  return files;
 }
 
 export async function loadSetup(file: string): Promise<Setup> {

@@ -2,8 +2,7 @@ import { log } from "../base/log.ts";
 import { quote } from "../base/text.ts";
 import { pageOf } from "../catalog/cursor.ts";
 import type { View } from "../catalog/view.ts";
-import { callTool } from "../gateway/call.ts";
-import type { Coordinator } from "../gateway/coordinator.ts";
+import type { Access } from "../gateway/access.ts";
 import {
   discoverResult,
   envelopeCapabilities,
@@ -65,13 +64,16 @@ export class Peer implements Origin {
 
   /** Modern requests over HTTP have no connection, so there the session's `shared` calls stand for the client. */
   constructor(
-    private readonly gateway: Coordinator,
-    readonly session: string,
+    private readonly access: Access,
     readonly push: (text: string) => void,
     shared?: ParkedCalls,
   ) {
     this.parked = shared ?? new Map();
     this.client = this.parked;
+  }
+
+  get session(): string {
+    return this.access.principal.id;
   }
 
   /** Whether any request but a subscription awaits its answer. */
@@ -89,7 +91,7 @@ export class Peer implements Origin {
       case "notification":
         if (message.method === "notifications/cancelled") this.#open.get(JSON.stringify(message.params.requestId))?.();
         if (message.method === "notifications/roots/list_changed") {
-          this.gateway.apps.forEach((app) => app.rootsChanged());
+          this.access.rootsChanged();
         }
         return;
       case "request":
@@ -159,9 +161,9 @@ export class Peer implements Origin {
         if (typeof params.protocolVersion !== "string") return invalid("initialize needs a protocolVersion");
         this.#capabilities = objectOrEmpty(params.capabilities);
         this.#subscribe(null, () => this.push(notificationText(LIST_CHANGED)));
-        return success(initializeResult(params.protocolVersion, this.gateway.identityFor(this.session)));
+        return success(initializeResult(params.protocolVersion, this.access.identity));
       case "server/discover":
-        return success(discoverResult(this.gateway.identityFor(this.session)));
+        return success(discoverResult(this.access.identity));
       case "subscriptions/listen":
         return this.#listen(request, channel);
       case "logging/setLevel":
@@ -182,9 +184,9 @@ export class Peer implements Origin {
     const isFirstPage = cursor === undefined || cursor === null;
     if (isFirstPage) {
       this.#listing++;
-      await this.gateway.lockWhatIsNew(this.session).finally(() => this.#listing--);
+      await this.access.prepareList().finally(() => this.#listing--);
     }
-    const view = this.gateway.viewOf(this.session);
+    const view = this.access.view;
     if (isFirstPage) this.#known = view;
     const page = await pageOf(view, cursor);
     if (!page) return invalid("the cursor is stale or not this session's; list again from the start, without a cursor");
@@ -210,7 +212,7 @@ export class Peer implements Origin {
     const call = new ClientCall(request, channel, era, capabilities, this);
     this.#open.set(request.id, () => call.cancel());
     call.complete(
-      await callTool(this.gateway, this.session, name, (args ?? undefined) as JsonObject | undefined, call),
+      await this.access.callTool(name, (args ?? undefined) as JsonObject | undefined, call),
     );
   }
 
@@ -225,11 +227,11 @@ export class Peer implements Origin {
 
   #subscribe(id: IdText | null, tell: () => void): void {
     this.#subscribers.set(id, tell);
-    this.#known ??= this.gateway.viewOf(this.session);
-    this.#watch ??= this.gateway.onChange(() => {
+    this.#known ??= this.access.view;
+    this.#watch ??= this.access.onChange(() => {
       // A list that is being prepared will have the change in it.
       if (this.#listing > 0) return;
-      const [before, now] = [this.#known!, this.#known = this.gateway.viewOf(this.session)];
+      const [before, now] = [this.#known!, this.#known = this.access.view];
       if (!now.listsSameAs(before)) this.#subscribers.forEach((each) => each());
     });
   }

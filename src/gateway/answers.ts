@@ -1,6 +1,6 @@
 // The words in which weir itself answers a call.
 import { formatDuration } from "../base/duration.ts";
-import type { Entry } from "../catalog/inventory.ts";
+import type { Entry } from "../catalog/entry.ts";
 import type { RateLimit } from "../guardfile/types.ts";
 import { MAX_PENDING_PER_USER } from "../store/approvals.ts";
 import type { Failure } from "../upstream/mailbox.ts";

@@ -4,6 +4,7 @@ import { log } from "../base/log.ts";
 import { notifyDesktop } from "../base/notify.ts";
 import { plural, quote } from "../base/text.ts";
 import { diffCommand } from "../catalog/inventory.ts";
+import type { Layout } from "../catalog/layout.ts";
 import { qualify } from "../catalog/names.ts";
 import type { AppFiles } from "../config/setup.ts";
 import { adopt, DRIFT_CAUSES } from "../contract/drift.ts";
@@ -23,6 +24,7 @@ export interface AppContext {
   /** Never write a lock. */
   frozen: boolean;
   audit: AuditLog;
+  layout: Layout;
   /** The app's files, as held in memory, have changed. */
   changed(): void;
 }
@@ -163,7 +165,7 @@ export class App {
     const { config: { name: app }, guardfile, lock, drift: before } = this.files;
     this.files = { ...this.files, drift };
     this.context.changed();
-    const review = diffCommand(this.files) ?? "weir diff";
+    const review = diffCommand(this.files, this.context.layout) ?? "weir diff";
     for (const tool of new Set([...before.keys(), ...drift.keys()])) {
       const kind = drift.get(tool);
       if (kind === before.get(tool)) continue;

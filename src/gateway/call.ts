@@ -44,7 +44,7 @@ class Call {
     for (;;) {
       const decision = await judge(this.gateway, this.session, this.name, this.given ?? {});
       if (!decision.passed) return await this.#refuse(decision);
-      const { entry: { guardfile, kind }, hold } = decision;
+      const { entry: { guardfile, source }, hold } = decision;
 
       if (lacksJustification(decision)) {
         const field = justificationField(this.gateway.config.catalog.nativeApp);
@@ -52,7 +52,7 @@ class Call {
       }
 
       const { db, approvals } = this.gateway;
-      const bucket = kind === "upstream" ? bucketOf(db, guardfile!) : undefined;
+      const bucket = source === "upstream" ? bucketOf(db, guardfile!) : undefined;
       if (!hold) {
         const waitMs = bucket && await db.write(() => bucket.take());
         if (waitMs) return await this.#stop(decision, "throttled", throttledText(bucket!.limit, waitMs));
@@ -93,10 +93,10 @@ class Call {
     const event = this.#event(passed, { decision: "allowed", rule: hold?.rule ?? verdict.rule?.name, ref });
     const record = (): Promise<void> => this.gateway.audit.record(event, { expectsMore: callsInFlight > 1 });
     // A lone call is recorded while its worker wakes. No upstream is started for a call that is not on record.
-    const goesAhead = callsInFlight === 1 && entry.kind === "upstream" &&
+    const goesAhead = callsInFlight === 1 && entry.source === "upstream" &&
       this.gateway.apps.get(entry.app!)?.supervisorFor(this.session).running;
     if (!goesAhead) await record();
-    if (entry.kind !== "upstream") return await runNativeTool(this, passed);
+    if (entry.source !== "upstream") return await runNativeTool(this, passed);
 
     const app = this.gateway.apps.get(entry.app!);
     if (!app) return failureAnswer(entry, { cause: "it was just removed from the gateway file", mayHaveRun: false });
@@ -109,7 +109,7 @@ class Call {
     const { answer, failure } = await outcome;
     if (answer) return answer;
     if (!failure.drift) return failureAnswer(entry, failure);
-    const reason = driftReason(failure.drift, app.files, this.gateway.setup.standalone);
+    const reason = driftReason(failure.drift, app.files, this.gateway.layout);
     return await this.#refuse({
       passed: false,
       gate: "contract",

@@ -1,14 +1,14 @@
 import { log } from "../base/log.ts";
-import { WEIR } from "../base/version.ts";
 import { Catalog } from "../catalog/catalog.ts";
-import { Selection, View } from "../catalog/view.ts";
+import { type Layout, MERGED } from "../catalog/layout.ts";
+import type { View } from "../catalog/view.ts";
 import type { Setup } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
 import { Approvals } from "../store/approvals.ts";
 import { AuditLog } from "../store/audit.ts";
 import { Database } from "../store/sqlite/database.ts";
-import type { ServerIdentity } from "../wire/eras.ts";
 import { App, type AppContext } from "./app.ts";
+import { type Principal, sessionPrincipal } from "./principal.ts";
 
 const COALESCE_MS = 50;
 /** Known drift is checked again this long after a list, which therefore never waits for an upstream. */
@@ -17,6 +17,8 @@ const DRIFT_RECHECK_MS = 1000;
 export interface CoordinatorOptions {
   /** Never write a lock. Default: false. */
   frozen?: boolean;
+  /** Default: all apps in one list. */
+  layout?: Layout;
 }
 
 /** A running gateway: the apps, the catalog that they add up to, and the state that all sessions share. */
@@ -27,26 +29,30 @@ export class Coordinator {
   readonly apps = new Map<string, App>();
   readonly frozen: boolean;
   config: Config;
-  #standalone: boolean;
-  #catalog: Catalog | undefined;
-  #views = new Map<string, View>();
+  readonly layout: Layout;
+  #catalogs = new Map<Layout, Catalog>();
+  #principals = new Map<string, Principal>();
   #listeners = new Set<() => void>();
   #stopping = new Set<Promise<void>>();
   #timers: { announce?: ReturnType<typeof setTimeout>; recheck?: ReturnType<typeof setTimeout> } = {};
 
-  constructor(setup: Setup, { frozen = false }: CoordinatorOptions = {}) {
+  constructor(setup: Setup, { frozen = false, layout = MERGED }: CoordinatorOptions = {}) {
     this.frozen = frozen;
     this.config = setup.config;
-    this.#standalone = setup.standalone ?? false;
+    this.layout = layout;
     this.apply(setup);
   }
 
   get setup(): Setup {
-    return { config: this.config, apps: [...this.apps.values()].map((app) => app.files), standalone: this.#standalone };
+    return { config: this.config, apps: [...this.apps.values()].map((app) => app.files) };
   }
 
   get catalog(): Catalog {
-    return this.#catalog ??= new Catalog(this.setup);
+    return this.catalogIn(this.layout);
+  }
+
+  catalogIn(layout: Layout): Catalog {
+    return this.#catalogs.getOrInsertComputed(layout, () => new Catalog(this.setup, layout));
   }
 
   /** Puts a new state of the files in force. */
@@ -58,7 +64,12 @@ export class Coordinator {
       const stopped = app.stop().finally(() => this.#stopping.delete(stopped));
       this.#stopping.add(stopped);
     }
-    const context: AppContext = { frozen: this.frozen, audit: this.audit, changed: () => this.#changed() };
+    const context: AppContext = {
+      frozen: this.frozen,
+      audit: this.audit,
+      layout: this.layout,
+      changed: () => this.#changed(),
+    };
     for (const files of apps) {
       const { name, start } = files.config;
       const known = this.apps.get(name);
@@ -73,20 +84,18 @@ export class Coordinator {
     this.#changed();
   }
 
-  /** A session that an edit has removed keeps its connection, and has no tools. */
   viewOf(session: string): View {
-    return this.#views.getOrInsertComputed(session, () => {
-      const subject = this.config.sessions.get(session)?.subject;
-      if (subject) return this.catalog.viewOf(subject);
-      const nobody = { user: session, roles: [], type: "agent", agency: "autonomous", attestation: "none" } as const;
-      return new View(nobody, new Selection({ bound: new Map() }, [], this.config.catalog));
-    });
+    return this.catalog.viewFor(this.principalOf(session));
+  }
+
+  principalOf(session: string): Principal {
+    return this.#principals.getOrInsertComputed(session, () => sessionPrincipal(session, () => this.config));
   }
 
   /** Makes a session's next list complete, unless an upstream that has no lock yet is slow. */
-  async lockWhatIsNew(session: string): Promise<void> {
+  async lockWhatIsNew(view: View): Promise<void> {
     const pending = new Set<App>();
-    for (const { app, fault } of this.viewOf(session).tier1.bound.values()) {
+    for (const { app, fault } of view.tier1.bound.values()) {
       if (fault?.kind === "unlocked") pending.add(this.apps.get(app!)!);
       if (fault?.kind === "drifted") this.#timers.recheck ??= setTimeout(() => this.#recheckDrift(), DRIFT_RECHECK_MS);
     }
@@ -94,24 +103,6 @@ export class Coordinator {
       log(`${app.files.config.name}: --frozen leaves out tools that have no lock entry; run weir accept`);
     }
     if (!this.frozen) await Promise.all([...pending].map((app) => app.checkBriefly()));
-  }
-
-  /** How weir introduces itself to a session. Only apps that the session can see add their instructions. */
-  identityFor(session: string): ServerIdentity {
-    const view = this.viewOf(session);
-    if (this.#standalone) {
-      const [{ files: { config, guardfile } }] = this.apps.values();
-      const { description, icons, instructions } = guardfile!;
-      return {
-        info: { ...WEIR, name: config.name, description, icons: icons.length ? icons : undefined },
-        instructions,
-      };
-    }
-    const lines = new Map<string | null, string>();
-    for (const { name, app, guardfile } of view.tier1.bound.values()) {
-      if (guardfile?.instructions && view.resolve(name)) lines.set(app, `${app}: ${guardfile.instructions}`);
-    }
-    return { info: WEIR, instructions: [...lines.values()].join("\n") || undefined };
   }
 
   /** Calls `listener`, coalesced, whenever some list may have changed. */
@@ -129,8 +120,7 @@ export class Coordinator {
   }
 
   #changed(): void {
-    this.#catalog = undefined;
-    this.#views.clear();
+    this.#catalogs.clear();
     if (this.#listeners.size === 0) return;
     this.#timers.announce ??= setTimeout(() => {
       this.#timers.announce = undefined;

@@ -2,7 +2,7 @@
 import { hashOf } from "../base/hash.ts";
 import { MAX_NESTING } from "../base/limits.ts";
 import { quote } from "../base/text.ts";
-import type { Entry } from "../catalog/inventory.ts";
+import type { Entry } from "../catalog/entry.ts";
 import { justificationField } from "../catalog/names.ts";
 import type { View } from "../catalog/view.ts";
 import { canonicalJson, contractHash } from "../contract/canonical.ts";
@@ -145,7 +145,9 @@ export function decideResolved(view: View, entry: Entry, given: JsonObject, reso
     const reason = describeVerdict(verdict) + (failure ? ` (its condition failed: ${failure})` : "");
     return { ...refuse("policy", "denied", reason, verdict.rule), findings };
   }
-  if (entry.kind === "withheld") return refuse("policy", "withheld", entry.guardfile!.withhold.get(entry.tool)!.reason);
+  if (entry.source === "withheld") {
+    return refuse("policy", "withheld", entry.guardfile!.withhold.get(entry.tool)!.reason);
+  }
 
   const justification = typeof stated === "string" && stated.trim() || null;
   return { passed: true, entry, args, justification, verdict, findings, hold: holdOf(entry, verdict) };

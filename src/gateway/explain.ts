@@ -4,7 +4,7 @@ import { WeirError } from "../base/errors.ts";
 import { likelyWord } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Entry } from "../catalog/inventory.ts";
+import type { Entry } from "../catalog/entry.ts";
 import { justificationField, qualify } from "../catalog/names.ts";
 import type { View } from "../catalog/view.ts";
 import { resolveValue } from "../guardfile/providers.ts";
@@ -60,12 +60,12 @@ const pass = (detail: string): Result => ({ result: "pass", detail });
 const hold = (detail: string): Result => ({ result: "hold", detail });
 const refuse = (detail: string): Result => ({ result: "refuse", detail });
 
-function passedDetail(gate: Gate, { app, tool, name, fullName, kind, hint, guardfile }: Entry): string {
+function passedDetail(gate: Gate, { app, tool, name, fullName, source, hint, guardfile }: Entry): string {
   if (gate === "name") {
     const origin = app === null ? "a native tool" : `${tool} of ${app}, bound by a role`;
     return name === fullName ? origin : `${origin}, listed as ${name}`;
   }
-  if (gate === "contract" && kind !== "upstream") return "weir's own";
+  if (gate === "contract" && source !== "upstream") return "weir's own";
   if (gate === "contract") return hint ? `locked as ${hint}, with no known drift` : "a real call would lock it first";
   if (gate === "arguments") return "every name is accepted";
   return [...guardfile?.pins.get(tool)?.keys() ?? []].join(", ") || "none";
@@ -89,8 +89,8 @@ function justificationGate(view: View, passed: Passed): Result {
   return hold(`the call is refused until it carries ${justificationField(view.options.nativeApp)}`);
 }
 
-async function rateGate(db: Database, { guardfile, kind }: Entry): Promise<Result> {
-  const bucket = kind === "upstream" && bucketOf(db, guardfile!);
+async function rateGate(db: Database, { guardfile, source }: Entry): Promise<Result> {
+  const bucket = source === "upstream" && bucketOf(db, guardfile!);
   if (!bucket) return pass("none");
   const waitMs = await db.read(() => bucket.peek());
   return waitMs > 0 ? refuse(throttledText(bucket.limit, waitMs)) : pass("a token is available");
@@ -132,7 +132,7 @@ function decideOffline(catalog: Catalog, view: View, name: string, args: JsonObj
     return decide(view, name, args, { find: (name) => catalog.find(name), resolve: resolveValue });
   }
   const contract = { name: entry.tool, inputSchema: { type: "object" } };
-  return decideResolved(view, { ...entry, contract, fault: undefined }, args, resolveValue);
+  return decideResolved(view, { ...entry, contract, definition: contract, fault: undefined }, args, resolveValue);
 }
 
 function caveatAbout(entry: Entry | undefined): string | undefined {

@@ -2,7 +2,7 @@
 import { messageOf } from "../base/errors.ts";
 import { MAX_NESTING } from "../base/limits.ts";
 import { log } from "../base/log.ts";
-import type { Entry } from "../catalog/inventory.ts";
+import type { Entry } from "../catalog/entry.ts";
 import { justificationField } from "../catalog/names.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { AuditEvent } from "../store/audit.ts";
@@ -32,7 +32,7 @@ export async function judge(gateway: Coordinator, session: string, name: string,
 
 /** `approval_request` carries another tool's arguments, and those may be pinned. */
 function audited(gateway: Coordinator, entry: Entry | undefined, args: JsonObject): JsonObject {
-  if (entry?.kind !== "native" || !isObject(args.args)) return masked(entry, args);
+  if (entry?.source !== "native" || !isObject(args.args)) return masked(entry, args);
   const target = gateway.catalog.find(args.tool as string);
   return { ...args, args: masked(target, args.args) };
 }

@@ -35,10 +35,12 @@ function reportKept(problem: string): void {
 
 function reloadApp(config: AppConfig, before: AppFiles | undefined): AppFiles {
   const loaded = loadApp(config);
-  if (!loaded.fault || !before || before.fault) return loaded;
+  if (loaded.state === "loaded" || before?.state !== "loaded") return loaded;
   reportKept(loaded.fault);
   // A sound guardfile applies even while its lock is damaged: the edit may take a tool away.
-  const guardfile = loaded.guardfile?.path === before.guardfile!.path ? loaded.guardfile : before.guardfile;
+  const guardfile = loaded.guardfile?.path === before.guardfile.path
+    ? loaded.guardfile ?? before.guardfile
+    : before.guardfile;
   return { ...before, config, guardfile };
 }
 
@@ -54,18 +56,22 @@ async function reloadConfig(before: Config): Promise<Config> {
 export interface FollowOptions {
   /** Lays what the command line said over a setup that was loaded anew. Default: nothing. */
   amend?: (setup: Setup) => Setup;
+  /** Default: true. */
+  hasGatewayFile?: boolean;
 }
 
 /** Applies edits of the gateway file, the guardfiles and the locks to a running gateway. */
-export function followEdits(gateway: Coordinator, { amend = (setup) => setup }: FollowOptions = {}): Disposable {
+export function followEdits(
+  gateway: Coordinator,
+  { amend = (setup) => setup, hasGatewayFile = true }: FollowOptions = {},
+): Disposable {
   const stamps = new Stamps();
   const watched = new Map<string, string[]>();
   let loadedAt = performance.timeOrigin;
   let stopped = false;
 
   async function poll(): Promise<void> {
-    const { standalone } = gateway.setup;
-    const configEdited = !standalone && stamps.changed(gateway.config.path, loadedAt);
+    const configEdited = hasGatewayFile && stamps.changed(gateway.config.path, loadedAt);
     const edited = new Set<string>();
     for (const guardfile of new Set(gateway.config.apps.values().map((app) => app.guardfile))) {
       const paths = watched.getOrInsertComputed(
@@ -82,7 +88,7 @@ export function followEdits(gateway: Coordinator, { amend = (setup) => setup }: 
       const untouched = before?.config.guardfile === app.guardfile && !edited.has(app.guardfile);
       return untouched ? { ...before, config: app } : reloadApp(app, before);
     });
-    if (!stopped) gateway.apply(amend({ config, apps, standalone }));
+    if (!stopped) gateway.apply(amend({ config, apps }));
   }
 
   const timer = setInterval(() => poll().catch((error) => reportKept(messageOf(error))), POLL_MS);

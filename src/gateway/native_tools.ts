@@ -68,7 +68,7 @@ async function status({ gateway, session, caller }: Context, input: JsonObject, 
 
 export function runNativeTool(context: Context, { entry, args }: Passed): Answer | Promise<Answer> {
   const view = context.gateway.viewOf(context.session);
-  if (entry.kind === "info") {
+  if (entry.source === "info") {
     const tools = view.list().map(({ name }) => name);
     return structured({ name: entry.app, upstream: entry.guardfile!.name, weir: WEIR.version, tools });
   }

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import type { Entry } from "../catalog/inventory.ts";
+import type { Entry } from "../catalog/entry.ts";
 import { canonicalJson } from "../contract/canonical.ts";
 import { describeSource } from "../guardfile/providers.ts";
 import type { ValueSource } from "../guardfile/types.ts";

@@ -1,7 +1,6 @@
 // Showing drift to a person, and adopting it.
-import { WeirError } from "../base/errors.ts";
 import { qualify } from "../catalog/names.ts";
-import type { AppFiles } from "../config/setup.ts";
+import { type AppFiles, expectLoaded, type LoadedApp } from "../config/setup.ts";
 import { compare, type Comparison, type ToolChange } from "../contract/diff.ts";
 import { adopt, type Expected, findDrift } from "../contract/drift.ts";
 import { writeDriftNote } from "../contract/drift_note.ts";
@@ -13,12 +12,12 @@ import { inspectUpstream } from "../upstream/inspect.ts";
 
 /** How an upstream differed from its lock at one moment. */
 export interface Review extends Comparison {
-  files: AppFiles;
+  files: LoadedApp;
   live: Tool[];
 }
 
-function expectedOf({ guardfile, lock }: AppFiles): Expected {
-  return { allowed: guardfile!.can, volatile: guardfile!.volatile, lock };
+function expectedOf({ guardfile, lock }: LoadedApp): Expected {
+  return { allowed: guardfile.can, volatile: guardfile.volatile, lock };
 }
 
 export function hasDrift({ changes }: Comparison): boolean {
@@ -26,14 +25,14 @@ export function hasDrift({ changes }: Comparison): boolean {
 }
 
 /** Compares, and leaves a note of any drift for running gateways. */
-function review(files: AppFiles, live: Tool[]): Review {
-  writeDriftNote(files.guardfile!.path!, files.lock, findDrift(expectedOf(files), live));
+function review(files: LoadedApp, live: Tool[]): Review {
+  writeDriftNote(files.guardfile.path!, files.lock, findDrift(expectedOf(files), live));
   return { files, live, ...compare(expectedOf(files), live) };
 }
 
-export async function reviewApp(files: AppFiles): Promise<Review> {
-  if (files.fault) throw new WeirError(files.fault);
-  const { tools: live } = await inspectUpstream(files.guardfile!, files.config);
+export async function reviewApp(app: AppFiles): Promise<Review> {
+  const files = expectLoaded(app);
+  const { tools: live } = await inspectUpstream(files.guardfile, files.config);
   return review(files, live);
 }
 
@@ -50,6 +49,6 @@ export async function acceptChanges(db: Database, { files, live }: Review, chang
     };
   });
   await db.write(() => appendAudit(db, events));
-  const lock = await updateLock(guardfile!.path!, (current) => adopt(current, changes.map(({ tool }) => tool), live));
+  const lock = await updateLock(guardfile.path!, (current) => adopt(current, changes.map(({ tool }) => tool), live));
   return review({ ...files, lock }, live);
 }

@@ -1,14 +1,13 @@
 // What an app's server offers now, and who gets which tool.
 import { messageOf, WeirError } from "../base/errors.ts";
 import { bindsTool } from "../catalog/tier1.ts";
-import type { AppFiles } from "../config/setup.ts";
+import type { LoadedApp } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
 import type { Tool } from "../contract/tool.ts";
 import { inspectUpstream } from "../upstream/inspect.ts";
 
-export async function offeredBy({ config, guardfile, fault }: AppFiles): Promise<Tool[]> {
-  if (fault) throw new WeirError(fault);
-  const { tools } = await inspectUpstream(guardfile!, config).catch((error) => {
+export async function offeredBy({ config, guardfile }: LoadedApp): Promise<Tool[]> {
+  const { tools } = await inspectUpstream(guardfile, config).catch((error) => {
     throw new WeirError(`${config.name} cannot be asked for its tools: ${messageOf(error)}`);
   });
   return tools;

@@ -1,7 +1,7 @@
 // What the Catalog tab draws. Every verdict in it is the gateway's own.
 import { compareText } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Entry } from "../catalog/inventory.ts";
+import type { Entry } from "../catalog/entry.ts";
 import { justificationField } from "../catalog/names.ts";
 import { type Status, statusOf, type ToolStatus } from "../catalog/report.ts";
 import type { Tier1 } from "../catalog/tier1.ts";
@@ -77,7 +77,7 @@ function appLanes({ inventory, setup }: Catalog, view: View, peers: Session[]): 
       tool,
       hint,
       description: typeof contract?.description === "string" ? contract.description : undefined,
-      withheld: entry.kind === "withheld",
+      withheld: entry.source === "withheld",
       reach: listed.has(name) ? 3 : view.tier1.bound.has(name) && !fault ? 2 : 1,
       addedArgument: view.overlay.swaps.has(name) ? justificationField(nativeApp) : undefined,
       peers: peers.map((peer) => statusOf(peer.view, entry).status),

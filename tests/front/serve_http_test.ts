@@ -225,25 +225,26 @@ Deno.test("a legacy client gets its own version back, and the upstream never hea
 
 Deno.test("a session expires once it has had neither a request nor an open stream for long enough", async () => {
   let now = 0;
-  const sessions = new HttpSessions(undefined!, () => now);
-  const [idle, active, listening, calling] = [1, 2, 3, 4].map(() => sessions.open("me")!);
+  const access = { principal: { id: "me" } };
+  const sessions = new HttpSessions(() => now);
+  const [idle, active, listening, calling] = [1, 2, 3, 4].map(() => sessions.open(access)!);
   const reply = new HttpReply(calling.unread, true, () => {});
   reply.send("{}");
   const streams = [listening.openStream(), await reply.response];
   const aliveAfter = (ms: number) => {
     now += ms;
     sessions.expire();
-    return [idle, active, listening, calling].map(({ id }) => sessions.find(id, "me") !== undefined);
+    return [idle, active, listening, calling].map(({ id }) => sessions.find(id, access) !== undefined);
   };
   now = ABANDONED_AFTER_MS;
-  sessions.find(active.id, "me");
+  sessions.find(active.id, access);
   assert.deepEqual(aliveAfter(1), [false, true, true, true]);
   assert.deepEqual(aliveAfter(ABANDONED_AFTER_MS + 1), [false, false, true, true]);
   await Promise.all(streams.map(({ body }) => body!.cancel()));
   assert.deepEqual(aliveAfter(ABANDONED_AFTER_MS + 1), [false, false, false, false]);
 
-  for (let count = 0; count < MAX_HTTP_SESSIONS; count++) assert(sessions.open("me"));
-  assert.equal(sessions.open("me"), undefined);
+  for (let count = 0; count < MAX_HTTP_SESSIONS; count++) assert(sessions.open(access));
+  assert.equal(sessions.open(access), undefined);
   aliveAfter(ABANDONED_AFTER_MS + 1);
-  assert(sessions.open("me"));
+  assert(sessions.open(access));
 });

@@ -4,7 +4,7 @@ import { readSaved, replaceSaved } from "../../base/saved_text.ts";
 import { shellWord } from "../../base/shell.ts";
 import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
-import type { AppFiles } from "../../config/setup.ts";
+import { expectLoaded, type LoadedApp } from "../../config/setup.ts";
 import { adopt, findDrift } from "../../contract/drift.ts";
 import { unlocked } from "../../contract/lock.ts";
 import { updateLock } from "../../contract/lock_file.ts";
@@ -24,8 +24,8 @@ import { WaitingLine } from "../waiting_line.ts";
 
 const CLAIMS = { "read-only": "declared read-only", mutating: "declared mutating", silent: "no hint" };
 
-async function allow(files: AppFiles, target: string, tools: string[], extra: string): Promise<void> {
-  const { path, withhold, volatile } = files.guardfile!;
+async function allow(files: LoadedApp, target: string, tools: string[], extra: string): Promise<void> {
+  const { path, withhold, volatile } = files.guardfile;
   const withheld = tools.find((tool) => withhold.has(tool));
   if (withheld) throw new WeirError(`${path}: withholds ${quote(withheld)}; remove that node first`);
   const saved = readSaved(path!, MAX_FILE_BYTES);
@@ -56,10 +56,10 @@ export const command = defineCommand({
   args: [2, Infinity],
   run: ({ flags, args: [name, ...words] }) =>
     editingSetup(async () => {
-      const { files, config } = await findApp(name, flags.config);
-      if (files.fault) throw new WeirError(files.fault);
+      const { files: found, config } = await findApp(name, flags.config);
+      const files = expectLoaded(found);
       const tools = [...new Set(words)];
-      const { can } = files.guardfile!;
+      const { can } = files.guardfile;
       const fresh = tools.filter((tool) => !can.includes(tool));
       if (fresh.length > 0) await allow(files, name, fresh, configWords(flags.config));
       for (const tool of tools) if (can.includes(tool)) print(`${quote(tool)} is allowed already.`);

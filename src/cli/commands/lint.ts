@@ -3,10 +3,10 @@ import { WeirError } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import { MAX_FILE_BYTES } from "../../base/limits.ts";
 import { plural, visible } from "../../base/text.ts";
-import { buildInventory } from "../../catalog/inventory.ts";
+import { Catalog } from "../../catalog/catalog.ts";
 import { type Finding, lintSetup } from "../../setup/lint/lint.ts";
 import { loadApp, loadSetup } from "../../config/setup.ts";
-import { standaloneSetup } from "../../config/standalone.ts";
+import { catalogOfGuardfile } from "../../catalog/standalone.ts";
 import { DEFAULT_APP_OPTIONS } from "../../config/types.ts";
 import { parseGuardfile } from "../../guardfile/parse.ts";
 import { type FileKind, kindOf } from "../../kdl/file_kind.ts";
@@ -28,14 +28,14 @@ async function examine(file: string): Promise<Report> {
   try {
     const text = readText(file, MAX_FILE_BYTES);
     const kind = kindOf(readNodes(text, file)) ?? "guardfile";
-    const setup = kind === "gateway file" ? await loadSetup(file) : standaloneSetup(
+    const { setup, inventory } = kind === "gateway file" ? new Catalog(await loadSetup(file)) : catalogOfGuardfile(
       loadApp({ ...DEFAULT_APP_OPTIONS, name: parseGuardfile(text, file).name, guardfile: resolve(file) }),
     );
-    const tools = buildInventory(setup)
+    const tools = inventory
       .filter(({ native, fault }) => !native && fault?.kind !== "invalid" && fault?.kind !== "absent").map(({ name }) =>
         name
       );
-    return { file, kind, tools, findings: lintSetup(setup) };
+    return { file, kind, tools, findings: lintSetup(setup, inventory) };
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     return { file, kind: null, tools: [], findings: [{ level: "error", message: error.message }] };

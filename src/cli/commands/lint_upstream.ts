@@ -1,9 +1,8 @@
 import { messageOf, UsageError, WeirError } from "../../base/errors.ts";
 import { quote, visible } from "../../base/text.ts";
-import { buildInventory } from "../../catalog/inventory.ts";
 import { type Finding, toolFindings } from "../../setup/lint/lint.ts";
-import { loadApp } from "../../config/setup.ts";
-import { standaloneSetup } from "../../config/standalone.ts";
+import { type AppFiles, loadApp } from "../../config/setup.ts";
+import { catalogOfGuardfile } from "../../catalog/standalone.ts";
 import { DEFAULT_APP_OPTIONS } from "../../config/types.ts";
 import { adopt } from "../../contract/drift.ts";
 import { EMPTY_LOCK } from "../../contract/lock.ts";
@@ -38,11 +37,11 @@ function findingsIn(live: Tool[], allowed: string[], strict: boolean): string[] 
 /** What lint says of the allowed tools, as the upstream lists them now, or else as they are locked. */
 function lintTools(guardfile: Guardfile, live: Tool[] | undefined): Finding[] {
   const config = { ...DEFAULT_APP_OPTIONS, name: guardfile.name, guardfile: guardfile.path ?? "" };
-  const app = live
-    ? { config, guardfile, lock: adopt(EMPTY_LOCK, guardfile.can, live), drift: new Map() }
+  const app: AppFiles = live
+    ? { state: "loaded", config, guardfile, lock: adopt(EMPTY_LOCK, guardfile.can, live), drift: new Map() }
     : loadApp(config);
   // One that is not listed now has a finding already.
-  return [...toolFindings(buildInventory(standaloneSetup(app)).filter(({ contract }) => contract || !live))];
+  return [...toolFindings(catalogOfGuardfile(app).inventory.filter(({ contract }) => contract || !live))];
 }
 
 async function listLive(guardfile: Guardfile, timeoutMs: number | undefined): Promise<Tool[]> {

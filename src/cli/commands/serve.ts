@@ -25,11 +25,17 @@ export const command = defineCommand({
     const session = address ? undefined : pickSession(setup.config, flags.session).name;
     await using gateway = new Coordinator(setup, { frozen: flags.frozen });
     using _edits = followEdits(gateway);
-    if (!address) return await serveUntilEnded(gateway, { session: session! });
+    if (!address) return await serveUntilEnded(gateway, { principal: gateway.principalOf(session!) });
     const bearers = new Bearers(() => gateway.config);
     if (bearers.size === 0) {
       throw new WeirError(`no session can be reached over HTTP; give one a token, such as: token env "MY_TOKEN"`);
     }
-    await serveUntilEnded(gateway, { address, authenticate: (header) => bearers.sessionOf(header) });
+    await serveUntilEnded(gateway, {
+      address,
+      authenticate: (header) => {
+        const name = bearers.sessionOf(header);
+        return name === undefined ? undefined : gateway.principalOf(name);
+      },
+    });
   },
 });

@@ -3,10 +3,10 @@ import { UsageError, WeirError } from "../../base/errors.ts";
 import { log } from "../../base/log.ts";
 import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
-import { buildInventory } from "../../catalog/inventory.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
 import { pinFault } from "../../setup/lint/lint.ts";
-import { type AppFiles, loadApp, type Setup } from "../../config/setup.ts";
-import { LOCAL, standaloneSetup } from "../../config/standalone.ts";
+import { expectLoaded, loadApp, type LoadedApp, type Setup } from "../../config/setup.ts";
+import { catalogOfGuardfile, LOCAL } from "../../catalog/standalone.ts";
 import { type AppConfig, DEFAULT_APP_OPTIONS } from "../../config/types.ts";
 import { EMPTY_LOCK } from "../../contract/lock.ts";
 import { isLoopback, parseAddress } from "../../front/http/address.ts";
@@ -46,8 +46,8 @@ function withPin(guardfile: Guardfile, { tool, argument, value }: Pin): Guardfil
   return { ...guardfile, pins: new Map(guardfile.pins).set(tool, pinned) };
 }
 
-function checkPins(setup: Setup): void {
-  for (const entry of buildInventory(setup)) {
+function checkPins({ inventory }: Catalog): void {
+  for (const entry of inventory) {
     const fault = pinFault(entry);
     if (fault) throw new WeirError(`${quote(entry.tool)} cannot be served: ${fault}`);
   }
@@ -59,13 +59,13 @@ async function lockInMemory(gateway: Coordinator, patienceMs = 0): Promise<void>
   const deadline = Date.now() + patienceMs;
   for (await app.check(); app.problem && Date.now() + RETRY_MS < deadline; await app.check()) await delay(RETRY_MS);
   if (app.problem) throw new WeirError(`nothing is served without the upstream's tools: ${app.problem}`);
-  for (const { tool, fault } of buildInventory(gateway.setup)) {
+  for (const { tool, fault } of gateway.catalog.inventory) {
     const { entries, others } = app.files.lock;
     const listed = [...entries.keys().filter((name) => entries.get(name)), ...others];
     if (fault?.kind === "absent") throw new WeirError(notListed(tool, listed));
     if (fault) throw new WeirError(`${quote(tool)} cannot be served: ${fault.reason}`);
   }
-  checkPins(gateway.setup);
+  checkPins(gateway.catalog);
 }
 
 export const command = defineCommand({
@@ -106,21 +106,26 @@ export const command = defineCommand({
       connectTimeoutMs: connectMs ?? DEFAULT_APP_OPTIONS.connectTimeoutMs,
       timeoutMs: requestMs ?? DEFAULT_APP_OPTIONS.timeoutMs,
     };
-    const app: AppFiles = file === undefined ? { config, lock: EMPTY_LOCK, drift: new Map() } : loadApp(config);
-    if (app.fault) throw new WeirError(app.fault);
-    const setup = standaloneSetup({ ...app, guardfile });
-    checkPins(setup);
+    const app: LoadedApp = file === undefined
+      ? { state: "loaded", config, guardfile, lock: EMPTY_LOCK, drift: new Map() }
+      : expectLoaded(loadApp(config));
+    const catalog = catalogOfGuardfile({ ...app, guardfile });
+    checkPins(catalog);
 
     const amend = ({ apps: [edited] }: Setup): Setup =>
-      standaloneSetup({ ...edited, guardfile: pins.reduce(withPin, withCredentials(edited.guardfile!, flags)) });
-    await using gateway = new Coordinator(setup);
-    using _edits = file === undefined ? undefined : followEdits(gateway, { amend });
+      catalogOfGuardfile({
+        ...edited,
+        guardfile: pins.reduce(withPin, withCredentials(expectLoaded(edited).guardfile, flags)),
+      }).setup;
+    await using gateway = new Coordinator(catalog.setup, { layout: catalog.layout });
+    using _edits = file === undefined ? undefined : followEdits(gateway, { amend, hasGatewayFile: false });
     if (file === undefined) await lockInMemory(gateway, connectMs);
     if (address && !isLoopback(address)) {
       log(
         `warning: ${address.hostname} is not loopback and there is no token, so whoever can reach it can call these tools; weir serve --http asks for one`,
       );
     }
-    await serveUntilEnded(gateway, address ? { address, authenticate: () => LOCAL } : { session: LOCAL });
+    const principal = gateway.principalOf(LOCAL);
+    await serveUntilEnded(gateway, address ? { address, authenticate: () => principal } : { principal });
   },
 });

@@ -1,5 +1,6 @@
 import { shellWord } from "../../base/shell.ts";
 import { byteLength, compareText, plural } from "../../base/text.ts";
+import { expectLoaded } from "../../config/setup.ts";
 import { findDrift } from "../../contract/drift.ts";
 import { hintOf } from "../../contract/tool.ts";
 import { configWords } from "../../setup/advice.ts";
@@ -19,9 +20,10 @@ export const command = defineCommand({
   flags: { ...CONFIG_FLAG, ...JSON_FLAG },
   args: [1, 1],
   async run({ flags, args: [name] }): Promise<void> {
-    const { files, config } = await findApp(name, flags.config);
+    const { files: found, config } = await findApp(name, flags.config);
+    const files = expectLoaded(found);
     const live = await WaitingLine.for(name, () => offeredBy(files));
-    const { can, volatile, withhold } = files.guardfile!;
+    const { can, volatile, withhold } = files.guardfile;
     const drift = findDrift({ allowed: can, volatile, lock: files.lock }, live);
     const rows = live.toSorted((a, b) => compareText(a.name, b.name)).map((tool) => ({
       tool: tool.name,

@@ -1,5 +1,5 @@
 import { randomHex } from "../../base/hash.ts";
-import type { Coordinator } from "../../gateway/coordinator.ts";
+import type { Access } from "../../gateway/access.ts";
 import { isCongested } from "../channel.ts";
 import { Feed, Unread } from "./reply.ts";
 import { Peer } from "../peer.ts";
@@ -14,10 +14,9 @@ export class HttpSession {
   readonly peer: Peer;
   #standing: Feed | undefined;
 
-  constructor(gateway: Coordinator, readonly session: string, public lastSeen: number) {
+  constructor(readonly access: Access, public lastSeen: number) {
     this.peer = new Peer(
-      gateway,
-      session,
+      access,
       (text) => isCongested({ backlog: this.unread.bytes }) || this.#standing?.send(text),
     );
   }
@@ -38,20 +37,20 @@ export class HttpSession {
 export class HttpSessions {
   #byId = new Map<string, HttpSession>();
 
-  constructor(private readonly gateway: Coordinator, private readonly clock: () => number = Date.now) {}
+  constructor(private readonly clock: () => number = Date.now) {}
 
   /** Undefined at the limit. */
-  open(session: string): HttpSession | undefined {
+  open(access: Access): HttpSession | undefined {
     if (this.#byId.size >= MAX_HTTP_SESSIONS) return undefined;
-    const opened = new HttpSession(this.gateway, session, this.clock());
+    const opened = new HttpSession(access, this.clock());
     this.#byId.set(opened.id, opened);
     return opened;
   }
 
   /** Another session's id reads as unknown. */
-  find(id: string, session: string): HttpSession | undefined {
+  find(id: string, { principal }: Access): HttpSession | undefined {
     const found = this.#byId.get(id);
-    if (found?.session !== session) return undefined;
+    if (found?.access.principal.id !== principal.id) return undefined;
     found.lastSeen = this.clock();
     return found;
   }

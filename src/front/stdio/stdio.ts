@@ -1,7 +1,7 @@
 import { delay, settlesWithin } from "../../base/async.ts";
 import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT, MIB } from "../../base/limits.ts";
 import { log } from "../../base/log.ts";
-import type { Coordinator } from "../../gateway/coordinator.ts";
+import type { Access } from "../../gateway/access.ts";
 import { guessId, INVALID_REQUEST, readMessage } from "../../wire/jsonrpc.ts";
 import { LineSplitter } from "../../wire/lines.ts";
 import { type Channel, isCongested } from "../channel.ts";
@@ -14,7 +14,7 @@ const PAUSE_READING_AT = 8 * MIB;
 const LAST_ANSWERS_MS = 2000;
 
 /** Serves one client on stdin and stdout, until either is closed. */
-export async function serveStdio(gateway: Coordinator, session: string): Promise<void> {
+export async function serveStdio(access: Access): Promise<void> {
   const gone = Promise.withResolvers<void>();
   const pipes = new OwnPipes(gone.resolve);
   const { stdout } = pipes;
@@ -25,7 +25,7 @@ export async function serveStdio(gateway: Coordinator, session: string): Promise
     send: (text) => stdout.write(`${text}\n`),
     finish: (response) => response && channel.send(response),
   };
-  const peer = new Peer(gateway, session, (text) => isCongested(channel) || channel.send(text));
+  const peer = new Peer(access, (text) => isCongested(channel) || channel.send(text));
   const lines = new LineSplitter(MAX_MESSAGE_BYTES, {
     line: (text) => {
       const message = readMessage(text);

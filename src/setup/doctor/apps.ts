@@ -5,7 +5,7 @@ import { messageOf } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
 import { shellWord } from "../../base/shell.ts";
 import { plural, quote } from "../../base/text.ts";
-import type { AppFiles } from "../../config/setup.ts";
+import type { AppFiles, LoadedApp } from "../../config/setup.ts";
 import { unlocked } from "../../contract/lock.ts";
 import { hasDrift, reviewApp } from "../../gateway/review.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
@@ -91,7 +91,7 @@ function driftFinding(app: string, tools: string[]): Diagnosis {
   return problem(app, message, `weir diff ${app} shows the change, and weir accept ${app} adopts it`);
 }
 
-async function liveFindings(files: AppFiles): Promise<Diagnosis[]> {
+async function liveFindings(files: LoadedApp): Promise<Diagnosis[]> {
   const { config: { name: app }, guardfile } = files;
   try {
     const review = await reviewApp(files);
@@ -102,15 +102,15 @@ async function liveFindings(files: AppFiles): Promise<Diagnosis[]> {
       ...review.newTools.length > 0 ? [note(app, fresh, `see weir tools ${app}, then weir allow or weir accept`)] : [],
     ];
   } catch (error) {
-    const failure = withoutInlineSecrets(messageOf(error), guardfile!.endpoint);
-    return [problem(app, ...causeAndStep(failure, `check how ${guardfile!.path} reaches it`))];
+    const failure = withoutInlineSecrets(messageOf(error), guardfile.endpoint);
+    return [problem(app, ...causeAndStep(failure, `check how ${guardfile.path} reaches it`))];
   }
 }
 
 /** An app whose files do not load has its finding from the lint. */
 export async function appFindings(files: AppFiles, settings: AppCheckSettings): Promise<Diagnosis[]> {
-  const { config: { name: app }, guardfile, lock, drift, fault } = files;
-  if (fault || !guardfile) return [];
+  if (files.state === "broken") return [];
+  const { config: { name: app }, guardfile, lock, drift } = files;
   const { endpoint, path, can } = guardfile;
   const obstacles = [...valueFindings(app, guardfile, settings)];
   if (endpoint.transport === "stdio") obstacles.push(...commandFindings(app, endpoint, path!));

@@ -84,11 +84,11 @@ class Importer {
     const [earlier] = serversOf(this.records, this.gateway.config.path, app);
     return {
       app,
-      can: guardfile!.can,
+      can: guardfile.can,
       offered: [...offeredWhenLocked(lock)],
-      notes: guardfile!.forwardRoots
+      notes: guardfile.forwardRoots
         ? []
-        : [`it no longer gets the client's roots; if it needs them, add forward-roots to ${guardfile!.path}`],
+        : [`it no longer gets the client's roots; if it needs them, add forward-roots to ${guardfile.path}`],
       written: earlier?.written,
       scope: earlier?.scope,
       unrelayed: earlier?.unrelayed ?? [],

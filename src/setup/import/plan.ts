@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { readTextIfPresent, statIfPresent } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
-import { type AppFiles, loadApp } from "../../config/setup.ts";
+import { type AppFiles, loadApp, type LoadedApp } from "../../config/setup.ts";
 import type { Subject } from "../../policy/types.ts";
 import { type Scope, SCOPES } from "../../registry/scope.ts";
 import { member } from "../../wire/json.ts";
@@ -39,7 +39,7 @@ export type ImportStep =
     | { kind: "done"; app: string }
     | { kind: "direct"; reason: string }
     | { kind: "pull"; job: Job; server: Server; fingerprint: string }
-    | { kind: "join"; files: AppFiles; server: Server; fingerprint: string }
+    | { kind: "join"; files: LoadedApp; server: Server; fingerprint: string }
   );
 
 export interface PlacePlan {
@@ -145,7 +145,9 @@ class Planner {
     const files = this.#apps.find(({ config, guardfile }) =>
       guardfile && identityOf(guardfile.endpoint) === identity && (!earlier || config === earlier)
     );
-    if (files) return files.fault ? direct(files.fault) : { name, kind: "join", files, server, fingerprint };
+    if (files) {
+      return files.state === "broken" ? direct(files.fault) : { name, kind: "join", files, server, fingerprint };
+    }
     if (earlier && !this.#mayReplace(known!, earlier.guardfile)) {
       return direct(
         `it has changed, and ${earlier.guardfile} is edited or shared; make the same change there, ` +

@@ -1,7 +1,8 @@
 // What is wrong with files that parse. No I/O, and no secret is resolved.
 import { likelyWord, suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
-import { buildInventory, type Entry } from "../../catalog/inventory.ts";
+import type { Entry } from "../../catalog/entry.ts";
+import { buildInventory } from "../../catalog/inventory.ts";
 import { qualify } from "../../catalog/names.ts";
 import { declaredArguments } from "../../contract/input_schema.ts";
 import { definitionFault } from "../../contract/listable.ts";
@@ -51,8 +52,8 @@ function* conditionFindings({ when }: Rule, matched: Entry[], about: string): Ge
       : error(`${reads}, which no tool that it matches declares; ${suggest(name, declared)}`);
   }
   for (const name of when?.needs.filter((name) => declared.has(name)) ?? []) {
-    const lacking = matched.find(({ kind, contract }) =>
-      kind === "upstream" && contract && !declaredArguments(contract).byName.has(name)
+    const lacking = matched.find(({ source, contract }) =>
+      source === "upstream" && contract && !declaredArguments(contract).byName.has(name)
     );
     if (!lacking) continue;
     yield warning(
@@ -63,7 +64,7 @@ function* conditionFindings({ when }: Rule, matched: Entry[], about: string): Ge
 }
 
 /** The tools that each glob of the rules matches. */
-function toolsByGlob(rules: Rule[], inventory: Entry[]): Map<string, Entry[]> {
+function toolsByGlob(rules: Rule[], inventory: readonly Entry[]): Map<string, Entry[]> {
   const found = new Map<string, Entry[]>(rules.flatMap(({ tools }) => tools).map((glob) => [glob, []]));
   const index = new GlobIndex<Entry[]>();
   for (const [glob, entries] of found) index.add(glob, entries);
@@ -71,7 +72,7 @@ function toolsByGlob(rules: Rule[], inventory: Entry[]): Map<string, Entry[]> {
   return found;
 }
 
-function* ruleFindings({ config, apps }: Setup, inventory: Entry[]): Generator<Finding> {
+function* ruleFindings({ config, apps }: Setup, inventory: readonly Entry[]): Generator<Finding> {
   const byGlob = toolsByGlob(config.rules, inventory);
   const names = inventory.map(({ fullName }) => fullName);
   const users = [...config.sessions.values()].map(({ subject }) => subject.user);
@@ -121,9 +122,9 @@ function* ruleFindings({ config, apps }: Setup, inventory: Entry[]): Generator<F
   }
 }
 
-function* bindingFindings({ config, standalone }: Setup, inventory: Entry[]): Generator<Finding> {
+function* bindingFindings({ config }: Setup, inventory: readonly Entry[]): Generator<Finding> {
   const byApp = Map.groupBy(inventory, ({ app }) => app);
-  for (const { app, globs, where } of standalone ? [] : [...config.roles.values()].flat()) {
+  for (const { app, globs, where } of [...config.roles.values()].flat()) {
     const tools = byApp.get(app)?.map(({ tool }) => tool);
     if (!tools) continue;
     for (const glob of globs.filter((glob) => !tools.some((tool) => matchesGlob(glob, tool)))) {
@@ -144,12 +145,13 @@ export function pinFault({ guardfile, tool, contract, fault }: Entry): string | 
 }
 
 /** A pin that cannot work is the file's fault, and an error. A bad or missing definition is the upstream's. */
-export function* toolFindings(inventory: Entry[]): Generator<Finding> {
+export function* toolFindings(inventory: readonly Entry[]): Generator<Finding> {
   for (const entry of inventory) {
+    if (entry.source !== "upstream") continue;
     const { guardfile, tool, fault } = entry;
-    const hasPins = guardfile?.pins.has(tool);
+    const hasPins = guardfile.pins.has(tool);
     if (!hasPins && !fault) continue;
-    const about = `${guardfile!.path ?? guardfile!.name}: ${quote(tool)}`;
+    const about = `${guardfile.path ?? guardfile.name}: ${quote(tool)}`;
     const unfit = hasPins && pinFault(entry);
     if (unfit) {
       yield error(`${about} is not served: ${unfit}`);
@@ -157,7 +159,7 @@ export function* toolFindings(inventory: Entry[]): Generator<Finding> {
       yield warning(`${about} is not served: ${fault.reason}`);
     } else if (hasPins && fault?.kind === "unlocked") {
       yield warning(
-        `${about} has a pin, which cannot be checked until it is locked; run weir accept ${guardfile!.path}`,
+        `${about} has a pin, which cannot be checked until it is locked; run weir accept ${guardfile.path}`,
       );
     }
   }
@@ -173,8 +175,7 @@ function* stubFindings({ apps }: Setup): Generator<Finding> {
   }
 }
 
-export function lintSetup(setup: Setup): Finding[] {
-  const inventory = buildInventory(setup);
+export function lintSetup(setup: Setup, inventory: readonly Entry[] = buildInventory(setup)): Finding[] {
   const findings = [
     ...setup.apps.flatMap(({ fault }) => fault ? [error(fault)] : []),
     ...toolFindings(inventory),

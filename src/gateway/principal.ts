@@ -1,0 +1,19 @@
+import type { Config } from "../config/types.ts";
+import type { Subject } from "../policy/types.ts";
+
+/** Who is calling. Whatever is kept for each caller is kept under its `id`. */
+export interface Principal {
+  readonly id: string;
+  /** What rules see of it now. Undefined once it is no longer admitted: it keeps its connection, and has no tools. */
+  readonly subject: Subject | undefined;
+}
+
+/** The principal that a `session` node gives. It follows edits of the gateway file. */
+export function sessionPrincipal(name: string, current: () => Config): Principal {
+  return {
+    id: name,
+    get subject(): Subject | undefined {
+      return current().sessions.get(name)?.subject;
+    },
+  };
+}
