@@ -1,8 +1,7 @@
 import { formatDuration } from "../src/base/duration.ts";
 import { messageOf } from "../src/base/errors.ts";
 import { parseLock, unlocked } from "../src/contract/lock.ts";
-import type { Listing } from "../src/contract/tool.ts";
-import { type Clearance, isClearedSoon } from "../src/upstream/clearance.ts";
+import type { Listing, Tool } from "../src/contract/tool.ts";
 import type { ConnectPlan } from "../src/connection/plan.ts";
 import type { CallMessage, ExpectedMessage, Failure, ToWorker } from "../src/upstream/mailbox.ts";
 import { type InputRequest, unanswered } from "../src/wire/eras.ts";
@@ -13,6 +12,7 @@ import { Connection } from "../src/connection/connection.ts";
 import { UpstreamError } from "../src/connection/link.ts";
 import { listTools } from "../src/connection/list_tools.ts";
 import type { Outbox } from "./outbox.ts";
+import { RequestGate } from "./send_gate.ts";
 import { RootsGate } from "./roots_gate.ts";
 import { type Check, ContractChecker, DriftError } from "./contract_checker.ts";
 
@@ -23,13 +23,11 @@ function detailsOf(error: unknown): UpstreamError["details"] {
 /** Owns one upstream's MCP session, and forwards only allowed tools whose contract holds. */
 export class Actor {
   #plan!: ConnectPlan;
-  #clearance!: Clearance;
   #expected!: ExpectedMessage;
   #connection!: Connection;
   #opened!: Promise<Connection>;
   #requests = new Map<number, AbortController>();
-  /** The open calls that have gone out. */
-  #sent = new Set<number>();
+  #gates = new Map<number, RequestGate>();
   #isDown = false;
   #roots = new RootsGate();
   #checker = new ContractChecker({ list: () => this.#list(), report: (check) => this.#report(check) });
@@ -40,15 +38,11 @@ export class Actor {
     switch (message.type) {
       case "connect":
         this.#plan = message.plan;
-        this.#clearance = message.clearance;
         return this.#connect();
       case "expected":
         this.#expected = message;
         return this.#checker.expect({ ...message, lock: parseLock(message.lock, "the lock") }, message.recheckMs);
       case "call":
-        if (message.isAhead && !isClearedSoon(this.#clearance, message.id)) {
-          return this.outbox.post({ type: "uncleared", id: message.id });
-        }
         return void this.#serve(message.id, (signal) => this.#call(message, signal));
       case "inspect":
         return void this.#serve(
@@ -95,7 +89,8 @@ export class Actor {
 
   #down(cause: string): void {
     this.#isDown = true;
-    this.outbox.post({ type: "down", cause: this.outbox.secrets.redact(cause), sent: [...this.#sent] });
+    const sent = [...this.#gates].filter(([, gate]) => gate.hasLeft).map(([id]) => id);
+    this.outbox.post({ type: "down", cause: this.outbox.secrets.redact(cause), sent });
   }
 
   async #serve(id: number, work: (signal: AbortSignal) => Promise<Answer>): Promise<void> {
@@ -105,29 +100,29 @@ export class Actor {
       this.outbox.post({ type: "answer", id, answer: await work(request.signal) });
     } catch (error) {
       const cause = error instanceof RangeError ? "its answer is nested too deeply" : messageOf(error);
-      const failure: Failure = { cause: this.outbox.secrets.redact(cause), mayHaveRun: !detailsOf(error).unseen };
+      const mayHaveRun = !!this.#gates.get(id)?.hasLeft && !detailsOf(error).unseen;
+      const failure: Failure = { cause: this.outbox.secrets.redact(cause), mayHaveRun };
       if (error instanceof DriftError) failure.drift = error.kind;
       this.outbox.post({ type: "failed", id, failure });
     } finally {
       this.#requests.delete(id);
-      this.#sent.delete(id);
+      this.#gates.delete(id);
     }
   }
 
   async #call(message: CallMessage, signal: AbortSignal, isRetry = false): Promise<Answer> {
     const { id, tool, args, meta, wantsProgress } = message;
-    if (this.#roots.pending) await this.#roots.pending;
-    const { inputSchema } = await this.#checker.clear(tool).catch((error) => {
-      if (detailsOf(error).unseen) throw error;
-      throw new UpstreamError(`its contracts could not be checked: ${messageOf(error)}`, { unseen: true });
-    });
+    const gate = new RequestGate(id, this.outbox);
+    this.#gates.set(id, gate);
+    if (message.isHeld || isRetry) gate.hold();
+    const { inputSchema } = await this.#admit(tool, gate);
     // The supervisor has been told which calls went out, and that has to stay true.
     if (this.#isDown) throw new UpstreamError("it is down", { unseen: true });
     const connection = this.#connection;
-    this.#sent.add(id);
     try {
       return await callTool(connection.relay, { name: tool, arguments: args && parseJson(args) }, {
         signal,
+        gate,
         inputSchema,
         secrets: this.outbox.secrets,
         tag: id,
@@ -140,6 +135,30 @@ export class Actor {
       if (sessionLost) this.#reconnect(connection);
       if (sessionLost && unseen && !isRetry) return await this.#call(message, signal, true);
       throw error;
+    }
+  }
+
+  /** Waits for all that a call needs, and gives the contract under which it may leave. */
+  async #admit(tool: string, gate: RequestGate): Promise<Tool> {
+    for (;;) {
+      if (this.#roots.pending) {
+        gate.hold();
+        await this.#roots.pending;
+      }
+      const checking = this.#checker.refresh();
+      if (checking) {
+        gate.hold();
+        await checking.catch((error) => {
+          throw new UpstreamError(`its contracts could not be checked: ${messageOf(error)}`);
+        });
+      }
+      const [contract, connection] = [this.#checker.contractOf(tool), this.#connection];
+      if (!gate.isHeld) {
+        gate.pass();
+        return contract!;
+      }
+      await gate.pass();
+      if (contract && contract === this.#checker.contractOf(tool) && connection === this.#connection) return contract;
     }
   }
 

@@ -4,7 +4,7 @@ import type { Secrets } from "../src/guardfile/secrets.ts";
 import { type InputRequest, inputWanted, isComplete, neutralResult } from "../src/wire/eras.ts";
 import { isObject, type JsonObject, nestsDeeperThan, objectOrEmpty } from "../src/wire/json.ts";
 import { type Answer, success } from "../src/wire/jsonrpc.ts";
-import { UpstreamError } from "../src/connection/link.ts";
+import { afterSending, UpstreamError } from "../src/connection/link.ts";
 import type { Relay, RequestOptions } from "../src/connection/relay.ts";
 
 const MAX_ROUNDS = 100;
@@ -20,8 +20,12 @@ export interface CallOptions extends RequestOptions {
 /** Makes one call. A modern upstream that wants input first gets it in further rounds, which it asked for itself. */
 export async function callTool(relay: Relay, call: JsonObject, options: CallOptions): Promise<Answer> {
   for (let round = 0, params = call; round < MAX_ROUNDS; round++) {
-    const { result, error } = await relay.request("tools/call", params, options).catch((error) => {
-      throw round > 0 && error instanceof UpstreamError ? new UpstreamError(error.message) : error;
+    const { result, error } = await relay.request(
+      "tools/call",
+      params,
+      round > 0 ? { ...options, gate: undefined } : options,
+    ).catch((error) => {
+      throw round > 0 ? afterSending(error) : error;
     });
     if (isObject(error)) return { error: JSON.stringify(options.secrets.redactJson(error)) };
     if (!isObject(result)) throw new UpstreamError("its answer is not an MCP result");

@@ -25,7 +25,7 @@ export class DriftError extends UpstreamError {
   }
 }
 
-/** Holds an upstream to its expected: no call passes unless a recent listing shows that its contract stands. */
+/** Holds an upstream to its lock: no call passes unless a recent listing shows that its contract stands. */
 export class ContractChecker {
   #expected: Expected = { allowed: [], volatile: [], lock: EMPTY_LOCK };
   #allowed = new Set<string>();
@@ -52,19 +52,26 @@ export class ContractChecker {
     if (!this.#watching && this.#expected.allowed.length > 0) this.#watch();
   }
 
-  /** A check under the current expected that started at `since` or later. Concurrent callers share one. */
+  /** A check against the current lock that started at `since` or later. Concurrent callers share one. */
   async check(since: number): Promise<Check> {
     while (!this.#last || this.#last.startedAt < since) await (this.#running ??= this.#run());
     return this.#last;
   }
 
-  /** The locked contract of a tool that may be called now. Throws for any other. */
-  async clear(tool: string): Promise<Tool> {
-    let check = await this.check(Math.max(performance.now() - this.#recheckMs, this.#staleBefore));
-    if (check.startedAt < this.#staleBefore) check = await this.check(this.#staleBefore);
+  /** Resolves once a check is recent enough for a call that comes now. Undefined if the last one is. */
+  refresh(): Promise<unknown> | undefined {
+    const since = Math.max(performance.now() - this.#recheckMs, this.#staleBefore);
+    if (this.#last && this.#last.startedAt >= since) return undefined;
+    return this.check(since).then(() => this.check(this.#staleBefore));
+  }
+
+  /** The locked contract of a tool that the last check passed. Undefined if the lock has changed since. */
+  contractOf(tool: string): Tool | undefined {
+    const check = this.#last;
+    if (!check) return undefined;
     const drift = check.drift.get(tool);
     if (drift) throw new DriftError(drift);
-    const contract = check.expected === this.#expected && this.#allowed.has(tool) &&
+    const contract = this.#allowed.has(tool) &&
       this.#expected.lock.entries.get(tool);
     if (!contract) throw new UpstreamError("the tool is not allowed, or not locked", { unseen: true });
     return contract;

@@ -46,8 +46,13 @@ export class Outbox implements ConnectionContext {
     this.post({ type: "spawned", pid });
   }
 
-  released(pid: number): void {
-    this.post({ type: "released", pid });
+  async released(pid: number): Promise<void> {
+    await this.#await((ticket) => ({ type: "released", ticket, pid }));
+  }
+
+  /** Whether a request that has waited may still leave. */
+  async confirm(id: number): Promise<boolean> {
+    return (await this.#await((ticket) => ({ type: "confirm", ticket, id }))).text !== undefined;
   }
 
   progress(id: number, params: JsonObject): void {

@@ -37,6 +37,7 @@ export class Connection {
         const second = secondMode(first, error, this.relay.ended !== undefined);
         if (!second || this.#closed) throw error;
         await this.relay.link.close();
+        await this.relay.link.gone;
         await this.#attempt(second);
       });
     } catch (error) {

@@ -12,23 +12,24 @@ export interface Presented {
 /** An upstream's own headers, resolved afresh for each request. */
 export class Credentials {
   #tokens = new Map<TokenName, Promise<Token>>();
+  #fetching = new Set<TokenName>();
 
   constructor(private readonly endpoint: HttpEndpoint, private readonly context: ConnectionContext) {}
 
-  /** With `rejected`, the tokens of that earlier request are replaced. */
-  async present(rejected?: Presented): Promise<Presented> {
+  /** With `rejected`, the tokens of that earlier request are replaced. `onWait` hears when one must be fetched. */
+  async present(onWait: () => void, rejected?: Presented): Promise<Presented> {
     const presented: Presented = { headers: {}, tokens: new Map() };
     for (const { name, parts } of this.endpoint.headers) {
       let value = "";
       for (const part of parts) {
         if (typeof part === "string") value += part;
-        else if (part.provider === "oauth2") value += await this.#token(part.address, presented, rejected);
+        else if (part.provider === "oauth2") value += await this.#token(part.address, presented, onWait, rejected);
         else value += this.#value(name, part);
       }
       presented.headers[name.toLowerCase()] = value;
     }
     if (this.endpoint.signIn) {
-      presented.headers.authorization = `Bearer ${await this.#token(null, presented, rejected)}`;
+      presented.headers.authorization = `Bearer ${await this.#token(null, presented, onWait, rejected)}`;
     }
     return presented;
   }
@@ -40,13 +41,18 @@ export class Credentials {
     throw new UpstreamError(`${describeSource(source)} holds a line break or another character that a header cannot`);
   }
 
-  async #token(name: TokenName, presented: Presented, rejected?: Presented): Promise<string> {
+  async #token(name: TokenName, presented: Presented, onWait: () => void, rejected?: Presented): Promise<string> {
     const refused = rejected?.tokens.get(name);
     const held = this.#tokens.get(name);
+    if (this.#fetching.has(name)) onWait();
     let token = await held?.catch(() => undefined);
     if (!token || token.value === refused || token.expiresAt <= Date.now()) {
+      onWait();
       // Requests that find the same token spent share one replacement.
-      if (this.#tokens.get(name) === held) this.#tokens.set(name, this.context.token(name, refused));
+      if (this.#tokens.get(name) === held) {
+        this.#fetching.add(name);
+        this.#tokens.set(name, this.context.token(name, refused).finally(() => this.#fetching.delete(name)));
+      }
       token = await this.#tokens.get(name)!;
     }
     this.context.secrets.add(token.value);

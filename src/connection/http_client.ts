@@ -1,18 +1,18 @@
 // Deno sends a POST a second time when a kept-alive connection drops under it. With node:http that can be turned off.
 import type { Agent, IncomingMessage, request as nodeRequest } from "node:http";
+import type { Socket } from "node:net";
 import { messageOf } from "../base/errors.ts";
 import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../base/limits.ts";
 import { WEIR } from "../base/version.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { HttpProxy } from "./plan.ts";
 import { Credentials, type Presented } from "./credentials.ts";
-import { type ConnectionContext, UpstreamError } from "./link.ts";
+import { type ConnectionContext, type SendGate, UpstreamError } from "./link.ts";
 import { publicLookup } from "./public_lookup.ts";
 
 const MAX_REDIRECTS = 5;
 /** Shorter than common servers keep an idle connection, so that none closes under a request. */
 const IDLE_SOCKET_MS = 4000;
-const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|ERR_PROXY/;
 const NOT_TRUSTED = /CERT|UNABLE_TO_VERIFY/;
 
 export interface HttpRequest {
@@ -20,18 +20,18 @@ export interface HttpRequest {
   method: string;
   headers: Record<string, string>;
   body?: string;
+  gate?: SendGate;
   /** Receives the means to drop the request. */
   onAbortable?(abort: () => void): void;
 }
 
-function connectionFailure({ host }: URL, error: Error & { code?: string }): UpstreamError {
+function connectionFailure({ host }: URL, error: Error & { code?: string }, unseen: boolean): UpstreamError {
   if (error instanceof UpstreamError) return error;
   const { code = error.message } = error;
   if (NOT_TRUSTED.test(code)) {
     const advice = "for an authority of your own, set DENO_CERT to its PEM file";
     return new UpstreamError(`its certificate is not trusted (${code}); ${advice}`, { unseen: true });
   }
-  const unseen = NEVER_CONNECTED.test(code);
   const cause = unseen ? `${host} cannot be reached` : `the connection to ${host} failed`;
   return new UpstreamError(`${cause} (${code})`, { unseen });
 }
@@ -43,30 +43,30 @@ export class HttpClient {
 
   private constructor(
     endpoint: HttpEndpoint,
-    host: ConnectionContext,
+    context: ConnectionContext,
     private readonly request: typeof nodeRequest,
     private readonly agent: Agent,
   ) {
-    this.#credentials = new Credentials(endpoint, host);
+    this.#credentials = new Credentials(endpoint, context);
     this.#origin = new URL(endpoint.url).origin;
   }
 
   static async open(
     endpoint: HttpEndpoint,
     proxy: HttpProxy | undefined,
-    host: ConnectionContext,
+    context: ConnectionContext,
   ): Promise<HttpClient> {
     const { Agent, request } = /^https:/i.test(endpoint.url) ? await import("node:https") : await import("node:http");
     const guard = endpoint.publicOnly && { lookup: await publicLookup() };
     const route = proxy && { proxyEnv: { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: proxy.except } };
-    if (proxy) host.secrets.add(new URL(proxy.url).password);
+    if (proxy) context.secrets.add(new URL(proxy.url).password);
     const agent = new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS, ...guard, ...route });
-    return new HttpClient(endpoint, host, request, agent);
+    return new HttpClient(endpoint, context, request, agent);
   }
 
   /** A 401 and a redirect both say that the request was not acted on, so only after those is it sent again. */
   async send(request: HttpRequest): Promise<IncomingMessage> {
-    let presented = await this.#present();
+    let presented = await this.#present(request);
     for (let { url } = request, redirects = 0, renewed = false;;) {
       if (url.origin !== this.#origin) {
         throw new UpstreamError(
@@ -83,7 +83,8 @@ export class HttpClient {
       else if (status === 401 && presented.tokens.size > 0 && !renewed) renewed = true;
       else return reply;
       reply.destroy();
-      if (status === 401) presented = await this.#present(presented);
+      request.gate?.hold();
+      if (status === 401) presented = await this.#present(request, presented);
     }
   }
 
@@ -91,25 +92,37 @@ export class HttpClient {
     this.agent.destroy();
   }
 
-  #present(rejected?: Presented): Promise<Presented> {
-    return this.#credentials.present(rejected).catch((error) => {
+  #present({ gate }: HttpRequest, rejected?: Presented): Promise<Presented> {
+    return this.#credentials.present(() => gate?.hold(), rejected).catch((error) => {
       throw new UpstreamError(messageOf(error), { unseen: true });
     });
   }
 
   #exchange(
     url: URL,
-    { method, headers, body, onAbortable }: HttpRequest,
+    { method, headers, body, gate, onAbortable }: HttpRequest,
     presented: Presented,
   ): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       const all = { "user-agent": `${WEIR.name}/${WEIR.version}`, ...headers, ...presented.headers };
       const outgoing = this.request(url, { method, headers: all, agent: this.agent }, resolve);
-      // Deno repeats only a request that it knows to be on a reused socket, and then even one that was cancelled.
-      outgoing.on("socket", () => outgoing.reusedSocket = false);
-      outgoing.on("error", (error) => reject(connectionFailure(url, error)));
+      let isWritten = false;
+      const write = async (): Promise<void> => {
+        await gate?.pass();
+        isWritten = !outgoing.destroyed;
+        outgoing.end(body);
+      };
+      const writeOrDrop = (): void => void write().catch((error) => (reject(error), outgoing.destroy()));
+      // Nothing is written before the connection stands, so that a failure can tell whether anything left.
+      outgoing.on("socket", (socket: Socket & { secureConnecting?: boolean }) => {
+        // Deno repeats only a request that it knows to be on a reused socket, and then even one that was cancelled.
+        outgoing.reusedSocket = false;
+        if (!socket.connecting && !socket.secureConnecting) return writeOrDrop();
+        socket.once(url.protocol === "https:" ? "secureConnect" : "connect", writeOrDrop);
+      });
+      if (!outgoing.reusedSocket) gate?.hold();
+      outgoing.on("error", (error) => reject(connectionFailure(url, error, !isWritten)));
       onAbortable?.(() => outgoing.destroy());
-      outgoing.end(body);
     });
   }
 }

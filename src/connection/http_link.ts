@@ -8,7 +8,15 @@ import { MODERN_VERSION } from "../wire/eras.ts";
 import { parseJson } from "../wire/json.ts";
 import { carriesMessage, eventText, isEventStream, readEvents } from "./event_stream.ts";
 import { HttpClient, type HttpRequest, readBody } from "./http_client.ts";
-import { type ConnectionContext, type Delivery, type Link, type MessageSink, UpstreamError } from "./link.ts";
+import {
+  afterSending,
+  type ConnectionContext,
+  type Delivery,
+  type Link,
+  type MessageSink,
+  type SendGate,
+  UpstreamError,
+} from "./link.ts";
 
 const LOGGED_BODY_BYTES = 512;
 /** Some servers send no header on a stream until they have an event. */
@@ -34,6 +42,8 @@ export class HttpLink implements Link {
   #streamTried = Promise.withResolvers<void>();
   /** Whether the GET stream is open, or still waits for its headers. */
   #streamOpen = false;
+  /** By the body of a request that the SDK's transport of 2024 is sending. */
+  #gates = new Map<string, SendGate | undefined>();
 
   private constructor(
     endpoint: HttpEndpoint,
@@ -64,7 +74,10 @@ export class HttpLink implements Link {
 
   async send(text: string, delivery?: Delivery): Promise<void> {
     if (this.transport instanceof SSEClientTransport) {
-      return await this.transport.send(parseJson(text) as JSONRPCMessage);
+      const message = parseJson(text) as JSONRPCMessage;
+      const body = JSON.stringify(message);
+      this.#gates.set(body, delivery?.gate);
+      return await this.transport.send(message).finally(() => this.#gates.delete(body));
     }
     const { sessionId, protocolVersion } = this.transport;
     const headers: Record<string, string> = { accept: "application/json, text/event-stream", ...delivery?.headers };
@@ -80,7 +93,7 @@ export class HttpLink implements Link {
       headers: { ...headers, "content-type": "application/json" },
       onAbortable,
     };
-    let reply = await this.http.send({ ...request, body: text });
+    let reply = await this.http.send({ ...request, body: text, gate: delivery?.gate });
     if (reply.statusCode! >= 300) return await this.#refused(reply, sessionId !== undefined, delivery);
     if (!delivery) return void reply.resume();
     for (let resume; (resume = await this.#readAnswer(reply, delivery, resume));) {
@@ -90,8 +103,10 @@ export class HttpLink implements Link {
         ...request,
         method: "GET",
         headers: { ...headers, "last-event-id": resume.eventId },
-      });
-      if (reply.statusCode! >= 300) return await this.#refused(reply, false, delivery);
+      }).catch((error) => Promise.reject(afterSending(error)));
+      if (reply.statusCode! >= 300) {
+        return await this.#refused(reply, false, delivery).catch((error) => Promise.reject(afterSending(error)));
+      }
     }
     const mayFollow = this.#streamOpen && !isEventStream(reply);
     if (delivery.open && !mayFollow) throw new UpstreamError("it ended the request without an MCP answer");
@@ -157,7 +172,8 @@ export class HttpLink implements Link {
   /** The SDK's own requests. Their event streams pass the sink first. */
   async #fetch(url: URL, { method = "GET", headers, body, signal }: RequestInit = {}): Promise<Response> {
     const sent = Object.fromEntries(new Headers(headers));
-    const reply = await this.#exchange({ url, method, headers: sent, body: body as string | undefined }, signal);
+    const request = { url, method, headers: sent, body: body as string | undefined };
+    const reply = await this.#exchange({ ...request, gate: this.#gates.get(request.body ?? "") }, signal);
     const status = reply.statusCode!;
     const init = { status, headers: new Headers() };
     for (const name of ["content-type", "mcp-session-id"]) {

@@ -8,7 +8,8 @@ export interface ConnectionContext {
   secrets: Secrets;
   log(line: string): void;
   spawned(pid: number): void;
-  released(pid: number): void;
+  /** Resolves once the process and its descendants are gone. */
+  released(pid: number): Promise<void>;
   token(name: TokenName, rejected?: string): Promise<Token>;
 }
 
@@ -20,10 +21,20 @@ export interface MessageSink {
   closed(cause: string): void;
 }
 
+/** Stands between a request and the wire, so that one which has waited is judged again. */
+export interface SendGate {
+  readonly isHeld: boolean;
+  /** The request is about to wait, and the upstream has not acted on it. */
+  hold(): void;
+  /** Called just before the request is written. Rejects if it may no longer be. */
+  pass(): Promise<void>;
+}
+
 /** One request that weir relays itself. */
 export interface Delivery {
   id: number;
   headers?: Record<string, string>;
+  gate?: SendGate;
   /** Whether the answer is still awaited. */
   open: boolean;
   /** Set by a link that can drop the request's own stream. */
@@ -41,6 +52,8 @@ export interface Link {
   /** Resolves when the upstream has a way to answer. */
   ready?(): Promise<unknown>;
   close(): Promise<void>;
+  /** Set by `close`. Resolves once the server's processes are gone. */
+  gone?: Promise<void>;
 }
 
 export interface UpstreamErrorDetails {
@@ -57,4 +70,9 @@ export class UpstreamError extends WeirError {
   constructor(message: string, readonly details: UpstreamErrorDetails = {}) {
     super(message);
   }
+}
+
+/** The failure of a later step of a request. Whatever that step did, the upstream has seen the request itself. */
+export function afterSending(error: unknown): unknown {
+  return error instanceof UpstreamError ? new UpstreamError(error.message) : error;
 }

@@ -11,7 +11,7 @@ import {
   success,
 } from "../wire/jsonrpc.ts";
 import { mirrorHeaders } from "../wire/mirror_headers.ts";
-import { type Delivery, type Link, type MessageSink, UpstreamError } from "./link.ts";
+import { type Delivery, type Link, type MessageSink, type SendGate, UpstreamError } from "./link.ts";
 
 /** Far above the SDK's own ids, which count from zero. Some servers take only numbers. */
 const FIRST_ID = 1_000_000;
@@ -30,6 +30,7 @@ export interface RelayEvents {
 export interface RequestOptions {
   signal?: AbortSignal;
   tag?: number;
+  gate?: SendGate;
   meta?: JsonObject;
   onProgress?: (params: JsonObject) => void;
   /** Of the tool that is called, for the arguments that it wants in headers. */
@@ -67,7 +68,7 @@ export class Relay implements MessageSink {
     const id = this.#nextId++;
     const _meta = outboundMeta(this.era, onProgress ? { ...meta, progressToken: id } : meta, this.capabilities);
     const headers = this.era === "modern" ? mirrorHeaders(method, params, inputSchema) : undefined;
-    const delivery: Delivery = { id, headers, open: true };
+    const delivery: Delivery = { id, headers, gate: options.gate, open: true };
     return new Promise((resolve, reject) => {
       this.#awaited.set(id, { ...options, delivery, resolve, reject });
       signal?.addEventListener("abort", () => this.#cancel(id, signal.reason));

@@ -68,7 +68,7 @@ export function openStdioLink(
   }
 
   function close(): Promise<void> {
-    context.released(child.pid);
+    link.gone ??= context.released(child.pid);
     writer.drained().then(() => stdin.close()).catch(() => {});
     return Promise.resolve();
   }
@@ -105,5 +105,6 @@ export function openStdioLink(
     );
     transport.onclose?.();
   });
-  return { transport, send, close };
+  const link: Link = { transport, send, close };
+  return link;
 }

@@ -44,7 +44,7 @@ export async function listOnce(endpoint: HttpEndpoint, timeoutMs: number): Promi
     secrets: new Secrets(),
     log: ignore,
     spawned: ignore,
-    released: ignore,
+    released: () => Promise.resolve(),
     token: () => Promise.reject(new UpstreamError("needs a sign-in")),
   };
   // The SDK's own timer is kept behind the deadline, so that a silent server is always a `timeout`.

@@ -4,7 +4,9 @@ import type { ConnectPlan, TokenName } from "../connection/plan.ts";
 import type { DriftKind } from "../contract/drift.ts";
 import type { Era } from "../wire/eras.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
-import type { Clearance } from "./clearance.ts";
+import type { Failure } from "./request.ts";
+
+export type { Failure };
 
 export interface ExpectedMessage {
   type: "expected";
@@ -25,39 +27,33 @@ export interface CallMessage {
   args: string | undefined;
   meta: string | undefined;
   wantsProgress: boolean;
-  /** Its audit row is still being committed, so it needs its {@link Clearance}. */
-  isAhead?: boolean;
+  /** It has waited already, so it needs a `confirm` before it leaves. */
+  isHeld?: boolean;
 }
 
 export type ToWorker =
-  | { type: "connect"; plan: ConnectPlan; clearance: Clearance }
+  | { type: "connect"; plan: ConnectPlan }
   | ExpectedMessage
   | CallMessage
   /** List now, and answer with a {@link Listing}. */
   | { type: "inspect"; id: number }
   | { type: "cancel"; id: number }
   | { type: "roots-changed" }
-  /** Answers an `ask` or a `token`. */
+  /** Answers a message that has a ticket. */
   | { type: "reply"; ticket: number; text?: string; problem?: string }
   | { type: "close" };
-
-/** Why a request has no answer from the upstream. */
-export interface Failure {
-  cause: string;
-  /** False only when the upstream cannot have seen the call. */
-  mayHaveRun: boolean;
-  drift?: DriftKind;
-}
 
 export type FromWorker =
   | { type: "spawned"; pid: number }
   /** The worker is done with this child, whose process tree should end. */
-  | { type: "released"; pid: number }
+  | { type: "released"; ticket: number; pid: number }
   | { type: "connected"; era: Era }
   /** `live` comes along while an allowed tool has no lock entry. */
   | { type: "checked"; revision: number; drift: Map<string, DriftKind>; live?: string }
-  /** A call that came ahead was not cleared in time, and the worker has forgotten it. */
-  | { type: "uncleared"; id: number }
+  /** The request is waiting, and will not leave without a `confirm`. */
+  | { type: "held"; id: number }
+  /** A reply with any text lets the request leave. */
+  | { type: "confirm"; ticket: number; id: number }
   | { type: "answer"; id: number; answer: Answer }
   | { type: "failed"; id: number; failure: Failure }
   | { type: "progress"; id: number; params: string }

@@ -1,42 +1,52 @@
-import type { Answer } from "../wire/jsonrpc.ts";
+import type { Clock } from "../base/clock.ts";
 import type { Caller } from "./caller.ts";
-import type { Failure } from "./mailbox.ts";
+import type { RequestResult } from "./request.ts";
 
-export type RequestResult = { answer: Answer; failure?: undefined } | { failure: Failure; answer?: undefined };
+export interface PendingOptions {
+  timeoutMs: number;
+  /** Undefined for weir's own requests. */
+  caller?: Caller;
+  /** Asked before a request that has waited may leave. */
+  confirm?(): Promise<boolean>;
+}
 
-/** A request that a worker has not answered yet, with its clock. */
+/** A request that a worker has not answered yet, with its timer. */
 export class Pending {
-  /** For a call that was posted ahead of its audit row, and that the worker has dropped. */
-  postAgain: (() => void) | undefined;
-  #timer: ReturnType<typeof setTimeout> | undefined;
+  /** The request has not left, and the worker will ask before it does. */
+  isHeld = false;
+  #timer: Disposable | undefined;
   #pauses = 0;
   #settled = false;
 
   constructor(
-    readonly caller: Caller | undefined,
-    private readonly timeoutMs: number,
+    readonly options: PendingOptions,
+    private readonly clock: Clock,
     private readonly onTimeout: () => void,
     private readonly resolve: (outcome: RequestResult) => void,
   ) {}
 
-  /** Gives the request its whole timeout again. */
-  restartClock(): void {
-    clearTimeout(this.#timer);
-    if (this.#pauses === 0 && !this.#settled) this.#timer = setTimeout(this.onTimeout, this.timeoutMs);
+  get caller(): Caller | undefined {
+    return this.options.caller;
   }
 
-  /** Stops the clock until `wait` ends: the time that a person takes is not the upstream's. */
+  /** Gives the request its whole timeout again. */
+  restartTimer(): void {
+    this.#timer?.[Symbol.dispose]();
+    if (this.#pauses === 0 && !this.#settled) this.#timer = this.clock.after(this.options.timeoutMs, this.onTimeout);
+  }
+
+  /** Stops the timer until `wait` ends: the time that a person takes is not the upstream's. */
   async pauseFor(wait: Promise<unknown>): Promise<void> {
     this.#pauses++;
-    clearTimeout(this.#timer);
+    this.#timer?.[Symbol.dispose]();
     await wait;
     this.#pauses--;
-    this.restartClock();
+    this.restartTimer();
   }
 
   settle(outcome: RequestResult): void {
     this.#settled = true;
-    clearTimeout(this.#timer);
+    this.#timer?.[Symbol.dispose]();
     this.resolve(outcome);
   }
 }

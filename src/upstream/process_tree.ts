@@ -1,8 +1,10 @@
 import { delay } from "../base/async.ts";
 
 const POLL_MS = 20;
-/** How long a server gets after its input has ended, and then after SIGTERM. */
-const GRACE_MS = { eof: 500, term: 1500 };
+/** How long a server gets after its input has ended, after SIGTERM, and after SIGKILL. */
+const GRACE_MS = { eof: 500, term: 1500, kill: 1000 };
+/** While weir itself goes on, no client is waiting for it to exit. */
+const PATIENT_GRACE_MS = { eof: 2000, term: 5000, kill: 1000 };
 
 interface Process {
   pid: number;
@@ -48,8 +50,8 @@ function signalAll(groups: ReadonlySet<number>, signal: Deno.Signal): void {
   }
 }
 
-async function waitForEnd(groups: Set<number>, ms: number): Promise<Set<number>> {
-  for (const deadline = Date.now() + ms; groups.size > 0 && Date.now() < deadline;) {
+async function waitForEnd(groups: Set<number>, ms: () => number): Promise<Set<number>> {
+  for (const start = performance.now(); groups.size > 0 && performance.now() < start + ms();) {
     await delay(POLL_MS);
     groups = livingGroups(groups);
   }
@@ -60,12 +62,15 @@ async function waitForEnd(groups: Set<number>, ms: number): Promise<Set<number>>
  * Ends the process tree of a child that leads its own group: it waits, then asks, then kills. Call it before the child's
  * input is closed, while the tree can still be traced.
  */
-export async function endProcessTree(pid: number): Promise<void> {
+export async function endProcessTree(pid: number, isPatient: () => boolean): Promise<void> {
   if (Deno.build.os === "windows") {
     await new Deno.Command("taskkill", { args: ["/pid", String(pid), "/t", "/f"] }).output();
     return;
   }
-  const lingering = await waitForEnd(livingGroups(new Set([pid])), GRACE_MS.eof);
+  const grace = (): typeof GRACE_MS => isPatient() ? PATIENT_GRACE_MS : GRACE_MS;
+  const lingering = await waitForEnd(livingGroups(new Set([pid])), () => grace().eof);
   signalAll(lingering, "SIGTERM");
-  signalAll(await waitForEnd(lingering, GRACE_MS.term), "SIGKILL");
+  const stubborn = await waitForEnd(lingering, () => grace().term);
+  signalAll(stubborn, "SIGKILL");
+  await waitForEnd(stubborn, () => grace().kill);
 }

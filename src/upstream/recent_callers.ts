@@ -1,3 +1,4 @@
+import type { Clock } from "../base/clock.ts";
 import type { Caller } from "./caller.ts";
 
 /** How long an upstream may still speak of a call that it has answered, or that was cancelled or timed out. */
@@ -14,6 +15,8 @@ export class RecentCallers {
   #latest: Caller | undefined;
   #shared = false;
 
+  constructor(private readonly clock: Clock) {}
+
   /** A log line may come at any time, so once this is true nothing tells whose it is. */
   get spansSessions(): boolean {
     return this.#sessions.size > 1;
@@ -29,12 +32,12 @@ export class RecentCallers {
   }
 
   answered(caller: Caller): void {
-    this.#answered.set(caller.session, Date.now() + AFTERMATH_MS.answered);
+    this.#answered.set(caller.session, this.clock.elapsed() + AFTERMATH_MS.answered);
   }
 
   abandon(caller: Caller): void {
     this.#forgetOld();
-    this.#abandoned.set(caller.client, Date.now() + AFTERMATH_MS.abandoned);
+    this.#abandoned.set(caller.client, this.clock.elapsed() + AFTERMATH_MS.abandoned);
   }
 
   /** The caller to address, given those whose calls are in flight. */
@@ -48,7 +51,7 @@ export class RecentCallers {
 
   #forgetOld(): void {
     for (const ends of [this.#abandoned, this.#answered] as Map<unknown, number>[]) {
-      for (const [whose, until] of ends) if (until < Date.now()) ends.delete(whose);
+      for (const [whose, until] of ends) if (until < this.clock.elapsed()) ends.delete(whose);
     }
   }
 }

@@ -1,3 +1,4 @@
+import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
@@ -5,12 +6,15 @@ import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import { RecentCallers } from "./recent_callers.ts";
 import type { Caller } from "./caller.ts";
-import { clear } from "./clearance.ts";
 import { rememberEra } from "./era_memory.ts";
 import type { ConnectPlan } from "../connection/plan.ts";
 import type { CallMessage, FromWorker, ToWorker } from "./mailbox.ts";
-import { Pending, type RequestResult } from "./pending.ts";
-import { WorkerHandle } from "./worker_handle.ts";
+import { Pending, type PendingOptions } from "./pending.ts";
+import { abortCause, type Failure, type RequestResult, SUPERSEDED } from "./request.ts";
+import { startWorker, type WorkerHandle, type WorkerStarter } from "./worker_handle.ts";
+
+/** The request had not left when its run retired, so the next run may take it. */
+export const RETIRED: Failure = { cause: "it was restarted", mayHaveRun: false };
 
 type Of<Type> = Extract<FromWorker, { type: Type }>;
 
@@ -23,68 +27,68 @@ export interface RunEvents {
   down(cause: string): void;
 }
 
-/** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their clocks. */
+/** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their timers. */
 export class Run {
   #handle: WorkerHandle;
   #pending = new Map<number, Pending>();
   #questions = new Map<number, AbortController>();
-  #callers = new RecentCallers();
+  #callers: RecentCallers;
   #nextId = 1;
   #connected = false;
-  #connectTimer: ReturnType<typeof setTimeout>;
+  #connectTimer: Disposable;
+  #isRetiring = false;
   #whenQuiet: (() => void) | undefined;
 
-  constructor(private readonly plan: ConnectPlan, private readonly events: RunEvents) {
-    this.#handle = new WorkerHandle(plan, (message) => this.#receive(message));
+  constructor(
+    private readonly plan: ConnectPlan,
+    private readonly events: RunEvents,
+    private readonly clock: Clock = SYSTEM_CLOCK,
+    start: WorkerStarter = startWorker,
+  ) {
+    this.#callers = new RecentCallers(clock);
+    this.#handle = start(plan, (message) => this.#receive(message));
     const cause = `it did not connect within ${formatDuration(plan.connectTimeoutMs)}, its connect-timeout`;
-    this.#connectTimer = setTimeout(() => this.#fail(cause), plan.connectTimeoutMs);
+    this.#connectTimer = clock.after(plan.connectTimeoutMs, () => this.#fail(cause));
+  }
+
+  get isBusy(): boolean {
+    return this.#pending.size > 0;
   }
 
   post(message: ToWorker): void {
     this.#handle.post(message);
   }
 
-  /**
-   * Sends a request once, whatever happens, and not before `recorded` resolves. Its clock starts when the upstream is
-   * connected.
-   */
-  request(
-    request: WorkerRequest,
-    timeoutMs: number,
-    caller?: Caller,
-    recorded?: Promise<void>,
-  ): Promise<RequestResult> {
+  /** Sends a request at most once. Its timer starts when the upstream is connected. */
+  request(request: WorkerRequest, options: PendingOptions, hasWaited = false): Promise<RequestResult> {
     const id = this.#nextId++;
+    const { caller, timeoutMs } = options;
     if (caller && this.#callers.admit(caller) && this.plan.forwardRoots) this.post({ type: "roots-changed" });
     return new Promise((resolve) => {
-      const timeOut = (): void => this.#abandon(id, `it timed out after ${formatDuration(timeoutMs)}`);
-      const pending = new Pending(caller, timeoutMs, timeOut, resolve);
+      const timeOut = (): void => this.#abandon(id, `it timed out after ${formatDuration(timeoutMs)}, its timeout`);
+      const pending = new Pending(options, this.clock, timeOut, resolve);
+      // A listing changes nothing, so it can always be made again.
+      pending.isHeld = hasWaited || !this.#connected || request.type === "inspect";
       this.#pending.set(id, pending);
-      if (this.#connected) pending.restartClock();
-      caller?.signal.addEventListener("abort", () => this.#abandon(id, "the client cancelled the call"));
-      if (!recorded || request.type !== "call") return this.post({ ...request, id });
-      this.post({ ...request, id, isAhead: true });
-      recorded.then(() => clear(this.#handle.clearance, id), () => this.#abandon(id, "it could not be recorded"));
-      pending.postAgain = () => recorded.then(() => this.#pending.has(id) && this.post({ ...request, id }), () => {});
+      if (this.#connected) pending.restartTimer();
+      caller?.signal.addEventListener("abort", () => this.#abandon(id, abortCause(caller.signal)));
+      this.post(request.type === "call" ? { ...request, id, isHeld: pending.isHeld } : { ...request, id });
     });
   }
 
-  /** Fails the requests that no client waits for. */
-  dropInspections(cause: string): void {
-    for (const [id, { caller }] of this.#pending) if (!caller) this.#abandon(id, cause);
-  }
-
-  /** Stops once the requests in flight have ended. */
+  /** Gives back the requests that have not left, and stops once the others have ended. */
   async retire(): Promise<void> {
-    if (this.#pending.size > 0) await new Promise<void>((resolve) => this.#whenQuiet = resolve);
-    await this.stop("it was restarted");
+    this.#isRetiring = true;
+    for (const [id, { isHeld }] of this.#pending) if (isHeld) this.#withdraw(id, RETIRED);
+    if (this.isBusy) await new Promise<void>((resolve) => this.#whenQuiet = resolve);
+    await this.stop(RETIRED.cause, true);
   }
 
-  stop(cause: string): Promise<void> {
-    clearTimeout(this.#connectTimer);
-    for (const id of this.#pending.keys()) this.#settle(id, { failure: { cause, mayHaveRun: this.#connected } });
+  stop(cause: string, patient = false): Promise<void> {
+    this.#connectTimer[Symbol.dispose]();
+    for (const [id, { isHeld }] of this.#pending) this.#settle(id, { failure: { cause, mayHaveRun: !isHeld } });
     for (const question of this.#questions.values()) question.abort();
-    return this.#handle.stop();
+    return this.#handle.stop(patient);
   }
 
   #fail(cause: string, sent?: number[]): void {
@@ -108,29 +112,52 @@ export class Run {
   #abandon(id: number, cause: string): void {
     const pending = this.#pending.get(id);
     if (!pending) return;
-    if (pending.caller) this.#callers.abandon(pending.caller);
+    if (pending.caller && !pending.isHeld) this.#callers.abandon(pending.caller);
+    this.#withdraw(id, { cause, mayHaveRun: !pending.isHeld });
+  }
+
+  #withdraw(id: number, failure: Failure): void {
     this.post({ type: "cancel", id });
-    this.#settle(id, { failure: { cause, mayHaveRun: true } });
+    this.#settle(id, { failure });
+  }
+
+  #held(id: number): void {
+    const pending = this.#pending.get(id);
+    if (pending) pending.isHeld = true;
+    if (pending && this.#isRetiring) this.#withdraw(id, RETIRED);
+  }
+
+  async #confirm({ ticket, id }: Of<"confirm">): Promise<void> {
+    try {
+      if (await this.#pending.get(id)?.options.confirm?.() === false) this.#withdraw(id, SUPERSEDED);
+    } catch (error) {
+      this.#abandon(id, messageOf(error));
+    }
+    const pending = this.#pending.get(id);
+    if (pending) pending.isHeld = false;
+    this.post({ type: "reply", ticket, text: pending && "true" });
   }
 
   #receive(message: FromWorker): void {
     switch (message.type) {
       case "answer":
         return this.#settle(message.id, { answer: message.answer });
-      case "uncleared":
-        return this.#pending.get(message.id)?.postAgain?.();
+      case "held":
+        return this.#held(message.id);
+      case "confirm":
+        return void this.#confirm(message);
       case "failed":
         return this.#settle(message.id, { failure: message.failure });
       case "progress": {
         const pending = this.#pending.get(message.id);
-        pending?.restartClock();
+        pending?.restartTimer();
         return pending?.caller?.progress?.(parseJson(message.params) as JsonObject);
       }
       case "connected":
         this.#connected = true;
-        clearTimeout(this.#connectTimer);
+        this.#connectTimer[Symbol.dispose]();
         if (message.era !== this.plan.era) rememberEra(this.plan.endpoint, message.era);
-        return this.#pending.forEach((pending) => pending.restartClock());
+        return this.#pending.forEach((pending) => pending.restartTimer());
       case "checked":
         return this.events.checked(message);
       case "ask":

@@ -1,5 +1,4 @@
 import { batched, settlesWithin } from "../base/async.ts";
-import { newClearance } from "./clearance.ts";
 import type { ConnectPlan } from "../connection/plan.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
 import { permissionsFor } from "./permissions.ts";
@@ -11,14 +10,24 @@ const WORKER = new URL(
 );
 const CLOSE_WAIT_MS = 1500;
 
-/** One life of one worker, with the processes that it starts. */
-export class WorkerHandle {
+/** One worker, with the processes that it starts. */
+export interface WorkerHandle {
+  post(message: ToWorker): void;
+  /** Resolves once the worker and its processes are gone. They get longer to exit while every stop is `patient`. */
+  stop(patient?: boolean): Promise<void>;
+}
+
+export type WorkerStarter = (plan: ConnectPlan, receive: (message: FromWorker) => void) => WorkerHandle;
+
+export const startWorker: WorkerStarter = (plan, receive) => new WebWorkerHandle(plan, receive);
+
+class WebWorkerHandle implements WorkerHandle {
   #worker: Worker;
-  #children = new Set<number>();
-  #endings: Promise<void>[] = [];
+  /** By process id: the ending of its tree, once that has begun. */
+  #children = new Map<number, Promise<void> | undefined>();
   #closed = Promise.withResolvers<void>();
   #stopping: Promise<void> | undefined;
-  readonly clearance = newClearance();
+  #isPatient = false;
   readonly post = batched<ToWorker>((messages) => this.#worker.postMessage(messages));
 
   constructor(plan: ConnectPlan, private readonly receive: (message: FromWorker) => void) {
@@ -30,32 +39,36 @@ export class WorkerHandle {
       this.#closed.resolve();
       this.#route({ type: "down", cause: `its worker failed: ${event.message.split("\n")[0].slice(0, 200)}` });
     };
-    this.post({ type: "connect", plan, clearance: this.clearance });
+    this.post({ type: "connect", plan });
   }
 
-  /** Resolves once the worker and all of its children's process trees are gone. */
-  stop(): Promise<void> {
+  stop(patient = false): Promise<void> {
+    this.#isPatient = patient && (this.#isPatient || !this.#stopping);
     return this.#stopping ??= this.#stop();
   }
 
   async #stop(): Promise<void> {
-    this.#children.forEach((pid) => this.#end(pid));
+    this.#children.forEach((_, pid) => this.#end(pid));
     this.post({ type: "close" });
     await settlesWithin(this.#closed.promise, CLOSE_WAIT_MS);
+    // The worker holds the pipes, and a server that is still writing to them should not break off its exit.
+    await Promise.all(this.#children.values());
     this.#worker.terminate();
-    await Promise.allSettled(this.#endings);
   }
 
-  #end(pid: number): void {
-    if (this.#children.delete(pid)) this.#endings.push(endProcessTree(pid));
+  #end(pid: number): Promise<void> {
+    const ending = this.#children.get(pid) ?? endProcessTree(pid, () => this.#isPatient).catch(() => {});
+    this.#children.set(pid, ending);
+    return ending;
   }
 
   #route(message: FromWorker): void {
     if (message.type === "spawned") {
-      this.#children.add(message.pid);
+      this.#children.set(message.pid, undefined);
       if (this.#stopping) this.#end(message.pid);
-    } else if (message.type === "released") this.#end(message.pid);
-    else if (message.type === "closed") this.#closed.resolve();
+    } else if (message.type === "released") {
+      this.#end(message.pid).then(() => this.#stopping || this.post({ type: "reply", ticket: message.ticket }));
+    } else if (message.type === "closed") this.#closed.resolve();
     else if (!this.#stopping || message.type === "log") this.receive(message);
   }
 }

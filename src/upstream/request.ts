@@ -1,0 +1,41 @@
+import { WeirError } from "../base/errors.ts";
+import type { DriftKind } from "../contract/drift.ts";
+import type { JsonObject } from "../wire/json.ts";
+import type { Answer } from "../wire/jsonrpc.ts";
+
+/** A request that has passed the gateway's stages. */
+export interface UpstreamRequest {
+  kind: "tool";
+  name: string;
+  args: JsonObject | undefined;
+  /** The hash of the locked definition that policy saw. */
+  contract: string;
+  /** Asked just before the request leaves, if it has had to wait. */
+  isStillAllowed(): Promise<boolean>;
+}
+
+/** Why a request has no answer from the upstream. */
+export interface Failure {
+  cause: string;
+  /** False only when the upstream cannot have acted on the request. */
+  mayHaveRun: boolean;
+  drift?: DriftKind;
+  /** Nothing was sent, because what the request was judged by has changed. It should be judged again. */
+  superseded?: true;
+}
+
+export type RequestResult = { answer: Answer; failure?: undefined } | { failure: Failure; answer?: undefined };
+
+export const SUPERSEDED: Failure = {
+  cause: "its configuration changed while the call was waiting",
+  mayHaveRun: false,
+  superseded: true,
+};
+
+export function abortCause({ reason }: AbortSignal): string {
+  return reason instanceof WeirError ? reason.message : "the client cancelled the call";
+}
+
+export function notSent(cause: string): RequestResult {
+  return { failure: { cause, mayHaveRun: false } };
+}

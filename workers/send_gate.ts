@@ -1,0 +1,25 @@
+import { type SendGate, UpstreamError } from "../src/connection/link.ts";
+import type { Outbox } from "./outbox.ts";
+
+/** Lets one request leave at once, or, if it has waited, only with its supervisor's consent. */
+export class RequestGate implements SendGate {
+  isHeld = false;
+  /** Whether the upstream can have acted on the request. */
+  hasLeft = false;
+
+  constructor(private readonly id: number, private readonly outbox: Outbox) {}
+
+  hold(): void {
+    if (!this.isHeld) this.outbox.post({ type: "held", id: this.id });
+    this.isHeld = true;
+    this.hasLeft = false;
+  }
+
+  async pass(): Promise<void> {
+    if (this.isHeld && !await this.outbox.confirm(this.id)) {
+      throw new UpstreamError("it is no longer allowed", { unseen: true });
+    }
+    this.isHeld = false;
+    this.hasLeft = true;
+  }
+}
