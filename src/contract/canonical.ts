@@ -1,10 +1,9 @@
 import { hashOf } from "../base/hash.ts";
 import { compareText } from "../base/text.ts";
-import { isObject, without } from "../wire/json.ts";
-import type { Tool } from "./tool.ts";
+import { isObject, type JsonObject } from "../wire/json.ts";
 
 /** Under these keys a schema holds data, where a list called `required` is just a list. */
-const DATA_KEYWORDS = ["default", "const", "enum", "examples", "_meta"];
+export const DATA_KEYWORDS = ["default", "const", "enum", "examples", "_meta"];
 /** Under these keys a schema holds names of the author's choosing, which are not keywords. */
 export const SCHEMA_MAPS = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 
@@ -15,14 +14,15 @@ function positionUnder(parent: Position, key: string): Position {
   return DATA_KEYWORDS.includes(key) ? "data" : SCHEMA_MAPS.includes(key) ? "names" : "schema";
 }
 
-function write(value: unknown, position: Position, unordered = false): string {
+/** `sets` are the schema keywords whose lists are written in sorted order. */
+function write(value: unknown, position: Position, sets: readonly string[], isSet = false): string {
   if (Array.isArray(value)) {
-    const items = value.map((item) => write(item, position));
-    return `[${unordered ? items.sort() : items}]`;
+    const items = value.map((item) => write(item, position, sets));
+    return `[${isSet ? items.sort() : items}]`;
   }
   if (!isObject(value)) return JSON.stringify(value);
   const members = Object.keys(value).sort(compareText).map((key) => {
-    const text = write(value[key], positionUnder(position, key), position === "schema" && key === "required");
+    const text = write(value[key], positionUnder(position, key), sets, position === "schema" && sets.includes(key));
     return `${JSON.stringify(key)}:${text}`;
   });
   return `{${members}}`;
@@ -30,17 +30,18 @@ function write(value: unknown, position: Position, unordered = false): string {
 
 /** JSON text that is the same for values that differ only in key order. Numbers keep their digits. */
 export function canonicalJson(value: unknown): string {
-  return write(value, "data");
+  return write(value, "data", []);
 }
 
-/** A contract as JSON text that is the same whatever the order of keys and the order within `required`. */
-export function canonicalContract(tool: Tool, volatileDescription = false): string {
-  return write(volatileDescription ? without(tool, "description") : tool, "schema");
+/** A contract as JSON text that is the same whatever the order of keys, and the order within `required` and `enum`. */
+export function canonicalContract(definition: JsonObject): string {
+  return write(definition, "schema", ["required", "enum"]);
 }
 
-const hashes = new WeakMap<Tool, string>();
+const hashes = new WeakMap<JsonObject, string>();
 
-export function contractHash(tool: Tool): string {
-  if (!hashes.has(tool)) hashes.set(tool, hashOf(canonicalContract(tool)));
-  return hashes.get(tool)!;
+/** Stored grants and drift notes are bound to this value, so it must not change. An enum's order counts in it. */
+export function contractHash(definition: JsonObject): string {
+  if (!hashes.has(definition)) hashes.set(definition, hashOf(write(definition, "schema", ["required"])));
+  return hashes.get(definition)!;
 }

@@ -1,8 +1,10 @@
-import { isObject, member, parseJson } from "../wire/json.ts";
+import { isObject, type JsonObject, member, parseJson } from "../wire/json.ts";
 import { canonicalContract } from "./canonical.ts";
-import { conflicting, DRIFT_CAUSES, type DriftKind, type Expected, findDrift } from "./drift.ts";
-import { unlocked } from "./lock.ts";
-import type { Tool } from "./tool.ts";
+import { type Difference, differences, DRIFT_CAUSES, type DriftKind, type Expected, isDuplicated } from "./drift.ts";
+import { pathTo } from "./field_path.ts";
+import { KINDS } from "./kinds.ts";
+import { definitionsIn, type Listing } from "./listing.ts";
+import { lockedOf } from "./lock.ts";
 
 /** One field that differs. A side that lacks the field is undefined. */
 export interface FieldChange {
@@ -11,55 +13,65 @@ export interface FieldChange {
   live?: unknown;
 }
 
-export interface ToolChange {
-  tool: string;
-  /** `unlocked` is an allowed tool with no entry yet, which is not drift. */
-  kind: DriftKind | "unlocked";
+export interface Change extends Difference {
   fields: FieldChange[];
+  /** The same as `name`. */
+  tool: string;
 }
 
+export type ToolChange = Change;
+
 export interface Comparison {
-  changes: ToolChange[];
+  changes: Change[];
   /** Tools that the upstream has gained and the guardfile does not allow. */
   newTools: string[];
 }
 
-export function causeOf({ kind, fields }: ToolChange): string {
-  if (kind !== "unlocked") return DRIFT_CAUSES[kind];
-  // A listed tool has at least its name for a field.
-  return fields.length > 0 ? "not locked yet" : "not locked yet, and the upstream has no such tool; check its can line";
+const INSTRUCTION_CAUSES: Record<DriftKind, string> = {
+  changed: "they differ from the locked text, which clients keep getting",
+  vanished: "the upstream no longer gives any, and clients keep getting the locked text",
+  appeared: "the upstream had none when it was locked, and clients get none",
+  duplicated: DRIFT_CAUSES.duplicated,
+};
+
+export function causeOf({ type, kind, fields }: Change): string {
+  if (kind !== "unlocked") return (type === "instructions" ? INSTRUCTION_CAUSES : DRIFT_CAUSES)[kind];
+  // What is listed has at least its name for a field.
+  if (fields.length > 0) return "not locked yet";
+  if (type === "instructions") return "not locked yet, and the upstream gives none";
+  const line = type === "tool" ? "; check its can line" : type === "prompt" ? "; check its prompt line" : "";
+  return `not locked yet, and the upstream has no such ${type}${line}`;
 }
 
 function fieldChanges(locked: unknown, live: unknown, path: string): FieldChange[] {
   if (!isObject(locked) || !isObject(live)) {
     return JSON.stringify(locked) === JSON.stringify(live) ? [] : [{ path, locked, live }];
   }
-  return [...new Set([...Object.keys(locked), ...Object.keys(live)])].flatMap((key) => {
-    const step = /^[\w$-]+$/.test(key) ? `${path && "."}${key}` : `[${JSON.stringify(key)}]`;
-    return fieldChanges(member(locked, key), member(live, key), path + step);
-  });
+  return [...new Set([...Object.keys(locked), ...Object.keys(live)])]
+    .flatMap((key) => fieldChanges(member(locked, key), member(live, key), pathTo(path, key)));
 }
 
-/** Compares canonical forms, so that whatever is not drift is not shown. */
-export function diffContracts(locked: Tool | null | undefined, live: Tool | undefined): FieldChange[] {
-  const canonical = (tool: Tool | null | undefined): unknown => tool ? parseJson(canonicalContract(tool)) : {};
+/** Compares canonical forms, so that an order which means nothing is not shown. */
+export function diffContracts(locked: JsonObject | null | undefined, live: JsonObject | undefined): FieldChange[] {
+  const canonical = (each: JsonObject | null | undefined): unknown => each ? parseJson(canonicalContract(each)) : {};
   return fieldChanges(canonical(locked), canonical(live), "");
 }
 
-export function compare(expected: Expected, live: readonly Tool[]): Comparison {
+export function compare(expected: Expected, live: Listing): Comparison {
   const { allowed, lock } = expected;
-  const byName = Map.groupBy(live, (tool) => tool.name);
-  const kinds: [string, ToolChange["kind"]][] = [...findDrift(expected, live)];
-  for (const tool of unlocked(lock, allowed)) {
-    kinds.push([tool, conflicting(byName.get(tool) ?? []) ? "duplicated" : "unlocked"]);
-  }
+  const listed = new Map(KINDS.map((type) => [type, definitionsIn(live, type)]));
+  const changes = differences(expected, live).map(({ type, name, kind }): Change => {
+    const definitions = listed.get(type)?.get(name) ?? [];
+    const fields = definitions.flatMap((definition) => diffContracts(lockedOf(lock, type).get(name), definition));
+    const isTwice = kind === "unlocked" && isDuplicated(definitions);
+    return { type, name, tool: name, kind: isTwice ? "duplicated" : kind, fields };
+  });
   const known = new Set([...allowed, ...lock.others, ...lock.entries.keys()]);
   return {
-    changes: kinds.map(([tool, kind]) => ({
-      tool,
-      kind,
-      fields: (byName.get(tool) ?? []).flatMap((definition) => diffContracts(lock.entries.get(tool), definition)),
-    })),
-    newTools: [...byName.keys()].filter((name) => !known.has(name)).sort(),
+    changes: [
+      ...changes.filter(({ kind }) => kind !== "unlocked"),
+      ...changes.filter(({ kind }) => kind === "unlocked"),
+    ],
+    newTools: [...new Set(live.tools.map(({ name }) => name))].filter((name) => !known.has(name)).sort(),
   };
 }

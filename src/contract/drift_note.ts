@@ -3,24 +3,29 @@ import * as z from "zod/mini";
 import { readTextIfPresent, statIfPresent, writeAtomically } from "../base/files.ts";
 import { stateFileFor } from "../base/state_files.ts";
 import { contractHash } from "./canonical.ts";
-import { DRIFT_KINDS, type DriftKind } from "./drift.ts";
-import type { Lock } from "./lock.ts";
+import { type Drift, DRIFT_KINDS } from "./drift.ts";
+import { itemOf, keyOf, KINDS } from "./kinds.ts";
+import { type Lock, lockedOf } from "./lock.ts";
 
-/** The drifted tools of one guardfile. */
-export type DriftNote = ReadonlyMap<string, DriftKind>;
+/** What has drifted for one guardfile. */
+export type DriftNote = Drift;
 
+const Noted = { kind: z.enum(DRIFT_KINDS), locked: z.string() };
 const NoteJson = z.object({
   version: z.literal(1),
-  tools: z.array(z.object({ tool: z.string(), kind: z.enum(DRIFT_KINDS), locked: z.string() })),
+  tools: z.array(z.object({ tool: z.string(), ...Noted })),
+  // Apart from the tools, so that a gateway of an older release, which skips this field, still reads those.
+  items: z.optional(z.array(z.object({ type: z.enum(KINDS), name: z.string(), ...Noted }))),
 });
 
 export function driftNotePath(guardfile: string): string {
   return stateFileFor("drift", guardfile);
 }
 
-/** Tells one state of a lock's entry from another. */
-export function entryMark(lock: Lock, tool: string): string {
-  const entry = lock.entries.get(tool);
+/** Tells one state of a lock's entry from another. `key` is from {@link keyOf}. */
+export function entryMark(lock: Lock, key: string): string {
+  const { type, name } = itemOf(key);
+  const entry = lockedOf(lock, type).get(name);
   return entry ? contractHash(entry) : String(entry);
 }
 
@@ -28,9 +33,15 @@ export function entryMark(lock: Lock, tool: string): string {
 export function readDriftNote(guardfile: string, lock: Lock): DriftNote {
   try {
     const text = readTextIfPresent(driftNotePath(guardfile));
-    const tools = text === undefined ? [] : NoteJson.parse(JSON.parse(text)).tools;
-    const current = tools.filter(({ tool, locked }) => locked === entryMark(lock, tool));
-    return new Map(current.map(({ tool, kind }) => [tool, kind]));
+    if (text === undefined) return new Map();
+    const { tools, items = [] } = NoteJson.parse(JSON.parse(text));
+    const noted = [
+      ...tools.map((each) => ({ ...each, key: keyOf("tool", each.tool) })),
+      ...items.map((each) => ({ ...each, key: keyOf(each.type, each.name) })),
+    ];
+    return new Map(
+      noted.filter(({ key, locked }) => locked === entryMark(lock, key)).map(({ key, kind }) => [key, kind]),
+    );
   } catch {
     return new Map();
   }
@@ -39,6 +50,13 @@ export function readDriftNote(guardfile: string, lock: Lock): DriftNote {
 export function writeDriftNote(guardfile: string, lock: Lock, drift: DriftNote): void {
   const path = driftNotePath(guardfile);
   if (drift.size === 0 && !statIfPresent(path)) return;
-  const tools = [...drift].map(([tool, kind]) => ({ tool, kind, locked: entryMark(lock, tool) }));
-  writeAtomically(path, JSON.stringify({ version: 1, guardfile, tools }, null, 2) + "\n", { secret: true });
+  const noted = [...drift].map(([key, kind]) => ({ ...itemOf(key), kind, locked: entryMark(lock, key) }));
+  const tools = noted.filter(({ type }) => type === "tool").map(({ name, kind, locked }) => ({
+    tool: name,
+    kind,
+    locked,
+  }));
+  const items = noted.filter(({ type }) => type !== "tool");
+  const note = { version: 1, guardfile, tools, ...items.length > 0 && { items } };
+  writeAtomically(path, JSON.stringify(note, null, 2) + "\n", { secret: true });
 }

@@ -1,6 +1,8 @@
 // Clients check a list as a whole, so one definition that they reject costs the user every tool of every app.
 import { isObject, type JsonObject, member, objectOrEmpty } from "../wire/json.ts";
+import { headerFault } from "./header_arguments.ts";
 import { pointedAt } from "./input_schema.ts";
+import type { Prompt, ResourceTemplate } from "./kinds.ts";
 import { type Tool, UNUSABLE } from "./tool.ts";
 
 type Check = (value: unknown) => boolean;
@@ -27,10 +29,28 @@ function objectWith(fields: Record<string, Check>): Check {
 
 const isIcon = objectWith({ mimeType: isText, sizes: listOf(isText), theme: oneOf("light", "dark") });
 
-const TOOL_FIELDS: Record<string, Check> = {
+const COMMON_FIELDS: Record<string, Check> = {
   title: isText,
   description: isText,
   icons: listOf((icon) => isIcon(icon) && isText((icon as JsonObject).src)),
+  _meta: isObject,
+};
+
+const isArgument = objectWith({ title: isText, description: isText, required: isFlag });
+
+const PROMPT_FIELDS: Record<string, Check> = {
+  ...COMMON_FIELDS,
+  arguments: listOf((argument) => isArgument(argument) && isText((argument as JsonObject).name)),
+};
+
+const TEMPLATE_FIELDS: Record<string, Check> = {
+  ...COMMON_FIELDS,
+  mimeType: isText,
+  annotations: objectWith({ audience: listOf(oneOf("user", "assistant")), lastModified: isText }),
+};
+
+const TOOL_FIELDS: Record<string, Check> = {
+  ...COMMON_FIELDS,
   annotations: objectWith({
     title: isText,
     readOnlyHint: isFlag,
@@ -40,12 +60,12 @@ const TOOL_FIELDS: Record<string, Check> = {
   }),
   execution: objectWith({ taskSupport: oneOf("required", "optional", "forbidden") }),
   outputSchema: isObject,
-  _meta: isObject,
 };
 
 const SCHEMA_FIELDS: Record<string, Check> = {
   $schema: isText,
-  properties: (value) => isObject(value) && Object.values(value).every((each) => isObject(each) || Array.isArray(each)),
+  properties: (value) =>
+    isObject(value) && Object.values(value).every((each) => isObject(each) || Array.isArray(each) || isFlag(each)),
   required: listOf(isText),
 };
 
@@ -58,6 +78,10 @@ function hasDanglingReference(value: unknown, root: JsonObject): boolean {
   return Object.values(value).some((child) => hasDanglingReference(child, base));
 }
 
+function wrongType(field: string | undefined): string | undefined {
+  return field && `its ${field} is not of the type that clients accept`;
+}
+
 /** Why a tool cannot be listed, if it cannot. */
 export function definitionFault(tool: Tool): string | undefined {
   if (typeof tool[UNUSABLE] === "string") return tool[UNUSABLE];
@@ -67,6 +91,29 @@ export function definitionFault(tool: Tool): string | undefined {
   const inInput = wrongField(input, SCHEMA_FIELDS);
   const wrong = wrongField(tool, TOOL_FIELDS) ??
     (inInput ? `inputSchema.${inInput}` : inOutput && `outputSchema.${inOutput}`);
-  if (wrong) return `its ${wrong} is not of the type that clients accept`;
+  if (wrong) return wrongType(wrong);
   if (isObject(output) && hasDanglingReference(output, output)) return "a $ref in its output schema leads nowhere";
+  return headerFault(input);
+}
+
+export function promptFault(prompt: Prompt): string | undefined {
+  return typeof prompt[UNUSABLE] === "string" ? prompt[UNUSABLE] : wrongType(wrongField(prompt, PROMPT_FIELDS));
+}
+
+export function templateFault(template: ResourceTemplate): string | undefined {
+  if (typeof template[UNUSABLE] === "string") return template[UNUSABLE];
+  return wrongType(isText(template.name) ? wrongField(template, TEMPLATE_FIELDS) : "name");
+}
+
+/** A tool with each property schema `true` or `false`, which clients reject, written as the equal object. */
+export function listedForm(tool: Tool): Tool {
+  let listed = tool;
+  for (const key of ["inputSchema", "outputSchema"]) {
+    const schema = tool[key];
+    if (!isObject(schema) || !isObject(schema.properties) || !Object.values(schema.properties).some(isFlag)) continue;
+    const properties = Object.entries(schema.properties)
+      .map(([name, each]) => [name, each === true ? {} : each === false ? { not: {} } : each]);
+    listed = { ...listed, [key]: { ...schema, properties: Object.fromEntries(properties) } };
+  }
+  return listed;
 }

@@ -2,33 +2,75 @@ import * as z from "zod/mini";
 import { messageOf, WeirError } from "../base/errors.ts";
 import { MAX_NESTING } from "../base/limits.ts";
 import { escapeUnseen, quote } from "../base/text.ts";
-import { isObject, nestsDeeperThan, objectOrEmpty, parseJson } from "../wire/json.ts";
-import type { Tool } from "./tool.ts";
+import { isObject, type JsonObject, nestsDeeperThan, objectOrEmpty, parseJson } from "../wire/json.ts";
+import { type Definitions, INSTRUCTIONS, type Kind, nameOf } from "./kinds.ts";
 
-const VERSION = 1;
+/** A lock that holds only tools is written as version 1, which every release reads. */
+const VERSION = 2;
 
-/** A contract, or null for a tool that the upstream lacked when it was locked. */
-export type Locked = Tool | null;
+/** Contracts by name. Null stands for one that the upstream lacked when it was locked. */
+export type Entries<K extends Kind = Kind> = ReadonlyMap<string, Definitions[K] | null>;
 
 export interface Lock {
-  entries: ReadonlyMap<string, Locked>;
+  /** The tools. */
+  entries: Entries<"tool">;
   /** The names of the upstream's tools that are not locked. */
   others: readonly string[];
+  /** All but the tools. Read it through {@link lockedOf}. */
+  byKind?: { [K in Kind]?: Entries<K> };
+  /** The resource globs whose templates have been locked. A template that turns up under one later is drift. */
+  globs?: readonly string[];
 }
 
 export const EMPTY_LOCK: Lock = { entries: new Map(), others: [] };
 
-/** Whether a definition's schemas, one level below it, are within the limit. */
-export function withinNestingLimit(tool: unknown): boolean {
-  return !nestsDeeperThan(tool, MAX_NESTING + 1);
+export function lockedOf<K extends Kind>(lock: Lock, type: K): Entries<K> {
+  return (type === "tool" ? lock.entries : lock.byKind?.[type] ?? EMPTY_LOCK.entries) as Entries<K>;
 }
 
+export function withEntries(lock: Lock, type: Kind, entries: ReadonlyMap<string, JsonObject | null>): Lock {
+  if (type === "tool") return { ...lock, entries: entries as Entries<"tool"> };
+  return { ...lock, byKind: { ...lock.byKind, [type]: entries } };
+}
+
+/** The server's instructions as they were locked. */
+export function lockedInstructions(lock: Lock): string | undefined {
+  return lockedOf(lock, "instructions").get(INSTRUCTIONS.name)?.text;
+}
+
+/** Whether a definition's schemas, one level below it, are within the limit. */
+export function withinNestingLimit(definition: unknown): boolean {
+  return !nestsDeeperThan(definition, MAX_NESTING + 1);
+}
+
+/** The kinds that have a section of their own in the file, with its key. */
+const SECTIONS = [["prompt", "prompts"], ["template", "templates"], ["view", "views"]] as const;
+
+interface Section {
+  locked: JsonObject[];
+  absent: string[];
+}
+
+// A custom check hands the definition on untouched, where an object schema would rebuild it.
+const definitionsJson = (type: Kind): z.ZodMiniType<JsonObject[]> =>
+  z.array(
+    z.custom<JsonObject>((each) =>
+      isObject(each) && typeof nameOf(type, each) === "string" && withinNestingLimit(each)
+    ),
+  );
+const sectionJson = (type: Kind): z.ZodMiniOptional<z.ZodMiniType<Section>> =>
+  z.optional(z.strictObject({ locked: definitionsJson(type), absent: z.array(z.string()) }));
+
 const LockJson = z.strictObject({
-  version: z.literal(VERSION),
-  // A custom check hands the definition on untouched, where an object schema would rebuild it.
-  tools: z.array(z.custom<Tool>((tool) => isObject(tool) && typeof tool.name === "string" && withinNestingLimit(tool))),
+  version: z.literal([1, VERSION]),
+  tools: definitionsJson("tool"),
   absent: z.array(z.string()),
   others: z.array(z.string()),
+  prompts: sectionJson("prompt"),
+  templates: sectionJson("template"),
+  globs: z.optional(z.array(z.string())),
+  views: sectionJson("view"),
+  instructions: z.optional(z.nullable(z.string())),
 });
 
 export function parseLock(text: string, file: string): Lock {
@@ -52,19 +94,43 @@ export function parseLock(text: string, file: string): Lock {
     const [{ path }] = error.issues;
     throw damaged(path.length > 0 ? `${path.join(".")} is missing or wrong` : "it does not have a lock's fields");
   }
-  const entries = new Map<string, Locked>();
-  for (const entry of [...data.tools, ...data.absent]) {
-    const name = typeof entry === "string" ? entry : entry.name;
-    if (entries.has(name)) throw damaged(`it holds ${quote(name)} twice`);
-    entries.set(name, typeof entry === "string" ? null : entry);
+  const entriesOf = (type: Kind, { locked, absent }: Section): Map<string, JsonObject | null> => {
+    const entries = new Map<string, JsonObject | null>();
+    for (const entry of [...locked, ...absent]) {
+      const name = typeof entry === "string" ? entry : nameOf(type, entry);
+      if (entries.has(name)) throw damaged(`it holds ${quote(name)} twice`);
+      entries.set(name, typeof entry === "string" ? null : entry);
+    }
+    return entries;
+  };
+  const { tools, absent, others, globs, instructions } = data;
+  let lock = withEntries({ ...EMPTY_LOCK, others }, "tool", entriesOf("tool", { locked: tools, absent }));
+  for (const [type, key] of SECTIONS) if (data[key]) lock = withEntries(lock, type, entriesOf(type, data[key]));
+  if (instructions !== undefined) {
+    const entry = instructions === null ? null : { text: instructions };
+    lock = withEntries(lock, "instructions", new Map([[INSTRUCTIONS.name, entry]]));
   }
-  return { entries, others: data.others };
+  return globs ? { ...lock, globs } : lock;
 }
 
-export function lockText({ entries, others }: Lock): string {
-  const tools = [...entries.values()].filter((tool) => tool !== null);
-  const absent = [...entries.keys()].filter((name) => entries.get(name) === null).sort();
-  return `${escapeUnseen(JSON.stringify({ version: VERSION, tools, absent, others: others.toSorted() }, null, 2))}\n`;
+function sectionOf(entries: Entries): Section {
+  return {
+    locked: [...entries.values()].filter((definition) => definition !== null),
+    absent: [...entries.keys()].filter((name) => entries.get(name) === null).sort(),
+  };
+}
+
+export function lockText(lock: Lock): string {
+  const beyondTools: JsonObject = {};
+  for (const [type, key] of SECTIONS) {
+    if (lockedOf(lock, type).size > 0) beyondTools[key] = sectionOf(lockedOf(lock, type));
+  }
+  if (lock.globs?.length) beyondTools.globs = lock.globs.toSorted();
+  if (lockedOf(lock, "instructions").size > 0) beyondTools.instructions = lockedInstructions(lock) ?? null;
+  const { locked: tools, absent } = sectionOf(lock.entries);
+  const version = Object.keys(beyondTools).length > 0 ? VERSION : 1;
+  const json = { version, tools, absent, others: lock.others.toSorted(), ...beyondTools };
+  return `${escapeUnseen(JSON.stringify(json, null, 2))}\n`;
 }
 
 /** The allowed tools that have no entry yet. */

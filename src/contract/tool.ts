@@ -5,12 +5,7 @@ export interface Tool extends JsonObject {
   name: string;
 }
 
-/** What an upstream offers now. */
-export interface Listing {
-  tools: Tool[];
-  capabilities: JsonObject;
-  instructions?: string;
-}
+export type { Listing } from "./listing.ts";
 
 export const HINTS = ["read-only", "mutating", "silent"] as const;
 export type Hint = typeof HINTS[number];

@@ -27,7 +27,7 @@ export function hasDrift({ changes }: Comparison): boolean {
 /** Compares, and leaves a note of any drift for running gateways. */
 function review(files: LoadedApp, live: Tool[]): Review {
   writeDriftNote(files.guardfile.path!, files.lock, findDrift(expectedOf(files), live));
-  return { files, live, ...compare(expectedOf(files), live) };
+  return { files, live, ...compare(expectedOf(files), { tools: live, capabilities: {} }) };
 }
 
 export async function reviewApp(app: AppFiles): Promise<Review> {

@@ -3,7 +3,16 @@ import { isAbsolute, relative } from "node:path";
 import { WeirError } from "../base/errors.ts";
 import { MAX_INSTRUCTION_BYTES } from "../base/limits.ts";
 import { byteLength, cutToBytes, visible } from "../base/text.ts";
-import type { Coverage, Endpoint, Header, HttpEndpoint, OAuth2Client, StdioEndpoint, ValueSource } from "./types.ts";
+import type {
+  Coverage,
+  Endpoint,
+  Guardfile,
+  Header,
+  HttpEndpoint,
+  OAuth2Client,
+  StdioEndpoint,
+  ValueSource,
+} from "./types.ts";
 
 export interface CanGroup {
   /** weir's own words, never an upstream's. */
@@ -11,7 +20,10 @@ export interface CanGroup {
   tools: readonly string[];
 }
 
-export interface GuardfileDraft {
+/** What a guardfile allows beside tools. */
+export type Extras = Partial<Pick<Guardfile, "prompts" | "resources" | "forwardInstructions" | "forwardSampling">>;
+
+export interface GuardfileDraft extends Extras {
   name: string;
   endpoint: Endpoint;
   can: readonly CanGroup[];
@@ -103,6 +115,16 @@ function stdioLines({ command, args, env, cwd }: StdioEndpoint, options: EmitOpt
   ];
 }
 
+/** The lines for these inside `mcp-upstream`. */
+export function extraLines({ prompts = [], resources = [], forwardInstructions, forwardSampling }: Extras): string[] {
+  return [
+    ...prompts.map((prompt) => `prompt ${kdlString(prompt)}`),
+    ...resources.map((glob) => `resource ${kdlString(glob)}`),
+    ...forwardInstructions ? ["forward-instructions"] : [],
+    ...forwardSampling ? ["forward-sampling"] : [],
+  ];
+}
+
 /** A guardfile's text. Throws for headers that the format cannot hold. */
 export function emitGuardfile(draft: GuardfileDraft, options: EmitOptions = {}): string {
   const { name, endpoint, can, coverage, instructions, forwardRoots } = draft;
@@ -124,6 +146,7 @@ export function emitGuardfile(draft: GuardfileDraft, options: EmitOptions = {}):
         ? [`annotation-coverage ${coverage.kind} annotated=${coverage.annotated} silent=${coverage.silent}`]
         : [],
       ...allowed,
+      ...extraLines(draft),
     ]),
     "",
   ].join("\n");

@@ -11,11 +11,21 @@ import { type Coverage, coverageOf, type Guardfile, type Icon } from "./types.ts
 
 const BESIDE = {
   once: ["mcp-upstream", "description", "instructions", "rate-limit", "server-info"],
-  many: ["icon", "withhold", "confirm", "pin", "volatile", "oauth2-client"],
+  many: ["icon", "withhold", "confirm", "pin", "volatile", "extra-arguments", "hint", "oauth2-client"],
 };
 const INSIDE = {
-  once: ["url", "transport", "command", "cwd", "auth", "annotation-coverage", "forward-roots"],
-  many: ["can", "env", "header"],
+  once: [
+    "url",
+    "transport",
+    "command",
+    "cwd",
+    "auth",
+    "annotation-coverage",
+    "forward-roots",
+    "forward-instructions",
+    "forward-sampling",
+  ],
+  many: ["can", "prompt", "resource", "env", "header"],
 };
 
 const TOP_LEVEL = { ...BESIDE, misplaced: { names: Object.values(INSIDE).flat(), belong: "inside mcp-upstream" } };
@@ -67,7 +77,11 @@ export function parseGuardfile(text: string, file: string): Guardfile {
   const upstream = top.one("mcp-upstream")?.open(UPSTREAM);
   if (!upstream) throw new WeirError(`${file}:1:1: no mcp-upstream node; write: ${UPSTREAM.usage}`);
 
-  const can = new Set(readNamed(upstream.children.all("can"), { usage: `can "tool", one a line` }, () => true).keys());
+  const named = (node: string, example: string): string[] => [
+    ...readNamed(upstream.children.all(node), { usage: `${node} "${example}", one a line` }, () => true).keys(),
+  ];
+  const has = (node: string): boolean => upstream.children.one(node)?.open({ usage: node }) !== undefined;
+  const can = new Set(named("can", "tool"));
   const guards = readGuards(top, can, dirname(path));
   const coverage = upstream.children.one("annotation-coverage");
   const [instructions, serverInfo] = [top.one("instructions"), top.one("server-info")];
@@ -76,7 +90,11 @@ export function parseGuardfile(text: string, file: string): Guardfile {
     name: upstream.args[0].word(),
     endpoint: readEndpoint(upstream, top.all("oauth2-client"), dirname(path)),
     can: [...can],
-    forwardRoots: upstream.children.one("forward-roots")?.open({ usage: "forward-roots" }) !== undefined,
+    prompts: named("prompt", "name"),
+    resources: named("resource", "file:///notes/*"),
+    forwardInstructions: has("forward-instructions"),
+    forwardSampling: has("forward-sampling"),
+    forwardRoots: has("forward-roots"),
     coverage: coverage && readCoverage(coverage),
     description: top.one("description")?.only(`description "What this is."`).text(),
     instructions: instructions && readInstructions(instructions),

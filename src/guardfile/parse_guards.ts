@@ -1,12 +1,17 @@
 // The guards that stand beside `mcp-upstream`.
 import { DURATION_FORM, parseDuration } from "../base/duration.ts";
-import { suggest } from "../base/suggest.ts";
+import { likelyWord, suggest } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
-import { type Children, type KdlNode, type OpenNode, readNamed, type Shape } from "../kdl/reader.ts";
+import { PRESENCE, type Volatile } from "../contract/drift.ts";
+import { keysOf } from "../contract/field_path.ts";
+import { type Children, type Field, type KdlNode, type OpenNode, readNamed, type Shape } from "../kdl/reader.ts";
 import { readSource } from "./parse_source.ts";
 import type { Guardfile, RateLimit } from "./types.ts";
 
-type Guards = Pick<Guardfile, "volatile" | "withhold" | "confirm" | "pins" | "rateLimit">;
+type Guards = Pick<
+  Guardfile,
+  "volatile" | "volatilePaths" | "extraArguments" | "hints" | "withhold" | "confirm" | "pins" | "rateLimit"
+>;
 
 function readRateLimit(node: KdlNode): RateLimit {
   const { args: [field], children } = node.open({ usage: `rate-limit "30/1m"`, args: [1, 1], once: ["store"] });
@@ -19,19 +24,49 @@ function readRateLimit(node: KdlNode): RateLimit {
   return { count: Number(count), perMs: perMs! };
 }
 
+const COMMON_FIELDS = [PRESENCE, "description", "title", "inputSchema", "outputSchema", "annotations"];
+
+function readVolatilePath(field: Field): string {
+  const path = field.word();
+  const [first] = keysOf(path) ??
+    field.fail(
+      `${quote(path)} is no path; write it as weir diff prints it, such as "inputSchema.properties.id.default"`,
+    );
+  if (first === "annotations") field.fail("annotations cannot be volatile, since rules rely on them; remove this path");
+  const likely = path.startsWith("[") || COMMON_FIELDS.includes(first) ? undefined : likelyWord(first, COMMON_FIELDS);
+  if (likely) {
+    field.fail(`unknown volatile field ${quote(first)}; did you mean "${likely}"? If not, write it as ["${first}"]`);
+  }
+  return path;
+}
+
 export function readGuards(top: Children, can: ReadonlySet<string>, folder: string): Guards {
   /** A guard on a tool that is not allowed guards nothing, and is most likely misspelt. */
+  function guardedTool({ node, args: [field] }: OpenNode): string {
+    const tool = field.word();
+    if (!can.has(tool)) field.fail(`${node.name} names ${quote(tool)}, which no can allows; ${suggest(tool, can)}`);
+    return tool;
+  }
+
   function readPerTool<T>(name: string, shape: Shape, read: (node: OpenNode) => T): Map<string, T> {
-    return readNamed(top.all(name), shape, (tool, node) => {
-      if (!can.has(tool)) node.args[0].fail(`${name} names ${quote(tool)}, which no can allows; ${suggest(tool, can)}`);
+    return readNamed(top.all(name), shape, (_, node) => {
+      guardedTool(node);
       return read(node);
     });
   }
 
-  const volatile = readPerTool(
-    "volatile",
-    { usage: `volatile "tool" "description"`, args: [2, 2] },
-    ({ args }) => args[1].oneOf(["description"], "volatile field"),
+  // A tool may have several lines, so that the one which `diff` suggests can always be added.
+  const volatilePaths = top.all("volatile").map((node): Volatile => {
+    const opened = node.open({ usage: `volatile "tool" "description"`, args: [2, Infinity] });
+    return { tool: guardedTool(opened), paths: opened.args.slice(1).map(readVolatilePath) };
+  });
+  const extraArguments = new Set(
+    readPerTool("extra-arguments", { usage: `extra-arguments "tool"` }, () => true).keys(),
+  );
+  const hints = readPerTool(
+    "hint",
+    { usage: `hint "tool" "read-only", or "mutating"`, args: [2, 2] },
+    ({ args }) => args[1].oneOf(["read-only", "mutating"] as const, "hint"),
   );
   const confirm = readPerTool(
     "confirm",
@@ -56,5 +91,14 @@ export function readGuards(top: Children, can: ReadonlySet<string>, folder: stri
     };
   });
   const rateLimit = top.one("rate-limit");
-  return { volatile: [...volatile.keys()], confirm, pins, withhold, rateLimit: rateLimit && readRateLimit(rateLimit) };
+  return {
+    volatile: volatilePaths.filter(({ paths }) => paths.includes("description")).map(({ tool }) => tool),
+    volatilePaths,
+    extraArguments,
+    hints,
+    confirm,
+    pins,
+    withhold,
+    rateLimit: rateLimit && readRateLimit(rateLimit),
+  };
 }

@@ -1,3 +1,5 @@
+import type { Volatile } from "../contract/drift.ts";
+
 /** Where a value comes from. It is resolved at each use, so a rotated secret is picked up. */
 export interface ValueSource {
   provider: "env" | "file" | "literal" | "oauth2";
@@ -70,6 +72,11 @@ export interface Guardfile {
   name: string;
   endpoint: Endpoint;
   can: string[];
+  prompts: string[];
+  /** Globs on the URI. */
+  resources: string[];
+  forwardInstructions: boolean;
+  forwardSampling: boolean;
   forwardRoots: boolean;
   coverage?: Coverage;
   description?: string;
@@ -77,6 +84,12 @@ export interface Guardfile {
   icons: Icon[];
   /** Tools whose description may change without being drift. */
   volatile: string[];
+  /** What may change in which tool without being drift. */
+  volatilePaths: Volatile[];
+  /** Tools that take arguments which their schema does not declare. */
+  extraArguments: Set<string>;
+  /** The user's own judgement of a tool, which rules see in place of the server's. */
+  hints: Map<string, "read-only" | "mutating">;
   withhold: Map<string, Withheld>;
   confirm: Map<string, { message?: string; where: string }>;
   /** By tool, then by argument. */
@@ -92,9 +105,16 @@ export function plainGuardfile(name: string, endpoint: Endpoint, can: string[] =
     name,
     endpoint,
     can,
+    prompts: [],
+    resources: [],
+    forwardInstructions: false,
+    forwardSampling: false,
     forwardRoots: false,
     icons: [],
     volatile: [],
+    volatilePaths: [],
+    extraArguments: new Set(),
+    hints: new Map(),
     withhold: new Map(),
     confirm: new Map(),
     pins: new Map(),

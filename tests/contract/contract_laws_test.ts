@@ -67,7 +67,7 @@ Deno.test("any other change is drift, and the diff shows a field for it", async 
       const expected = expectedOf(tool);
       for (const edited of editsOf(tool)) {
         if (edited.name !== "t") continue;
-        const [change] = compare(expected, [edited]).changes;
+        const [change] = compare(expected, { tools: [edited] }).changes;
         assert.equal(change.kind, "changed");
         assert.ok(change.fields.length > 0);
       }
@@ -93,7 +93,9 @@ for (
     [`{"properties":{"default":{"required":["a","b"]}}}`, `{"properties":{"default":{"required":["b","a"]}}}`, false],
     [`{"anyOf":[{"required":["a","b"]}]}`, `{"anyOf":[{"required":["b","a"]}]}`, false],
     [`{"default":{"required":["a","b"]}}`, `{"default":{"required":["b","a"]}}`, true],
-    [`{"enum":["a","b"]}`, `{"enum":["b","a"]}`, true],
+    [`{"enum":["a","b"]}`, `{"enum":["b","a"]}`, false],
+    [`{"enum":[["a","b"]]}`, `{"enum":[["b","a"]]}`, true],
+    [`{"default":{"enum":["a","b"]}}`, `{"default":{"enum":["b","a"]}}`, true],
     [`{"maximum":9007199254740993}`, `{"maximum":9007199254740992}`, true],
     [`{"title":"\\u00e9"}`, `{"title":"é"}`, false],
     [`{"title":"e\\u0301"}`, `{"title":"é"}`, true],

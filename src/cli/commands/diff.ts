@@ -35,7 +35,14 @@ export const command = defineCommand({
     const apps = name ? [(await findApp(name, flags.config)).files] : (await loadSetup(configPath(flags.config))).apps;
     const findings = await Promise.all(apps.map(examine));
     if (flags.json) {
-      printJson(findings.map(({ app, changes, newTools, error }) => ({ app, changes, new_tools: newTools, error })));
+      printJson(
+        findings.map(({ app, changes, newTools, error }) => ({
+          app,
+          changes: changes.map(({ name, kind, fields }) => ({ tool: name, kind, fields })),
+          new_tools: newTools,
+          error,
+        })),
+      );
     }
     for (const finding of flags.json ? [] : findings) {
       if (finding.error) tell(`weir: ${finding.app} cannot be checked: ${finding.error}`);

@@ -1,0 +1,9 @@
+import type { Expected } from "../contract/drift.ts";
+import type { Lock } from "../contract/lock.ts";
+import type { Guardfile } from "./types.ts";
+
+/** What a guardfile and its lock hold the upstream to. */
+export function expectedOf(guardfile: Guardfile, lock: Lock): Required<Expected> {
+  const { can: allowed, volatile, volatilePaths, prompts, resources, forwardInstructions: instructions } = guardfile;
+  return { allowed, volatile, volatilePaths, prompts, resources, instructions, views: true, lock };
+}
