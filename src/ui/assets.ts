@@ -1,20 +1,21 @@
 // The page's files as text, so that they travel inside the bundle and the binary.
-import apiJs from "./page/api.js" with { type: "text" };
-import approvalsJs from "./page/approvals.js" with { type: "text" };
-import auditJs from "./page/audit.js" with { type: "text" };
+import { stripTypeScriptTypes } from "node:module";
+import apiTs from "./page/api.ts" with { type: "text" };
+import approvalsTs from "./page/approvals.ts" with { type: "text" };
+import auditTs from "./page/audit.ts" with { type: "text" };
 import baseCss from "./page/base.css" with { type: "text" };
 import cardsCss from "./page/cards.css" with { type: "text" };
 import catalogCss from "./page/catalog.css" with { type: "text" };
-import catalogJs from "./page/catalog.js" with { type: "text" };
-import domJs from "./page/dom.js" with { type: "text" };
-import driftJs from "./page/drift.js" with { type: "text" };
+import catalogTs from "./page/catalog.ts" with { type: "text" };
+import domTs from "./page/dom.ts" with { type: "text" };
+import driftTs from "./page/drift.ts" with { type: "text" };
 import iconSvg from "./page/icon.svg" with { type: "text" };
 import indexHtml from "./page/index.html" with { type: "text" };
-import inspectorJs from "./page/inspector.js" with { type: "text" };
-import lanesJs from "./page/lanes.js" with { type: "text" };
-import mainJs from "./page/main.js" with { type: "text" };
-import statusesJs from "./page/statuses.js" with { type: "text" };
-import wordDiffJs from "./page/word_diff.js" with { type: "text" };
+import inspectorTs from "./page/inspector.ts" with { type: "text" };
+import lanesTs from "./page/lanes.ts" with { type: "text" };
+import mainTs from "./page/main.ts" with { type: "text" };
+import statusesTs from "./page/statuses.ts" with { type: "text" };
+import wordDiffTs from "./page/word_diff.ts" with { type: "text" };
 
 export interface Asset {
   type: string;
@@ -22,7 +23,10 @@ export interface Asset {
 }
 
 function served(type: string, files: Record<string, string>): [string, Asset][] {
-  return Object.entries(files).map(([path, text]) => [path, { type, text }]);
+  // Types are blanked out in place, so the page needs no build step, and the browser's line numbers are the source's.
+  return Object.entries(files).map(([path, text]) => {
+    return [path, { type, text: path.endsWith(".ts") ? stripTypeScriptTypes(text) : text }];
+  });
 }
 
 /** By path below the token. */
@@ -31,16 +35,16 @@ export const ASSETS: ReadonlyMap<string, Asset> = new Map([
   ...served("image/svg+xml", { "icon.svg": iconSvg }),
   ...served("text/css", { "base.css": baseCss, "cards.css": cardsCss, "catalog.css": catalogCss }),
   ...served("text/javascript", {
-    "api.js": apiJs,
-    "approvals.js": approvalsJs,
-    "audit.js": auditJs,
-    "catalog.js": catalogJs,
-    "dom.js": domJs,
-    "drift.js": driftJs,
-    "inspector.js": inspectorJs,
-    "lanes.js": lanesJs,
-    "main.js": mainJs,
-    "statuses.js": statusesJs,
-    "word_diff.js": wordDiffJs,
+    "api.ts": apiTs,
+    "approvals.ts": approvalsTs,
+    "audit.ts": auditTs,
+    "catalog.ts": catalogTs,
+    "dom.ts": domTs,
+    "drift.ts": driftTs,
+    "inspector.ts": inspectorTs,
+    "lanes.ts": lanesTs,
+    "main.ts": mainTs,
+    "statuses.ts": statusesTs,
+    "word_diff.ts": wordDiffTs,
   }),
 ]);

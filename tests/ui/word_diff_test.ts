@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { diffWords } from "../../src/ui/page/word_diff.js";
+import { diffWords } from "../../src/ui/page/word_diff.ts";
 
 const texts = (runs, changed: boolean) => runs.filter((run) => run.changed === changed).map(({ text }) => text);
 

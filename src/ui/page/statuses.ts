@@ -1,4 +1,4 @@
-import { el } from "./dom.js";
+import { el } from "./dom.ts";
 
 /** The words and the colour for each status of `weir catalog`. */
 export const STATUSES = {

@@ -1,7 +1,7 @@
 // The Drift tab: a card for each app, with the review that accepting would lock.
-import { loader, post } from "./api.js";
-import { button, byId, el, fill, marked, plural, sentence, time } from "./dom.js";
-import { diffWords } from "./word_diff.js";
+import { loader, post } from "./api.ts";
+import { button, byId, el, fill, marked, plural, sentence, time } from "./dom.ts";
+import { diffWords } from "./word_diff.ts";
 
 /** By app: its `card`, what the files say of it, and its last `review`, `note` and `failure`. */
 const apps = new Map();

@@ -1,6 +1,6 @@
 // The Audit tab: the newest rows, and whether their chain holds.
-import { loader } from "./api.js";
-import { byId, el, fill, marked, plural, sentence, time } from "./dom.js";
+import { loader } from "./api.ts";
+import { byId, el, fill, marked, plural, sentence, time } from "./dom.ts";
 
 const DECISIONS = {
   go: ["allowed", "approved", "used", "reverted"],

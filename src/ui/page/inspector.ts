@@ -1,6 +1,6 @@
 // The reason for the row under the pointer or the focus.
-import { byId, el, fill, marked, sentence } from "./dom.js";
-import { statusTag } from "./statuses.js";
+import { byId, el, fill, marked, sentence } from "./dom.ts";
+import { statusTag } from "./statuses.ts";
 
 const CLAIMS = {
   "read-only": "Declares that it only reads.",

@@ -1,10 +1,10 @@
 // The tabs, and the pulse that tells the open one when to load again.
-import { get } from "./api.js";
-import * as approvals from "./approvals.js";
-import * as audit from "./audit.js";
-import * as catalog from "./catalog.js";
-import { byId, el, fill } from "./dom.js";
-import * as drift from "./drift.js";
+import { get } from "./api.ts";
+import * as approvals from "./approvals.ts";
+import * as audit from "./audit.ts";
+import * as catalog from "./catalog.ts";
+import { byId, el, fill } from "./dom.ts";
+import * as drift from "./drift.ts";
 
 const PULSE_MS = 700;
 

@@ -1,7 +1,7 @@
 // The Catalog tab: the choice of session, and the heads of the three columns.
-import { loader } from "./api.js";
-import { byId, el, fill, plural } from "./dom.js";
-import { drawLanes } from "./lanes.js";
+import { loader } from "./api.ts";
+import { byId, el, fill, plural } from "./dom.ts";
+import { drawLanes } from "./lanes.ts";
 
 /** What the user has chosen. Until then the files decide. */
 const choice = { session: undefined, "policy-filter": undefined };

@@ -1,6 +1,6 @@
 // A request that has ended keeps its place until the tab is opened again, so that no other slides under a click.
-import { loader, post } from "./api.js";
-import { button, byId, el, fill, marked, sentence, time } from "./dom.js";
+import { loader, post } from "./api.ts";
+import { button, byId, el, fill, marked, sentence, time } from "./dom.ts";
 
 const OUTCOMES = { approved: ["span.tag.go", "Approved"], denied: ["span.tag.stop", "Denied"] };
 

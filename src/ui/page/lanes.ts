@@ -1,7 +1,7 @@
 // One lane a tool, running through the three columns as far as the tool gets.
-import { byId, el, fill, plural } from "./dom.js";
-import { inspect } from "./inspector.js";
-import { STATUSES, statusTag } from "./statuses.js";
+import { byId, el, fill, plural } from "./dom.ts";
+import { inspect } from "./inspector.ts";
+import { STATUSES, statusTag } from "./statuses.ts";
 
 const PAGE_ROWS = 15;
 /** The browser lays out only the blocks that are in view, which keeps thousands of rows quick. */
