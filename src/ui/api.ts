@@ -2,27 +2,18 @@
 import { messageOf } from "../base/errors.ts";
 import { escapeUnseen } from "../base/text.ts";
 import { Approvals } from "../store/approvals.ts";
-import { type AuditRow, chainHead } from "../store/audit.ts";
+import { chainHead } from "../store/audit.ts";
 import { verifyChain } from "../store/sqlite/audit_chain.ts";
 import { newestRows } from "../store/sqlite/audit_query.ts";
 import type { Database } from "../store/sqlite/database.ts";
 import { catalogData } from "./catalog_data.ts";
 import { DriftReviews } from "./drift_reviews.ts";
-import type { Routes } from "./server.ts";
+import type { AuditPage, Handlers, Pulse, Query } from "./routes.ts";
 import { shownApproval } from "./values.ts";
 import type { WatchedSetup } from "./watched_setup.ts";
 
 const AUDIT_PAGE_ROWS = 100;
 const MAX_AUDIT_PAGES = 20;
-
-/** Enough for the page to tell what it must load again. */
-interface Pulse {
-  files: number;
-  problems: string[];
-  drifted: number;
-  pending: string[];
-  lastRow?: number;
-}
 
 async function pulse(files: WatchedSetup, approvals: Approvals, db: Database): Promise<Pulse> {
   const { version, setup, problems } = await files.current();
@@ -40,8 +31,8 @@ async function pulse(files: WatchedSetup, approvals: Approvals, db: Database): P
   }
 }
 
-async function auditRows(db: Database, query: URLSearchParams): Promise<{ rows: AuditRow[]; more: boolean }> {
-  const { event, decision, user, tool, pages: asked } = Object.fromEntries(query);
+async function auditRows(db: Database, query: Query<"GET api/audit">): Promise<AuditPage> {
+  const { event, decision, user, tool, pages: asked = "" } = query;
   const pages = Math.min(Math.max(parseInt(asked) || 1, 1), MAX_AUDIT_PAGES);
   const count = pages * AUDIT_PAGE_ROWS;
   const found = await newestRows(db, { event, decision, user, tool: tool && `*${tool}*` }, count + 1);
@@ -51,29 +42,27 @@ async function auditRows(db: Database, query: URLSearchParams): Promise<{ rows: 
   };
 }
 
-export function apiRoutes(files: WatchedSetup, db: Database): Routes {
+export function apiRoutes(files: WatchedSetup, db: Database): Handlers {
   const approvals = new Approvals(db);
   const drift = new DriftReviews(files, db);
-  const decide = async (query: URLSearchParams, state: "approved" | "denied"): Promise<unknown> => {
-    await approvals.decide(query.get("ref") ?? "", state, "weir ui");
+  const decide = async <State extends "approved" | "denied">(ref = "", state: State): Promise<{ state: State }> => {
+    await approvals.decide(ref, state, "weir ui");
     return { state };
   };
-  return new Map(Object.entries<(query: URLSearchParams) => Promise<unknown>>({
+  return {
     "GET api/pulse": () => pulse(files, approvals, db),
-    "GET api/catalog": async (query) => {
-      const preview = query.has("policy-filter") ? query.get("policy-filter") === "true" : undefined;
-      return catalogData(await files.current(), query.get("session"), preview);
+    "GET api/catalog": async ({ session, "policy-filter": filter }) => {
+      return catalogData(await files.current(), session, filter === undefined ? undefined : filter === "true");
     },
     "GET api/approvals": async () => (await approvals.pending()).map(shownApproval),
-    "POST api/approve": (query) => decide(query, "approved"),
-    "POST api/deny": (query) => decide(query, "denied"),
+    "POST api/approve": ({ ref }) => decide(ref, "approved"),
+    "POST api/deny": ({ ref }) => decide(ref, "denied"),
     "GET api/drift": () => drift.overview(),
-    "POST api/check": (query) => drift.check(query.get("app") ?? ""),
-    "POST api/accept": (query) => {
-      const index = query.has("change") ? Number(query.get("change")) : undefined;
-      return drift.accept(query.get("app") ?? "", query.get("review") ?? "", index);
+    "POST api/check": ({ app = "" }) => drift.check(app),
+    "POST api/accept": ({ app = "", review = "", change }) => {
+      return drift.accept(app, review, change === undefined ? undefined : Number(change));
     },
     "GET api/audit": (query) => auditRows(db, query),
     "GET api/chain": () => verifyChain(db),
-  }));
+  };
 }

@@ -3,15 +3,14 @@ import { compareText } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry } from "../catalog/entry.ts";
 import { justificationField } from "../catalog/names.ts";
-import { type Status, statusOf, type ToolStatus } from "../catalog/report.ts";
+import { statusOf } from "../catalog/report.ts";
 import type { Tier1 } from "../catalog/tier1.ts";
 import type { View } from "../catalog/view.ts";
 import { offeredWhenLocked } from "../contract/lock.ts";
-import type { Hint } from "../contract/tool.ts";
-import type { Subject } from "../policy/types.ts";
+import type { AppLanes, CatalogData, Lane, SharedTier } from "./routes.ts";
 import type { Snapshot } from "./watched_setup.ts";
 
-/** A tool's standing is compared across this many sessions of one Tier 1 at most. */
+/** A tool's status is compared across this many sessions of one Tier 1 at most. */
 const MAX_PEERS = 8;
 
 interface Session {
@@ -19,44 +18,6 @@ interface Session {
   id: string;
   name: string;
   view: View;
-}
-
-interface Lane extends ToolStatus {
-  name: string;
-  tool: string;
-  hint?: Hint;
-  description?: string;
-  /** It stands in the list only to say why it cannot be called. */
-  withheld: boolean;
-  /** The last column that holds it: 1 for candidates, 2 for Tier 1, 3 for the list. */
-  reach: number;
-  /** The argument that a gate adds to its schema. */
-  addedArgument?: string;
-  /** Its status for each of the peers. */
-  peers: Status[];
-}
-
-interface AppLanes {
-  name: string;
-  native: boolean;
-  fault?: string;
-  /** How many more tools the upstream had at the last lock, which the guardfile leaves out. */
-  unexposed: number;
-  lanes: Lane[];
-}
-
-interface SharedTier {
-  roles: readonly string[];
-  size: number;
-  sessions: { id: string; name: string; subject: Subject; listed: number }[];
-}
-
-export interface CatalogData {
-  policyFilter: { shown: boolean; inFile: boolean };
-  tiers: SharedTier[];
-  session: { id: string; name: string };
-  peers: string[];
-  apps: AppLanes[];
 }
 
 function describeTier(tier1: Tier1, sessions: Session[]): SharedTier {
@@ -95,7 +56,7 @@ function appLanes({ inventory, setup }: Catalog, view: View, peers: Session[]): 
 }
 
 /** Null while there is no session to draw. One that is gone gives way to the first. */
-export function catalogData(snapshot: Snapshot, sessionId: string | null, preview?: boolean): CatalogData | null {
+export function catalogData(snapshot: Snapshot, sessionId?: string, preview?: boolean): CatalogData | null {
   const config = snapshot.setup?.config;
   if (!config?.sessions.size) return null;
   const policyFilter = { shown: preview ?? config.catalog.policyFilter, inFile: config.catalog.policyFilter };

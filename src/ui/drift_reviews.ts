@@ -7,6 +7,7 @@ import { causeOf, type ToolChange } from "../contract/diff.ts";
 import { lockText, unlocked } from "../contract/lock.ts";
 import { acceptChanges, type Review, reviewApp } from "../gateway/review.ts";
 import type { Database } from "../store/sqlite/database.ts";
+import type { AppDrift, ShownChange, ShownReview } from "./routes.ts";
 import { valueText } from "./values.ts";
 import type { WatchedSetup } from "./watched_setup.ts";
 
@@ -17,31 +18,6 @@ interface Kept {
   id: string;
   basis: string;
   review: Review;
-}
-
-interface ShownChange {
-  tool: string;
-  kind: ToolChange["kind"];
-  cause: string;
-  acceptable: boolean;
-  fields: { path: string; locked?: string; live?: string }[];
-}
-
-export interface ShownReview {
-  id: string;
-  changes: ShownChange[];
-  newTools: string[];
-}
-
-export interface AppDrift {
-  name: string;
-  fault?: string;
-  /** The tools that the last check by any weir process found drifted. */
-  drifted: string[];
-  /** How many allowed tools have no lock entry yet. */
-  unlocked: number;
-  /** The ids of its reviews that can still be accepted. */
-  reviews: string[];
 }
 
 /** All that a review's meaning depends on, apart from the server. */

@@ -4,6 +4,7 @@ import { hashOf, randomHex } from "../base/hash.ts";
 import { visibleLines } from "../base/text.ts";
 import { listen } from "../front/http/listen.ts";
 import { ASSETS } from "./assets.ts";
+import type { Api, Handlers } from "./routes.ts";
 
 const TOKEN_BYTES = 24;
 
@@ -30,9 +31,6 @@ const HEADERS = {
   "cross-origin-resource-policy": "same-origin",
 };
 
-/** By method and path, such as `GET api/catalog`. What a route gives is sent as JSON. */
-export type Routes = Map<string, (query: URLSearchParams) => Promise<unknown>>;
-
 export interface PageServer extends Disposable {
   url: string;
   /** Leads to `url` once. It is for a browser's command line, which other users of the machine can read. */
@@ -56,20 +54,25 @@ function spellOut(_key: string, value: unknown): unknown {
   return typeof value === "string" ? visibleLines(value) : value;
 }
 
-async function answer(routes: Routes, method: string, path: string, query: URLSearchParams): Promise<Response> {
+async function answer(
+  routes: Partial<Handlers>,
+  method: string,
+  path: string,
+  query: URLSearchParams,
+): Promise<Response> {
   const asset = method === "GET" && ASSETS.get(path);
   if (asset) return reply(200, asset.type, asset.text);
-  const route = routes.get(`${method} ${path}`);
+  const route = routes[`${method} ${path}` as keyof Api];
   if (!route) return refusal(404, "there is no such page");
   try {
-    return reply(200, "application/json", JSON.stringify(await route(query), spellOut));
+    return reply(200, "application/json", JSON.stringify(await route(Object.fromEntries(query) as never), spellOut));
   } catch (error) {
     if (error instanceof WeirError) return refusal(409, error.message);
     throw error;
   }
 }
 
-export function servePage(port: number, routes: Routes): PageServer {
+export function servePage(port: number, routes: Partial<Handlers>): PageServer {
   const token = randomHex(TOKEN_BYTES);
   const tickets = new Set<string>();
   const listener = listen({ hostname: "127.0.0.1", port }, ({ method, headers, url }) => {

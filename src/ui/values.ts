@@ -3,16 +3,12 @@ import { escapeUnseen, visible } from "../base/text.ts";
 import type { Approval } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
 import { isObject, parseJson } from "../wire/json.ts";
+import type { ShownApproval } from "./routes.ts";
 
 /** JSON text, with a line break after each `\n`, so that a file's content can be read. */
 export function valueText(value: unknown): string | undefined {
   if (value === undefined) return undefined;
   return escapeUnseen(JSON.stringify(value, null, 2)).replace(/\\./g, (escape) => escape === "\\n" ? "\\n\n" : escape);
-}
-
-export interface ShownApproval extends Omit<Approval, "args"> {
-  /** Each by itself, so that a long one cannot push another out of sight. */
-  args: { name: string; value?: string }[];
 }
 
 export function shownApproval(approval: Approval): ShownApproval {

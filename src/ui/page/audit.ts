@@ -1,24 +1,27 @@
 // The Audit tab: the newest rows, and whether their chain holds.
+import type { AuditPage, Pulse, ShownChain, ShownRow } from "../routes.ts";
 import { loader } from "./api.ts";
 import { byId, el, fill, marked, plural, sentence, time } from "./dom.ts";
 
-const DECISIONS = {
+const DECISIONS: Record<string, string[]> = {
   go: ["allowed", "approved", "used", "reverted"],
   wait: ["requested", "pending", "unjustified", "throttled"],
   stop: ["denied", "hidden", "unbound", "unknown", "withheld", "invalid", "drifted"],
   plain: ["unavailable", "changed", "vanished", "appeared", "duplicated", "unlocked", "pruned"],
 };
-const DETAILS = ["at", "session", "app", "rule", "ref", "reason", "args", "hash"];
+const DETAILS = ["at", "session", "app", "rule", "ref", "reason", "args", "hash"] as const;
+
+const form = byId<HTMLFormElement>("audit-filter");
 
 let pages = 1;
 /** By content, so that a row stays open while new ones arrive above it. */
-let drawn = new Map();
+let drawn = new Map<string, HTMLElement>();
 
-function toneOf(decision) {
+function toneOf(decision: string): string {
   return Object.keys(DECISIONS).find((tone) => DECISIONS[tone].includes(decision)) ?? "plain";
 }
 
-function rowElement(row) {
+function rowElement(row: ShownRow): HTMLElement {
   const { seq, at, event, decision, user, tool, reason, args } = row;
   const summary = el(
     "summary",
@@ -34,14 +37,14 @@ function rowElement(row) {
   const details = el("details", {}, summary);
   details.addEventListener("toggle", () => {
     const fields = DETAILS.filter((name) => row[name])
-      .map((name) => [el("dt", {}, name), el("dd", {}, el("pre", {}, marked(row[name])))]);
+      .map((name) => [el("dt", {}, name), el("dd", {}, el("pre", {}, marked(row[name]!)))]);
     details.append(el("dl.arguments", {}, fields));
   }, { once: true });
   return details;
 }
 
-function draw({ rows, more }) {
-  const focused = document.activeElement;
+function draw({ rows, more }: AuditPage): void {
+  const focused = document.activeElement as HTMLElement;
   const keys = rows.map((row) => JSON.stringify(row));
   drawn = new Map(keys.map((key, index) => [key, drawn.get(key) ?? rowElement(rows[index])]));
   fill(byId("audit-rows"), [...drawn.values()]);
@@ -50,8 +53,11 @@ function draw({ rows, more }) {
   byId("older").hidden = !more;
 }
 
-function drawChain({ ok, rows, head, problem }) {
-  if (!ok) return fill(byId("chain"), el("span.tag.stop", {}, "Chain broken"), el("span", {}, `${sentence(problem)}.`));
+function drawChain(chain: ShownChain): void {
+  if (!chain.ok) {
+    return fill(byId("chain"), el("span.tag.stop", {}, "Chain broken"), el("span", {}, `${sentence(chain.problem)}.`));
+  }
+  const { rows, head } = chain;
   if (rows === 0) return fill(byId("chain"), el("span.tag.plain", {}, "No rows to verify"));
   fill(
     byId("chain"),
@@ -61,25 +67,25 @@ function drawChain({ ok, rows, head, problem }) {
   );
 }
 
-const askRows = loader("audit", draw);
-const askChain = loader("chain", drawChain);
+const askRows = loader("GET api/audit", draw);
+const askChain = loader("GET api/chain", drawChain);
 
-export function load() {
-  return askRows({ ...Object.fromEntries(new FormData(byId("audit-filter"))), pages });
+export function load(): Promise<void> {
+  return askRows({ ...Object.fromEntries(new FormData(form)), pages });
 }
 
-export function stamp(pulse) {
+export function stamp(pulse: Pulse): unknown {
   return pulse.lastRow;
 }
 
 /** Verifying reads the whole log, so it is not repeated for each new row. */
-export function enter() {
+export function enter(): void {
   fill(byId("chain"), el("span.soft", {}, "Verifying the chain…"));
-  askChain().catch((error) => fill(byId("chain"), el("span.tag.plain", {}, "Not verified"), sentence(error.message)));
+  askChain({}).catch((error) => fill(byId("chain"), el("span.tag.plain", {}, "Not verified"), sentence(error.message)));
 }
 
-byId("audit-filter").decision.append(...Object.values(DECISIONS).flat().sort().map((name) => el("option", {}, name)));
-byId("audit-filter").addEventListener("input", () => {
+form.decision.append(...Object.values(DECISIONS).flat().sort().map((name) => el("option", {}, name)));
+form.addEventListener("input", () => {
   pages = 1;
   load();
 });

@@ -1,13 +1,16 @@
 // The Catalog tab: the choice of session, and the heads of the three columns.
-import { loader } from "./api.ts";
-import { byId, el, fill, plural } from "./dom.ts";
+import type { CatalogData, Pulse, SharedTier, ShownSession } from "../routes.ts";
+import { type Asked, loader } from "./api.ts";
+import { byId, type Child, el, fill, plural } from "./dom.ts";
 import { drawLanes } from "./lanes.ts";
 
 /** What the user has chosen. Until then the files decide. */
-const choice = { session: undefined, "policy-filter": undefined };
-let data;
+const choice: Asked<"GET api/catalog"> = {};
+const search = byId<HTMLInputElement>("tool-search");
+const policyFilter = byId<HTMLInputElement>("policy-filter");
+let data: CatalogData;
 
-function sessionCard({ id, name, subject, listed }, tierSize) {
+function sessionCard({ id, name, subject, listed }: ShownSession, tierSize: number): Child {
   const radio = el("input", { type: "radio", name: "session", value: id, "aria-label": name });
   radio.checked = id === data.session.id;
   const traits = [
@@ -29,11 +32,11 @@ function sessionCard({ id, name, subject, listed }, tierSize) {
   );
 }
 
-function rolesText(roles) {
+function rolesText(roles: readonly string[]): string {
   return roles.join(" + ") || "no role";
 }
 
-function tierCard({ roles, size, sessions }) {
+function tierCard({ roles, size, sessions }: SharedTier): Child {
   return el(
     "div.tier",
     {},
@@ -42,7 +45,7 @@ function tierCard({ roles, size, sessions }) {
   );
 }
 
-function stage(count, title, whose, note) {
+function stage(count: number, title: string, whose: string, note: string): Child {
   return el(
     "div.stage",
     { role: "columnheader" },
@@ -52,10 +55,10 @@ function stage(count, title, whose, note) {
   );
 }
 
-function drawStages() {
+function drawStages(): void {
   const lanes = data.apps.flatMap((app) => app.lanes);
-  const reaching = (column) => lanes.filter(({ reach }) => reach >= column).length;
-  const { roles, sessions } = data.tiers.find((tier) => tier.sessions.some(({ id }) => id === data.session.id));
+  const reaching = (column: number): number => lanes.filter(({ reach }) => reach >= column).length;
+  const { roles, sessions } = data.tiers.find((tier) => tier.sessions.some(({ id }) => id === data.session.id))!;
   const sharing = sessions.length > 1 ? `shared by ${sessions.length} sessions` : "bound by role";
   fill(
     byId("stages"),
@@ -65,42 +68,43 @@ function drawStages() {
   );
 }
 
-function draw(answer) {
+function draw(answer: CatalogData | null): void {
+  byId("no-catalog").hidden = Boolean(answer);
+  byId("catalog-body").hidden = !answer;
+  if (!answer) return;
   data = answer;
-  byId("no-catalog").hidden = Boolean(data);
-  byId("catalog-body").hidden = !data;
-  if (!data) return;
   const hadFocus = byId("tiers").contains(document.activeElement);
   fill(byId("tiers"), data.tiers.map(tierCard));
-  if (hadFocus) byId("tiers").querySelector(":checked").focus({ preventScroll: true });
+  if (hadFocus) byId("tiers").querySelector<HTMLElement>(":checked")?.focus({ preventScroll: true });
   const { shown, inFile } = data.policyFilter;
-  byId("policy-filter").checked = shown;
+  policyFilter.checked = shown;
   byId("preview").textContent = shown === inFile ? "" : `Preview: the file has it ${inFile ? "on" : "off"}`;
   drawStages();
-  drawLanes(data, byId("tool-search").value);
+  drawLanes(data, search.value);
 }
 
-const ask = loader("catalog", draw);
+const ask = loader("GET api/catalog", draw);
 
-export function load() {
+export function load(): Promise<void> {
   return ask(choice);
 }
 
-export function stamp(pulse) {
+export function stamp(pulse: Pulse): unknown {
   return pulse.files;
 }
 
 byId("tiers").addEventListener("change", ({ target }) => {
-  choice.session = target.value;
+  choice.session = (target as HTMLInputElement).value;
   load();
 });
-byId("policy-filter").addEventListener("change", ({ target: { checked } }) => {
+policyFilter.addEventListener("change", () => {
+  const { checked } = policyFilter;
   choice["policy-filter"] = checked === data.policyFilter.inFile ? undefined : checked;
   load();
 });
-byId("tool-search").addEventListener("input", ({ target }) => drawLanes(data, target.value));
+search.addEventListener("input", () => drawLanes(data, search.value));
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || byId("catalog").hidden || event.target === byId("tool-search")) return;
+  if (event.key !== "/" || byId("catalog").hidden || event.target === search) return;
   event.preventDefault();
-  byId("tool-search").focus();
+  search.focus();
 });

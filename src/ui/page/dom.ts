@@ -2,29 +2,46 @@
 
 /** How weir spells out a character that a reader would not see. An escaped backslash is matched to be skipped. */
 const ESCAPE = /(\\\\|\\u\{[\da-f]+\}|\\u[\da-f]{4})/;
-const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" } as const;
 
-export function byId(id) {
-  return document.getElementById(id);
+/** What is not there is left out. */
+export type Child = Node | string | false | null | undefined | Child[];
+
+export function byId<T extends HTMLElement = HTMLElement>(id: string): T {
+  return document.getElementById(id) as T;
 }
 
-/** An element from `tag.class.class`, its attributes and its children. Children that are not there are left out. */
-export function el(selector, attributes = {}, ...children) {
+type Tags = HTMLElementTagNameMap;
+
+/** An element from `tag.class.class`, its attributes and its children. */
+export function el<Tag extends keyof Tags>(
+  selector: Tag | `${Tag}.${string}`,
+  attributes: Record<string, string | number> = {},
+  ...children: Child[]
+): Tags[Tag] {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
+  const element = document.createElement(tag as Tag);
   if (classes.length > 0) element.className = classes.join(" ");
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return fill(element, children);
-}
-
-export function fill(element, ...children) {
-  const fragment = new DocumentFragment();
-  for (const child of children.flat(Infinity)) if (child) fragment.append(child);
-  element.replaceChildren(fragment);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  fill(element, children);
   return element;
 }
 
-export function button(selector, label, onClick) {
+function nodesOf(child: Child): (Node | string)[] {
+  return Array.isArray(child) ? child.flatMap(nodesOf) : child ? [child] : [];
+}
+
+export function fill(element: Element, ...children: Child[]): void {
+  const fragment = new DocumentFragment();
+  for (const node of nodesOf(children)) fragment.append(node);
+  element.replaceChildren(fragment);
+}
+
+export function button(
+  selector: "button" | `button.${string}`,
+  label: string,
+  onClick: () => unknown,
+): HTMLButtonElement {
   const element = el(selector, { type: "button" }, label);
   // The second half of a double click may land on a button that has only just moved there.
   element.addEventListener("click", ({ detail }) => detail <= 1 && onClick());
@@ -32,23 +49,23 @@ export function button(selector, label, onClick) {
 }
 
 /** Someone else's text, with its spelled-out characters marked. */
-export function marked(text) {
+export function marked(text: string): Child {
   return text.split(ESCAPE).map((part, index) =>
     index % 2 === 1 && part !== "\\\\" ? el("span.unseen", { title: "An invisible character" }, part) : part
   );
 }
 
-export function plural(count, noun) {
+export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function sentence(text) {
+export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-export function time(when) {
+export function time(when: number | string): HTMLElement {
   const date = new Date(when);
-  const day = date.toDateString() === new Date().toDateString() ? {} : { month: "short", day: "numeric" };
+  const day = date.toDateString() === new Date().toDateString() ? {} : { month: "short", day: "numeric" } as const;
   const text = date.toLocaleString(undefined, { ...day, ...CLOCK });
   return el("time", { title: date.toString() }, text);
 }

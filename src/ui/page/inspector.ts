@@ -1,5 +1,6 @@
 // The reason for the row under the pointer or the focus.
-import { byId, el, fill, marked, sentence } from "./dom.ts";
+import type { CatalogData, Lane, ShownStatus } from "../routes.ts";
+import { byId, type Child, el, fill, marked, sentence } from "./dom.ts";
 import { statusTag } from "./statuses.ts";
 
 const CLAIMS = {
@@ -8,11 +9,11 @@ const CLAIMS = {
   silent: "Does not declare whether it changes things.",
 };
 
-function standing(session, status) {
+function statusFor(session: string, status: ShownStatus): Child {
   return el("p.standing", {}, el("span", {}, session), statusTag(status));
 }
 
-function guide() {
+function guide(): Child {
   return [
     el("h2", {}, "Why is a tool listed, or not?"),
     el("p.soft", {}, "Point at a row, or move through the rows with the arrow keys."),
@@ -23,21 +24,21 @@ function guide() {
   ];
 }
 
-function details(lane, { session, peers }) {
+function details(lane: Lane, { session, peers }: CatalogData): Child {
   return [
     el("h2.name", {}, marked(lane.name)),
-    standing(session.name, lane.status),
+    statusFor(session.name, lane.status),
     el("p.reason", {}, marked(sentence(lane.reason))),
     lane.status === "drifted" && el("p", {}, el("a", { href: "#/drift" }, "See what changed")),
     lane.addedArgument && el("p.soft", {}, "Its schema gains ", el("code", {}, lane.addedArgument), "."),
     peers.length > 0 && el("h3", {}, "From the same Tier 1"),
-    peers.map((peer, index) => standing(peer, lane.peers[index])),
+    peers.map((peer, index) => statusFor(peer, lane.peers[index])),
     lane.hint && !lane.withheld && [el("h3", {}, "In its own words"), el("p.soft", {}, CLAIMS[lane.hint])],
     lane.description && !lane.withheld && el("p.description", {}, marked(lane.description)),
   ];
 }
 
-export function inspect(lane, catalog) {
+export function inspect(lane: Lane | undefined, catalog: CatalogData): void {
   byId("inspector").classList.toggle("idle", !lane);
   fill(byId("inspector"), lane ? details(lane, catalog) : guide());
 }

@@ -1,21 +1,22 @@
 // One lane a tool, running through the three columns as far as the tool gets.
-import { byId, el, fill, plural } from "./dom.ts";
+import type { AppLanes, CatalogData, Lane } from "../routes.ts";
+import { byId, type Child, el, fill, plural } from "./dom.ts";
 import { inspect } from "./inspector.ts";
 import { STATUSES, statusTag } from "./statuses.ts";
 
 const PAGE_ROWS = 15;
 /** The browser lays out only the blocks that are in view, which keeps thousands of rows quick. */
 const BLOCK_ROWS = 40;
-const HINTS = { "read-only": "reads", mutating: "writes" };
+const HINTS = { "read-only": "reads", mutating: "writes", silent: "" };
 
-let data;
+let data: CatalogData;
 /** The lane of each row, in the order drawn. */
-let lanes = new Map();
+let lanes = new Map<HTMLElement, Lane>();
 /** The one row that Tab stops at. */
-let current;
-let inspected;
+let current: HTMLElement | undefined;
+let inspected: HTMLElement | undefined;
 
-function cell(lane, column) {
+function cell(lane: Lane, column: number): Child {
   const { name, tool, hint, reach, status, reason } = lane;
   const { label, tone } = STATUSES[status];
   const attributes = { role: "gridcell" };
@@ -24,7 +25,12 @@ function cell(lane, column) {
     return el(`div.cell.dropped.${tone}`, attributes, el("b", {}, label), el("span.why", {}, detail(reason, label)));
   }
   if (column === 1) {
-    return el("div.cell.held", attributes, el("span.name", {}, tool), HINTS[hint] && el("span.hint", {}, HINTS[hint]));
+    return el(
+      "div.cell.held",
+      attributes,
+      el("span.name", {}, tool),
+      hint && HINTS[hint] && el("span.hint", {}, HINTS[hint]),
+    );
   }
   if (column === 2) return el("div.cell.held.shared", attributes, el("span.name", {}, name));
   if (lane.withheld && status === "visible") {
@@ -35,18 +41,18 @@ function cell(lane, column) {
 }
 
 /** The start of a reason, as it reads after its label: "hidden by rule …", not "hidden denied by rule …". */
-function detail(reason, label) {
+function detail(reason: string, label: string): string {
   return reason.replace(new RegExp(`^(${label}|denied) (?=by )`), "").replace(/(?<="): .*|; .*/s, "");
 }
 
-function row(lane) {
+function row(lane: Lane): HTMLElement {
   const attributes = { role: "row", tabindex: -1, "data-name": lane.name, "data-status": lane.status };
   const element = el("div.lane", attributes, [1, 2, 3].map((column) => cell(lane, column)));
   lanes.set(element, lane);
   return element;
 }
 
-function appRows({ name, native, fault, unexposed }, shown) {
+function appRows({ name, native, fault, unexposed }: AppLanes, shown: Lane[]): Child {
   const note = native
     ? "native tools, listed only where a rule allows them"
     : fault ?? (unexposed > 0 && `the guardfile leaves out ${plural(unexposed, "more tool")}`);
@@ -54,32 +60,32 @@ function appRows({ name, native, fault, unexposed }, shown) {
   const blocks = [el("div.app", { role: "row" }, el("div", { role: "rowheader", "aria-colspan": 3 }, title))];
   for (let start = 0; start < shown.length; start += BLOCK_ROWS) {
     const block = el("div.block", { role: "rowgroup" }, shown.slice(start, start + BLOCK_ROWS).map(row));
-    block.style.setProperty("--rows", block.childElementCount);
+    block.style.setProperty("--rows", String(block.childElementCount));
     blocks.push(block);
   }
   return blocks;
 }
 
-function show(element) {
+function show(element: HTMLElement | undefined): void {
   inspected?.classList.remove("inspected");
   inspected = element;
   inspected?.classList.add("inspected");
-  inspect(lanes.get(element), data);
+  inspect(element && lanes.get(element), data);
 }
 
-function makeCurrent(element) {
+function makeCurrent(element: HTMLElement | undefined): void {
   if (current) current.tabIndex = -1;
   current = element;
   if (!current) return;
   current.tabIndex = 0;
-  current.ariaDescription = lanes.get(current).reason;
+  current.ariaDescription = lanes.get(current)!.reason;
 }
 
 /** Keeps the focus and the inspected tool, so that one tool can be watched while the session changes. */
-export function drawLanes(catalog, search) {
+export function drawLanes(catalog: CatalogData, search: string): void {
   data = catalog;
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const fits = ({ name, tool, status }) =>
+  const fits = ({ name, tool, status }: Lane): boolean =>
     words.every((word) => `${name} ${tool} ${STATUSES[status].label}`.toLowerCase().includes(word));
   const hadFocus = byId("lanes").contains(document.activeElement);
   lanes = new Map();
@@ -92,7 +98,8 @@ export function drawLanes(catalog, search) {
   );
   byId("found").textContent = words.length > 0 ? `${plural(lanes.size, "tool")} found` : "";
   const rows = [...lanes.keys()];
-  const successor = (old) => rows.find(({ dataset }) => dataset.name === old?.dataset.name);
+  const successor = (old?: HTMLElement): HTMLElement | undefined =>
+    rows.find(({ dataset }) => dataset.name === old?.dataset.name);
   const watched = successor(inspected);
   makeCurrent(successor(current) ?? rows[0]);
   if (hadFocus) current?.focus({ preventScroll: true });
@@ -101,20 +108,27 @@ export function drawLanes(catalog, search) {
 
 // Not `pointerover`, which also fires when the keyboard scrolls rows under a resting pointer.
 byId("lanes").addEventListener("pointermove", ({ target }) => {
-  const element = target.closest(".lane");
+  const element = (target as Element).closest<HTMLElement>(".lane");
   if (element && element !== inspected) show(element);
 });
 byId("lanes").addEventListener("focusin", ({ target }) => {
-  makeCurrent(target);
-  show(target);
+  makeCurrent(target as HTMLElement);
+  show(current);
 });
 byId("lanes").addEventListener("keydown", (event) => {
   if (event.key === "Escape") return show(undefined);
-  const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -PAGE_ROWS, PageDown: PAGE_ROWS, Home: -Infinity, End: Infinity };
+  const steps: Record<string, number> = {
+    ArrowUp: -1,
+    ArrowDown: 1,
+    PageUp: -PAGE_ROWS,
+    PageDown: PAGE_ROWS,
+    Home: -Infinity,
+    End: Infinity,
+  };
   if (!steps[event.key]) return;
   event.preventDefault();
   const rows = [...lanes.keys()];
-  const next = rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(current) + steps[event.key]))];
+  const next = rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(current!) + steps[event.key]))];
   next.focus({ preventScroll: true });
   next.scrollIntoView({ block: "nearest" });
 });

@@ -1,5 +1,6 @@
 // The tabs, and the pulse that tells the open one when to load again.
-import { get } from "./api.ts";
+import type { Pulse } from "../routes.ts";
+import { ask, messageOf } from "./api.ts";
 import * as approvals from "./approvals.ts";
 import * as audit from "./audit.ts";
 import * as catalog from "./catalog.ts";
@@ -8,41 +9,47 @@ import * as drift from "./drift.ts";
 
 const PULSE_MS = 700;
 
-/** Each has `load()`, `stamp(pulse)`, which differs when it must load again, and may have `enter()`. */
-const TABS = { catalog, approvals, drift, audit };
+interface Tab {
+  load(): Promise<void>;
+  /** Differs when it must load again. */
+  stamp(pulse: Pulse): unknown;
+  enter?(): void;
+}
+
+const TABS: Record<string, Tab> = { catalog, approvals, drift, audit };
 const NAMES = Object.keys(TABS);
 
-let open;
-let loadedStamp;
+let open: string;
+let loadedStamp: string | undefined;
 let shownProblems = "";
 
-function showProblems(problems) {
+function showProblems(problems: string[]): void {
   // Drawn again, an alert would be read aloud again.
   if (problems.join() === shownProblems) return;
   shownProblems = problems.join();
   fill(byId("problems"), problems.map((problem) => el("p.problem", {}, problem)));
 }
 
-async function beat() {
+async function beat(): Promise<void> {
   const name = open;
-  const problems = [];
+  const problems: string[] = [];
   try {
-    const pulse = await get("pulse");
+    const pulse = await ask("GET api/pulse", {});
     problems.push(...pulse.problems);
-    byId("pending-count").textContent = pulse.pending.length || "";
-    byId("drifted-count").textContent = pulse.drifted || "";
+    byId("pending-count").textContent = String(pulse.pending.length || "");
+    byId("drifted-count").textContent = String(pulse.drifted || "");
     document.title = pulse.pending.length > 0 ? `(${pulse.pending.length}) weir` : "weir";
     const stamp = `${name} ${TABS[name].stamp(pulse)}`;
     if (stamp !== loadedStamp) await TABS[name].load();
     loadedStamp = stamp;
   } catch (error) {
     loadedStamp = undefined;
-    problems.push(error.message);
+    problems.push(messageOf(error));
   }
   showProblems([...new Set(problems)]);
 }
 
-function openTab(name) {
+function openTab(name: string): void {
   open = NAMES.includes(name) ? name : NAMES[0];
   loadedStamp = undefined;
   for (const each of NAMES) {
@@ -60,7 +67,7 @@ for (const [index, name] of NAMES.entries()) {
     const to = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: -1 }[event.key];
     if (to === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    openTab(NAMES.at(to % NAMES.length));
+    openTab(NAMES.at(to % NAMES.length)!);
     byId(`${open}-tab`).focus();
   });
 }

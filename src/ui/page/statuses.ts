@@ -1,7 +1,8 @@
+import type { ShownStatus } from "../routes.ts";
 import { el } from "./dom.ts";
 
 /** The words and the colour for each status of `weir catalog`. */
-export const STATUSES = {
+export const STATUSES: Record<ShownStatus, { label: string; tone: string }> = {
   visible: { label: "listed", tone: "go" },
   approve_gated: { label: "needs approval", tone: "wait" },
   denied_visible: { label: "listed, denied", tone: "stop" },
@@ -12,7 +13,7 @@ export const STATUSES = {
   invalid: { label: "invalid", tone: "stop" },
 };
 
-export function statusTag(status) {
+export function statusTag(status: ShownStatus): HTMLElement {
   const { label, tone } = STATUSES[status];
   return el(`span.tag.${tone}`, {}, label);
 }

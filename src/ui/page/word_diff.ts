@@ -5,13 +5,18 @@ const WORD = /\s*(?:["[\]{},]|[^\s"[\]{},]+)|\s+/g;
 /** Past this many pairs of words, all that lies between the common start and the common end counts as changed. */
 const MAX_PAIRS = 2_000_000;
 
+export interface Run {
+  text: string;
+  changed: boolean;
+}
+
 /** For each word of `a` and of `b`, whether it is outside their longest common subsequence. */
-function unmatched(a, b) {
+function unmatched(a: string[], b: string[]): boolean[][] {
   const changed = [a, b].map((words) => words.map(() => true));
   if (a.length * b.length > MAX_PAIRS) return changed;
   const width = b.length + 1;
   const common = new Uint16Array((a.length + 1) * width);
-  const from = (i, j) => common[i * width + j];
+  const from = (i: number, j: number): number => common[i * width + j];
   for (let i = a.length - 1; i >= 0; i--) {
     for (let j = b.length - 1; j >= 0; j--) {
       common[i * width + j] = a[i] === b[j] ? from(i + 1, j + 1) + 1 : Math.max(from(i + 1, j), from(i, j + 1));
@@ -25,18 +30,19 @@ function unmatched(a, b) {
   return changed;
 }
 
-function runsOf(words, flags) {
-  const runs = [];
+function runsOf(words: string[], flags: boolean[]): Run[] {
+  const runs: Run[] = [];
   for (const [at, text] of words.entries()) {
     const changed = flags[at] ?? false;
-    if (runs.at(-1)?.changed === changed) runs.at(-1).text += text;
+    const last = runs.at(-1);
+    if (last?.changed === changed) last.text += text;
     else runs.push({ text, changed });
   }
   return runs;
 }
 
-/** Each of the two texts, whole, as runs of `{ text, changed }`. */
-export function diffWords(before, after) {
+/** Each of the two texts, whole. */
+export function diffWords(before: string, after: string): Run[][] {
   const [a, b] = [before, after].map((text) => text.match(WORD) ?? []);
   const most = Math.min(a.length, b.length);
   let [start, end] = [0, 0];

@@ -1,0 +1,161 @@
+// The page's API. The server's handlers and the page's requests are both checked against this table.
+// It imports nothing, so that the page is checked as browser code, and no change elsewhere alters a route unnoticed.
+
+export interface Api {
+  "GET api/pulse": Route<never, Pulse>;
+  /** Null while there is no session to draw. */
+  "GET api/catalog": Route<"session" | "policy-filter", CatalogData | null>;
+  "GET api/approvals": Route<never, ShownApproval[]>;
+  "POST api/approve": Route<"ref", { state: "approved" }>;
+  "POST api/deny": Route<"ref", { state: "denied" }>;
+  "GET api/drift": Route<never, AppDrift[]>;
+  "POST api/check": Route<"app", ShownReview>;
+  "POST api/accept": Route<"app" | "review" | "change", ShownReview>;
+  "GET api/audit": Route<"event" | "decision" | "user" | "tool" | "pages", AuditPage>;
+  "GET api/chain": Route<never, ShownChain>;
+}
+
+interface Route<Parameter extends string, Body> {
+  parameter: Parameter;
+  answer: Body;
+}
+
+export type Query<R extends keyof Api, Value = string> = [Api[R]["parameter"]] extends [never] ? Record<string, never>
+  : { [Name in Api[R]["parameter"]]?: Value };
+export type Answer<R extends keyof Api> = Api[R]["answer"];
+export type Handlers = { [R in keyof Api]: (query: Query<R>) => Promise<Answer<R>> };
+
+/** Enough for the page to tell what it must load again. */
+export interface Pulse {
+  files: number;
+  problems: string[];
+  drifted: number;
+  pending: string[];
+  lastRow?: number;
+}
+
+/** As `weir catalog` gives it. */
+export type ShownStatus =
+  | "visible"
+  | "approve_gated"
+  | "denied_visible"
+  | "hidden_policy"
+  | "no_binding"
+  | "drifted"
+  | "unavailable"
+  | "invalid";
+
+export interface Lane {
+  name: string;
+  tool: string;
+  status: ShownStatus;
+  reason: string;
+  hint?: "read-only" | "mutating" | "silent";
+  description?: string;
+  /** It stands in the list only to say why it cannot be called. */
+  withheld: boolean;
+  /** The last column that holds it: 1 for candidates, 2 for Tier 1, 3 for the list. */
+  reach: number;
+  /** The argument that a gate adds to its schema. */
+  addedArgument?: string;
+  /** Its status for each of the peers. */
+  peers: ShownStatus[];
+}
+
+export interface AppLanes {
+  name: string;
+  native: boolean;
+  fault?: string;
+  /** How many more tools the upstream had at the last lock, which the guardfile leaves out. */
+  unexposed: number;
+  lanes: Lane[];
+}
+
+export interface ShownSession {
+  /** The name in ASCII, which comes back from the page unchanged. */
+  id: string;
+  name: string;
+  subject: { user: string; type: string; agency: string; attestation: string };
+  listed: number;
+}
+
+export interface SharedTier {
+  roles: readonly string[];
+  size: number;
+  sessions: ShownSession[];
+}
+
+export interface CatalogData {
+  policyFilter: { shown: boolean; inFile: boolean };
+  tiers: SharedTier[];
+  session: { id: string; name: string };
+  peers: string[];
+  apps: AppLanes[];
+}
+
+export interface ShownApproval {
+  ref: string;
+  user: string;
+  tool: string;
+  rule: string;
+  justification: string | null;
+  expiresAt: number;
+  /** Each by itself, so that a long one cannot push another out of sight. */
+  args: { name: string; value?: string }[];
+}
+
+export interface ShownField {
+  path: string;
+  locked?: string;
+  live?: string;
+}
+
+export interface ShownChange {
+  tool: string;
+  kind: string;
+  cause: string;
+  acceptable: boolean;
+  fields: ShownField[];
+}
+
+export interface ShownReview {
+  id: string;
+  changes: ShownChange[];
+  newTools: string[];
+}
+
+export interface AppDrift {
+  name: string;
+  fault?: string;
+  /** The tools that the last check by any weir process found drifted. */
+  drifted: string[];
+  /** How many allowed tools have no lock entry yet. */
+  unlocked: number;
+  /** The ids of its reviews that can still be accepted. */
+  reviews: string[];
+}
+
+export interface ShownRow {
+  seq: number;
+  at: string;
+  event: string;
+  decision: string;
+  session: string | null;
+  user: string | null;
+  app: string | null;
+  tool: string | null;
+  rule: string | null;
+  ref: string | null;
+  reason: string | null;
+  args: string | null;
+  hash: string;
+}
+
+export interface AuditPage {
+  rows: ShownRow[];
+  more: boolean;
+}
+
+export type ShownChain =
+  | { ok: true; rows: number; head: { seq: number; hash: string } }
+  | { ok: false; seq: number; problem: string };
