@@ -15,7 +15,7 @@ import { floatingVersion } from "../endpoints.ts";
 import { spellsOutSecret } from "../masking.ts";
 import { lastingFolders } from "../search_path.ts";
 import { literalsOf, withoutInlineSecrets } from "../secrecy.ts";
-import { allSourcesOf } from "../install/weir_entry.ts";
+import { allSourcesOf } from "../session_apps.ts";
 import { planLaunch } from "../../upstream/launch.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
 

@@ -12,8 +12,8 @@ import { type ClientRecords, importOf, installOf } from "../client_records.ts";
 import { gatewayFileOf, otherGatewayFile } from "../clients/served_file.ts";
 import { launchesWeir, weirTarget } from "../clients/server_entry.ts";
 import { listServers } from "../clients/translate.ts";
-import { appsOf, variablesOf } from "../install/weir_entry.ts";
-import { withdrawnFrom } from "../install/withdrawn.ts";
+import { appsOf, variablesOf } from "../session_apps.ts";
+import { withdrawnFrom } from "../withdrawn.ts";
 import { member, objectOrEmpty } from "../../wire/json.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
 

@@ -8,7 +8,7 @@ import { byteLength } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
 import { lintSetup } from "../lint/lint.ts";
 import type { Setup } from "../../config/setup.ts";
-import { appsOf } from "../install/weir_entry.ts";
+import { appsOf } from "../session_apps.ts";
 import { isReadableByOthers } from "./apps.ts";
 import { gatewayFilesInUse } from "./clients.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";

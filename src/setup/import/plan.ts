@@ -15,7 +15,7 @@ import { planSecretFiles, type SecretFiles } from "./secret_files.ts";
 import { otherGatewayFile } from "../clients/served_file.ts";
 import { weirTarget } from "../clients/server_entry.ts";
 import { type ListedServer, listServers, type Server } from "../clients/translate.ts";
-import { withdrawnFrom } from "../install/withdrawn.ts";
+import { withdrawnFrom } from "../withdrawn.ts";
 
 /** Leaves room for a tool's name before clients need an alias for the two. */
 const LONGEST_NAME = 24;

@@ -28,8 +28,9 @@ import {
 import { otherGatewayFile } from "../clients/served_file.ts";
 import { launchesWeir, weirTarget } from "../clients/server_entry.ts";
 import { type ListedServer, listServers } from "../clients/translate.ts";
-import { appsOf, bindingsOf, weirEntry } from "./weir_entry.ts";
-import { withdrawnFrom } from "./withdrawn.ts";
+import { appsOf, bindingsOf } from "../session_apps.ts";
+import { weirEntry } from "./weir_entry.ts";
+import { withdrawnFrom } from "../withdrawn.ts";
 
 /** What happens to one entry, for the user. */
 export interface Edit {

@@ -1,39 +1,15 @@
 // The entry by which a client starts weir.
-import type { AppFiles, Setup } from "../../config/setup.ts";
-import { type Binding, type Config, DEFAULT_APP_OPTIONS, type SessionConfig } from "../../config/types.ts";
-import { sourcesOf } from "../../guardfile/providers.ts";
-import type { Guardfile, ValueSource } from "../../guardfile/types.ts";
+import type { Setup } from "../../config/setup.ts";
+import { DEFAULT_APP_OPTIONS, type SessionConfig } from "../../config/types.ts";
 import { type JsonObject, objectOrEmpty } from "../../wire/json.ts";
 import type { ClientId } from "../clients/clients.ts";
 import type { Launcher } from "./launcher.ts";
 import type { Imported } from "../client_records.ts";
+import { appsOf, variablesOf } from "../session_apps.ts";
 import { referenceTo } from "../clients/references.ts";
 
 /** Codex gives up on a server after 10 s, and weir may wait 8 s for one that has no lock. */
 const CODEX_STARTUP_SEC = 30;
-
-/** The apps that a session's roles bind. */
-export function appsOf({ config, apps }: Setup, { subject }: SessionConfig): AppFiles[] {
-  const bound = subject.roles.flatMap((role) => config.roles.get(role)!).map(({ app }) => app);
-  return apps.filter((app) => bound.includes(app.config.name));
-}
-
-export function bindingsOf({ roles }: Config, { subject }: SessionConfig, app: string): Binding[] {
-  return subject.roles.flatMap((role) => roles.get(role)!).filter((binding) => binding.app === app);
-}
-
-/** Every value that serving a guardfile may read. */
-export function allSourcesOf({ endpoint, pins }: Guardfile): ValueSource[] {
-  const clients = endpoint.transport === "stdio" ? [] : endpoint.oauth2Clients;
-  const pinned = pins.values().flatMap((byArgument) => byArgument.values());
-  return [...sourcesOf(endpoint), ...clients.map(({ clientSecret }) => clientSecret), ...pinned];
-}
-
-/** The variables that weir must be given to serve an app. Every client gives PATH and HOME. */
-export function variablesOf({ guardfile }: AppFiles): string[] {
-  return (guardfile ? allSourcesOf(guardfile) : []).filter(({ provider }) => provider === "env")
-    .map(({ address }) => address).filter((name) => name !== "PATH" && name !== "HOME");
-}
 
 export interface EntrySettings {
   launcher: Launcher;

@@ -1,9 +1,9 @@
 // Servers that a client no longer runs, though its session of weir's still would.
-import type { Config, SessionConfig } from "../../config/types.ts";
-import type { Place } from "../clients/client_file.ts";
-import { type ClientRecords, importOf, installOf, samePlace } from "../client_records.ts";
-import { listServers } from "../clients/translate.ts";
-import { bindingsOf } from "./weir_entry.ts";
+import type { Config, SessionConfig } from "../config/types.ts";
+import type { Place } from "./clients/client_file.ts";
+import { type ClientRecords, importOf, installOf, samePlace } from "./client_records.ts";
+import { listServers } from "./clients/translate.ts";
+import { bindingsOf } from "./session_apps.ts";
 
 export interface Withdrawn {
   name: string;
