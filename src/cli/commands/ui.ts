@@ -3,6 +3,7 @@ import { UsageError } from "../../base/errors.ts";
 import { interrupted } from "../../base/shutdown.ts";
 import { quote } from "../../base/text.ts";
 import { Database } from "../../store/sqlite/database.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { apiRoutes } from "../../ui/api.ts";
 import { servePage } from "../../ui/server.ts";
 import { WatchedSetup } from "../../ui/watched_setup.ts";
@@ -27,8 +28,9 @@ export const command = defineCommand({
     const files = new WatchedSetup(configPath(flags.config));
     for (const problem of (await files.current()).problems) tell(`weir: ${problem}`);
     using db = new Database();
+    await using store = new SqliteStore();
 
-    using page = servePage(Number(port), apiRoutes(files, db));
+    using page = servePage(Number(port), apiRoutes(files, store, db));
     const ended = interrupted();
     print(page.url);
     tell(`weir: listening on loopback. Whoever has this address can approve calls. Ctrl-C ends the page.`);
