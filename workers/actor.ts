@@ -28,7 +28,6 @@ export class Actor {
   #opened!: Promise<Connection>;
   #requests = new Map<number, AbortController>();
   #gates = new Map<number, RequestGate>();
-  #isDown = false;
   #roots = new RootsGate();
   #checker = new ContractChecker({ list: () => this.#list(), report: (check) => this.#report(check) });
 
@@ -88,7 +87,7 @@ export class Actor {
   }
 
   #down(cause: string): void {
-    this.#isDown = true;
+    this.outbox.isDown = true;
     const sent = [...this.#gates].filter(([, gate]) => gate.hasLeft).map(([id]) => id);
     this.outbox.post({ type: "down", cause: this.outbox.secrets.redact(cause), sent });
   }
@@ -116,8 +115,6 @@ export class Actor {
     this.#gates.set(id, gate);
     if (message.isHeld || isRetry) gate.hold();
     const { inputSchema } = await this.#admit(tool, gate);
-    // The supervisor has been told which calls went out, and that has to stay true.
-    if (this.#isDown) throw new UpstreamError("it is down", { unseen: true });
     const connection = this.#connection;
     try {
       return await callTool(connection.relay, { name: tool, arguments: args && parseJson(args) }, {
@@ -153,10 +150,6 @@ export class Actor {
         });
       }
       const [contract, connection] = [this.#checker.contractOf(tool), this.#connection];
-      if (!gate.isHeld) {
-        gate.pass();
-        return contract!;
-      }
       await gate.pass();
       if (contract && contract === this.#checker.contractOf(tool) && connection === this.#connection) return contract;
     }

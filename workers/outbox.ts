@@ -30,6 +30,7 @@ class Allowance {
 /** All that a worker says to its supervisor: bounded, and with its secrets taken out. */
 export class Outbox implements ConnectionContext {
   readonly secrets = new Secrets();
+  isDown = false;
   #logs = new Allowance({ count: 200, size: 100_000 });
   #notices = new Allowance({ count: 10_000, size: 4_000_000 });
   #tickets = new Map<number, (reply: Reply) => void>();

@@ -16,8 +16,10 @@ export class RequestGate implements SendGate {
   }
 
   async pass(): Promise<void> {
-    if (this.isHeld && !await this.outbox.confirm(this.id)) {
-      throw new UpstreamError("it is no longer allowed", { unseen: true });
+    const isAllowed = !this.isHeld || await this.outbox.confirm(this.id);
+    // Once down, the worker has told its supervisor which requests went out, and that has to stay true.
+    if (!isAllowed || this.outbox.isDown) {
+      throw new UpstreamError("it may no longer be sent", { unseen: true });
     }
     this.isHeld = false;
     this.hasLeft = true;

@@ -28,7 +28,7 @@ export interface HttpRequest {
 function connectionFailure({ host }: URL, error: Error & { code?: string }, unseen: boolean): UpstreamError {
   if (error instanceof UpstreamError) return error;
   const { code = error.message } = error;
-  if (NOT_TRUSTED.test(code)) {
+  if (unseen && NOT_TRUSTED.test(code)) {
     const advice = "for an authority of your own, set DENO_CERT to its PEM file";
     return new UpstreamError(`its certificate is not trusted (${code}); ${advice}`, { unseen: true });
   }

@@ -1,6 +1,7 @@
 import { batched, settlesWithin } from "../base/async.ts";
 import type { ConnectPlan } from "../connection/plan.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
+import { requireRoomForWorker } from "./open_files.ts";
 import { permissionsFor } from "./permissions.ts";
 import { endProcessTree } from "./process_tree.ts";
 
@@ -21,6 +22,9 @@ export type WorkerStarter = (plan: ConnectPlan, receive: (message: FromWorker) =
 
 export const startWorker: WorkerStarter = (plan, receive) => new WebWorkerHandle(plan, receive);
 
+/** The workers that have not yet started or reached their server. */
+const starting = new Set<WorkerHandle>();
+
 class WebWorkerHandle implements WorkerHandle {
   #worker: Worker;
   /** By process id: the ending of its tree, once that has begun. */
@@ -31,6 +35,7 @@ class WebWorkerHandle implements WorkerHandle {
   readonly post = batched<ToWorker>((messages) => this.#worker.postMessage(messages));
 
   constructor(plan: ConnectPlan, private readonly receive: (message: FromWorker) => void) {
+    requireRoomForWorker(starting.size);
     this.#worker = new Worker(WORKER, { type: "module", deno: { permissions: permissionsFor(plan) } });
     this.#worker.onmessage = ({ data }: MessageEvent<FromWorker[]>) => data.forEach((message) => this.#route(message));
     this.#worker.onerror = (event) => {
@@ -39,6 +44,7 @@ class WebWorkerHandle implements WorkerHandle {
       this.#closed.resolve();
       this.#route({ type: "down", cause: `its worker failed: ${event.message.split("\n")[0].slice(0, 200)}` });
     };
+    starting.add(this);
     this.post({ type: "connect", plan });
   }
 
@@ -54,6 +60,7 @@ class WebWorkerHandle implements WorkerHandle {
     // The worker holds the pipes, and a server that is still writing to them should not break off its exit.
     await Promise.all(this.#children.values());
     this.#worker.terminate();
+    starting.delete(this);
   }
 
   #end(pid: number): Promise<void> {
@@ -63,6 +70,7 @@ class WebWorkerHandle implements WorkerHandle {
   }
 
   #route(message: FromWorker): void {
+    if (message.type === "spawned" || message.type === "connected") starting.delete(this);
     if (message.type === "spawned") {
       this.#children.set(message.pid, undefined);
       if (this.#stopping) this.#end(message.pid);

@@ -39,6 +39,8 @@ export interface Script {
   startsLate?: boolean;
   /** Starts two processes that ignore EOF and SIGTERM, one in a process group of its own. */
   stubborn?: boolean;
+  /** Holds a lock file, for this many milliseconds past the end of its input, and cannot start while another does. */
+  lockMs?: number;
 }
 
 export function tool(name: string, more: object = {}) {

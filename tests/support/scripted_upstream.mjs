@@ -1,7 +1,7 @@
 // A stdio upstream for faults that no real server shows on demand. It follows script.json in the folder it is given,
 // which it reads anew for each message, and writes down every start and every line it receives.
 import { spawn } from "node:child_process";
-import { appendFileSync, readFileSync, watchFile } from "node:fs";
+import { appendFileSync, readFileSync, rmSync, watchFile, writeFileSync } from "node:fs";
 import process from "node:process";
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
@@ -52,6 +52,10 @@ appendFileSync(`${folder}/starts`, `${process.pid}\n`);
 if (atStart.stderr) process.stderr.write(`${fill(atStart.stderr, {})}\n`);
 if (atStart.banner) write(fill(atStart.banner, {}));
 if (atStart.exitAtStart) process.exit(3);
+if (atStart.lockMs) {
+  writeFileSync(`${folder}/lock`, "", { flag: "wx" });
+  process.stdin.on("end", () => setTimeout(() => rmSync(`${folder}/lock`), atStart.lockMs));
+}
 if (atStart.announces) {
   const announce = () => write(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`);
   watchFile(`${folder}/script.json`, { interval: 20, persistent: false }, announce);

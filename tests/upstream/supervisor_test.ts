@@ -6,7 +6,7 @@ import { permissionsFor } from "../../src/upstream/permissions.ts";
 import { throughCmd } from "../../src/upstream/windows_command.ts";
 import { Scripted, tool } from "../support/scripted.ts";
 import { listenOnLoopback } from "../support/scripted_http.ts";
-import { eventually, isAlive, kdl, stdioGuardfile, textOf, World } from "../support/world.ts";
+import { eventually, isAlive, kdl, stdioGuardfile, textOf, WEIR, World } from "../support/world.ts";
 
 const TOOLS = [tool("work"), tool("other")];
 const stdio = ([command, ...args]: string[], env = []) => ({ transport: "stdio", command, args, env } as const);
@@ -71,7 +71,7 @@ Deno.test("an upstream that holds tools/list open gets no call, and is started a
   const { bad, call, succeeds } = await beside(world, { on: { "tools/list": "hang" } }, `timeout="1s"`);
   const waiting = call("bad__work");
   assert(await succeeds("good__work"));
-  assert.match(textOf(await waiting), /^weir: .* 1s/);
+  assert.match(textOf(await waiting), /^weir: .* 1s.*was not sent/);
   assert.equal(bad.calls().length, 0);
   bad.set({ on: {} });
   await eventually(() => succeeds("bad__work"));
@@ -276,4 +276,25 @@ Deno.test("a server that crashes at start is reported with its own cause, once",
   await using world = new World();
   const { code, stderr } = await world.weir("pull", "gone", "--", "node", "no-such-script.js");
   assert.deepEqual([code, stderr.match(/Cannot find module/g)?.length], [1, 1], stderr);
+});
+
+Deno.test("a server that holds a lock file while it exits is gone before the next starts", async () => {
+  await using world = new World();
+  const { bad, succeeds } = await beside(world, { lockMs: 1000 }, `idle="1ms"`);
+  assert(await succeeds("bad__work"));
+  await eventually(async () => (assert(await succeeds("bad__work")), bad.starts().length === 2));
+});
+
+Deno.test("near the limit of open files an app fails with the cause, and the others go on", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: TOOLS });
+  const names = Array.from({ length: 10 }, (_, index) => `app${index}`);
+  world.configure(Object.fromEntries(names.map((name) => [name, upstream.guardfile(["work"])])));
+  const lock = JSON.stringify({ version: 1, tools: TOOLS, absent: [], others: [] });
+  for (const name of names) world.write(`${name}.mcp.lock`, lock);
+  const weir = await world.connect(["sh", "-c", `ulimit -n 110 && exec "$@"`, "sh", ...WEIR, "serve"]);
+  const failed = (await Promise.all(names.map((name) => weir.call(`${name}__work`)))).filter(({ isError }) => isError);
+  assert(failed.length > 0 && failed.length < names.length, `${failed.length} failed`);
+  for (const result of failed) assert.match(textOf(result), /limit of 110 open files.*was not sent/);
+  assert.equal((await weir.call("app0__work")).isError, undefined);
 });
