@@ -8,7 +8,7 @@ const DEFAULT_HOLD_MS = 45_000;
 const RULE = {
   usage: `rule "name" effect="deny" { tools "app__*" }`,
   props: ["effect", "reason", "hold", "max-for"],
-  once: ["tools", "prompts", "resources", "hint", "who", "unless", "when"],
+  once: ["tools", "prompts", "resources", "except", "hint", "who", "unless", "when"],
 };
 
 function readWho(node: KdlNode, roles: string[]): Who {
@@ -52,6 +52,7 @@ function readRule(name: string, rule: OpenNode, roles: string[], compile?: Condi
     tools: globs("tools", `"app__tool" "app__*"`),
     prompts,
     resources,
+    except: globs("except", `"app__tool" "app__list_*"`),
     hints: rule.children.one("hint")?.list(`hint "mutating" "silent"`).map((hint) => hint.oneOf(HINTS, "hint")),
     who: who && readWho(who, roles),
     unless: unless && readWho(unless, roles),

@@ -1,5 +1,6 @@
-import { GlobIndex } from "./glob.ts";
+import { GlobIndex, matchesGlob } from "./glob.ts";
 import { ATTESTATIONS, type Rule, type Subject, type Target, type Who } from "./types.ts";
+import { allowsUri, catchesUri } from "./uri.ts";
 
 function describes(who: Who, subject: Subject): boolean {
   return (who.user?.includes(subject.user) ?? true) &&
@@ -18,25 +19,43 @@ export function canGovern({ effect }: Rule, { native, tool }: Target): boolean {
   return !(native && effect === "approve" && tool.startsWith("approval_"));
 }
 
-/** An unknown hint matches, to fail closed. */
+/** An unknown hint matches, to fail closed. So `hint` narrows a rule's tools, and never its prompts or resources. */
 export function fitsHint({ hints }: Rule, { hint }: Target): boolean {
   return !hints || !hint || hints.includes(hint);
 }
 
-/** Gives the rules whose `tools` and `hint` match a tool, in file order. */
+/** Whether `except` takes the tool or the prompt of this name out of the rule. */
+export function spares({ except }: Rule, fullName: string): boolean {
+  return except.some((glob) => matchesGlob(glob.normalize(), fullName.normalize()));
+}
+
+/** Only an exception that names a scheme is about resources, so that one meant for tools spares no URI. */
+function matchesUri({ resources, except }: Rule, uri: string): boolean {
+  return catchesUri(resources, uri) && !allowsUri(except.filter((glob) => glob.includes(":")), uri);
+}
+
+/** Gives the rules whose globs and `hint` match a target, in file order. */
 export type RuleFinder = (target: Target) => readonly Rule[];
 
 const NO_RULES: readonly Rule[] = [];
 
-export function indexRules(rules: readonly Rule[]): RuleFinder {
+function indexNames(rules: readonly Rule[], list: "tools" | "prompts"): RuleFinder {
   const index = new GlobIndex<number>();
-  rules.forEach((rule, position) => rule.tools.forEach((glob) => index.add(glob, position)));
+  rules.forEach((rule, position) => rule[list].forEach((glob) => index.add(glob.normalize(), position)));
   return (target) => {
-    const found = index.find(target.fullName);
+    const found = index.find(target.fullName.normalize());
     if (found.length === 0) return NO_RULES;
     const positions = found.length > 1 ? [...new Set(found)].sort((a, b) => a - b) : found;
     return positions.map((position) => rules[position]).filter((rule) =>
-      fitsHint(rule, target) && canGovern(rule, target)
+      fitsHint(rule, target) && canGovern(rule, target) && !spares(rule, target.fullName)
     );
+  };
+}
+
+export function indexRules(rules: readonly Rule[]): RuleFinder {
+  const [forTool, forPrompt] = [indexNames(rules, "tools"), indexNames(rules, "prompts")];
+  return (target) => {
+    if (target.kind === "resource") return rules.filter((rule) => matchesUri(rule, target.fullName));
+    return target.kind === "prompt" ? forPrompt(target) : forTool(target);
   };
 }

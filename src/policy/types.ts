@@ -29,19 +29,20 @@ export type Kind = typeof KINDS[number];
 
 /** What a condition is evaluated on. */
 export interface Facts {
-  /** For a resource, `{ uri }`. */
+  /** For a resource, `{ uri }`, normalised. */
   args: JsonObject;
   subject: Subject;
   /** The target's `fullName`. */
   tool: string;
   /** The principal's id. Slow checks of different callers take turns. */
   caller: string;
+  /** Drops a slow check that is still waiting for its turn. */
+  signal?: AbortSignal;
 }
 
-export interface SchemaCheckOptions {
+export interface SchemaCheckOptions extends Pick<Facts, "caller" | "signal"> {
   /** The names of pinned arguments, whose values a refusal must not describe. */
   pinned?: readonly string[];
-  caller: string;
 }
 
 /** What a condition gives. `failure` names the kind of fault, and never a value. */
@@ -74,19 +75,22 @@ export interface Rule {
   tools: string[];
   prompts: string[];
   resources: string[];
+  /** Globs for what the three lists above match and the rule spares. */
+  except: string[];
   hints?: Hint[];
   who?: Who;
   unless?: Who;
   when?: Condition;
 }
 
-/** What a rule sees of a tool. */
+/** What a rule sees of a tool, a prompt or a resource. */
 export interface Target {
-  /** `<app>__<tool>`, never shortened. */
+  kind?: Kind;
+  /** `<app>__<tool>` or `<app>__<prompt>`, never shortened; or a URI as the client sent it. */
   fullName: string;
   /** Its name without the app's. */
   tool: string;
-  /** Undefined while the tool has no locked contract. */
+  /** Only a tool with a locked contract has one. */
   hint?: Hint;
   native: boolean;
 }
