@@ -1,6 +1,5 @@
 // Whether a long audit log slows a call.
-import { appendAudit } from "../src/store/audit.ts";
-import { Database } from "../src/store/sqlite/database.ts";
+import { SqliteStore } from "../src/store/sqlite/sqlite_store.ts";
 import { World } from "../tests/support/world.ts";
 import { connect, guarded, latencies } from "./echo.ts";
 import { compare } from "./report.ts";
@@ -11,7 +10,7 @@ const BATCH = 10_000;
 
 async function fillAudit(world: World): Promise<void> {
   Deno.mkdirSync(world.path("state"));
-  using db = new Database(world.path("state", "weir.db"));
+  await using store = new SqliteStore({ path: world.path("state", "weir.db") });
   const row = {
     event: "call",
     decision: "allowed",
@@ -19,7 +18,7 @@ async function fillAudit(world: World): Promise<void> {
     tool: "bench__echo",
     args: `{"text":"before"}`,
   } as const;
-  for (let rows = 0; rows < ROWS; rows += BATCH) await db.write(() => appendAudit(db, Array(BATCH).fill(row)));
+  for (let rows = 0; rows < ROWS; rows += BATCH) await store.append(Array(BATCH).fill(row));
 }
 
 export async function longAudit(rounds: number): Promise<void> {

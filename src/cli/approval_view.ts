@@ -1,8 +1,8 @@
 // What `approvals`, `approve` and `deny` share.
 import { escapeUnseen, visible } from "../base/text.ts";
-import { type Approval, Approvals, expectOpen } from "../store/approvals.ts";
+import { type Approval, expectOpen } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
-import { Database } from "../store/sqlite/database.ts";
+import { SqliteStore } from "../store/sqlite/sqlite_store.ts";
 import { parseJson } from "../wire/json.ts";
 import { CONFIG_FLAG } from "./common.ts";
 import { confirmOrThrow, print, table } from "./output.ts";
@@ -21,10 +21,9 @@ export function approvalText({ ref, user, app, tool, args, justification, rule, 
 }
 
 export async function decideInTerminal(ref: string, state: "approved" | "denied", yes: boolean): Promise<void> {
-  using db = new Database();
-  const approvals = new Approvals(db);
-  const approval = expectOpen(ref, await approvals.find(ref), state);
+  await using store = new SqliteStore();
+  const approval = expectOpen(ref, await store.findApproval(ref), state);
   print(approvalText(approval));
   confirmOrThrow(`${state === "approved" ? "Approve" : "Deny"} this call of ${toolWithApp(approval)}?`, yes);
-  await approvals.decide(ref, state, "the terminal");
+  await store.decide(ref, { state, where: "the terminal" });
 }

@@ -1,7 +1,7 @@
 import type { AuditEvent } from "./audit.ts";
 import type { AppendOptions } from "./store.ts";
 
-function endOfTurn(): Promise<void> {
+export function endOfTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve));
 }
 

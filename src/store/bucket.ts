@@ -21,8 +21,9 @@ export function bucketOf({ name, endpoint, rateLimit: limit }: Guardfile): Bucke
   return { id: hashOf(JSON.stringify([name, target, limit.count, limit.perMs])), limit };
 }
 
+/** A level from the future was stored before the clock was set back. That jump refills as a jump forward would. */
 export function tokensAt(now: number, { count, perMs }: RateLimit, level: BucketLevel | undefined): number {
-  return level ? Math.min(count, level.tokens + Math.max(0, now - level.at) * count / perMs) : count;
+  return level ? Math.min(count, level.tokens + Math.abs(now - level.at) * count / perMs) : count;
 }
 
 /** The milliseconds until `tokens` have grown to one. */

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { Approvals } from "../../src/store/approvals.ts";
-import { Database } from "../../src/store/sqlite/database.ts";
+import { SYSTEM_CLOCK } from "../../src/base/clock.ts";
+import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
+import { FakeClock } from "../support/fake_clock.ts";
 import { asks, auditOf, bank, firstPending, outputOf, pendingIn, refOf, WHY } from "../support/gated.ts";
 import { startUpstreams } from "../support/registry.ts";
 import { tool } from "../support/scripted.ts";
@@ -12,10 +13,10 @@ const TWO_USERS = `session "alice" { roles "all" }\nsession "bob" type="agent" {
 
 /** The store of a world's gateways, on a clock that the test sets. */
 function storeOf(world: World) {
-  const db = new Database(world.path("state", "weir.db"));
-  world.defer(() => db[Symbol.dispose]());
-  const clock = { now: Date.now() };
-  return { clock, approvals: new Approvals(db, () => clock.now) };
+  const clock = new FakeClock(Date.now());
+  const store = new SqliteStore({ path: world.path("state", "weir.db"), clock: { ...SYSTEM_CLOCK, now: clock.now } });
+  world.defer(() => store[Symbol.asyncDispose]());
+  return { clock, store };
 }
 
 const gated = (key: string, user = "me") => {
@@ -77,7 +78,7 @@ Deno.test("a grant serves no other user, tool, pinned value or contract", async 
   world.write("team", "red");
   const [alice, bob] = await Promise.all(["alice", "bob"].map((name) => world.serve("--session", name)));
   const ref = refOf(await alice.call("bank__balance", WHY));
-  await storeOf(world).approvals.decide(ref, "approved", "a test");
+  await storeOf(world).store.decide(ref, { state: "approved", where: "a test" });
   refOf(await bob.call("bank__balance", WHY));
   refOf(await alice.call("bank__close", { team: "red", ...WHY }));
   world.write("team", "blue");
@@ -100,7 +101,7 @@ Deno.test("a grant serves no server that differs in a variable or a header, and 
     const weir = await world.serve();
     return await weir.call("bank__pay", WHY).finally(weir.close);
   };
-  const { approvals } = storeOf(world);
+  const { store } = storeOf(world);
   for (const name of ["test.key", "prod.key"]) world.write(name, "first-value");
   for (
     const [approved, ...others] of [
@@ -109,7 +110,7 @@ Deno.test("a grant serves no server that differs in a variable or a header, and 
     ]
   ) {
     const ref = refOf(await pay(approved));
-    await approvals.decide(ref, "approved", "a test");
+    await store.decide(ref, { state: "approved", where: "a test" });
     for (const other of others) assert.notEqual(refOf(await pay(other)), ref);
     world.write("test.key", `rotated-${ref}`);
     assert.equal((await pay(approved)).isError, undefined);
@@ -120,13 +121,13 @@ Deno.test("a gated call takes its rate token when it runs, and a throttled one o
   await using world = new World();
   const upstream = bank(world, { rules: asks("0s"), beside: `rate-limit "1/100h"` });
   const weir = await world.serve();
-  const { approvals } = storeOf(world);
+  const { store } = storeOf(world);
   const pay = (amount: number) => weir.call("bank__pay", { amount, ...WHY });
   const refs = [refOf(await pay(1)), refOf(await pay(2))];
-  for (const ref of refs) await approvals.decide(ref, "approved", "a test");
+  for (const ref of refs) await store.decide(ref, { state: "approved", where: "a test" });
   assert.equal((await pay(1)).isError, undefined);
   for (const amount of [2, 3]) assert.match(textOf(await pay(amount)), /rate limit/);
-  assert.deepEqual([(await approvals.status(refs[1])).state, await approvals.pending()], ["approved", []]);
+  assert.deepEqual([(await store.approvalStatus(refs[1])).state, await store.pendingApprovals()], ["approved", []]);
   assert.equal(upstream.calls().length, 1);
 });
 
@@ -158,16 +159,16 @@ Deno.test("three processes race for one grant, and the upstream sees one call ea
   await using world = new World();
   const upstream = bank(world, { rules: asks("0s") });
   const racers = await Promise.all([1, 2, 3].map(() => world.spawn("serve").initialize()));
-  const { approvals } = storeOf(world);
+  const { store } = storeOf(world);
   const rounds = Array.from({ length: 60 }, (_, round) => round);
   for (const amount of rounds) {
     const race = () => Promise.all([...racers, ...racers].map((weir) => weir.call("bank__pay", { amount, ...WHY })));
     const refs = new Set((await race()).map(({ result }) => refOf(result)));
     assert.equal(refs.size, 1);
-    await approvals.decide([...refs][0], "approved", "a test");
+    await store.decide([...refs][0], { state: "approved", where: "a test" });
     const lost = (await race()).filter(({ result }) => result.isError).map(({ result }) => refOf(result));
     assert.deepEqual(lost, Array(5).fill(lost[0]));
-    await approvals.decide(lost[0], "denied", "a test");
+    await store.decide(lost[0], { state: "denied", where: "a test" });
   }
   assert.deepEqual(upstream.calls().map((call) => call.arguments.amount), rounds);
   await outputOf(world, "audit", "verify");
@@ -192,10 +193,10 @@ Deno.test("a cancelled call spends no grant, and a rule added during the hold st
   await using world = new World();
   const upstream = bank(world, { rules: asks("50s") });
   const weir = await world.serve();
-  const { approvals } = storeOf(world);
+  const { store } = storeOf(world);
   const hold = (amount: number, signal?: AbortSignal) =>
     weir.client.callTool({ name: "bank__pay", arguments: { amount, ...WHY } }, undefined, { signal });
-  const nextRef = async () => (await eventually(async () => (await approvals.pending())[0])).ref;
+  const nextRef = async () => (await eventually(async () => (await store.pendingApprovals())[0])).ref;
 
   const cancel = new AbortController();
   const cancelled = assert.rejects(hold(1, cancel.signal));
@@ -203,15 +204,15 @@ Deno.test("a cancelled call spends no grant, and a rule added during the hold st
   cancel.abort();
   await cancelled;
   await weir.client.ping();
-  await approvals.decide(first, "approved", "a test");
+  await store.decide(first, { state: "approved", where: "a test" });
 
   const held = hold(2);
   const second = await nextRef();
   world.write("weir.kdl", `${world.read("weir.kdl")}rule "stop" effect="deny" { tools "bank__pay" }`);
   await eventually(async () => !(await weir.names()).includes("bank__pay"));
-  await approvals.decide(second, "approved", "a test");
+  await store.decide(second, { state: "approved", where: "a test" });
   await assert.rejects(held, /unknown tool/);
-  assert.equal((await approvals.find(first)).state, "approved");
+  assert.equal((await store.findApproval(first)).state, "approved");
   assert.deepEqual(upstream.calls(), []);
 });
 
@@ -257,28 +258,8 @@ Deno.test("the twenty-first pending request of a user is refused, until one is d
   assert.match(textOf(await alice.call("bank__pay", WHY)), /limit of 20 pending/);
   assert.equal(refOf(await alice.call("bank__pay", { amount: 3, ...WHY })), refs[3]);
   refOf(await bob.call("bank__pay", WHY));
-  await storeOf(world).approvals.decide(refs[0], "denied", "a test");
+  await storeOf(world).store.decide(refs[0], { state: "denied", where: "a test" });
   refOf(await alice.call("bank__pay", WHY));
-});
-
-Deno.test("a request lasts 24 hours, and a grant or a denial one hour from the decision", async () => {
-  await using world = new World();
-  const { approvals, clock } = storeOf(world);
-  const admit = async (key: string) => (await approvals.admit(gated(key), { claim: true })).approval!;
-  const [ignored, early, late, denied] = [await admit("a"), await admit("b"), await admit("c"), await admit("d")];
-  clock.now += 24 * HOUR - 1;
-  assert.equal((await approvals.pending()).length, 4);
-  for (const { ref } of [early, late, denied]) {
-    await approvals.decide(ref, ref === denied.ref ? "denied" : "approved", "");
-  }
-  clock.now += 1;
-  assert.deepEqual(await approvals.pending(), []);
-  await assert.rejects(approvals.decide(ignored.ref, "approved", ""), /has expired/);
-  clock.now += HOUR - 2;
-  assert.deepEqual([(await admit("b")).state, (await admit("d")).state], ["used", "denied"]);
-  clock.now += 1;
-  assert.equal((await approvals.status(late.ref)).state, "expired");
-  for (const key of "abcd") assert.equal((await admit(key)).state, "pending");
 });
 
 Deno.test("a reference that cannot be decided says why, and looking creates no database", async () => {
@@ -292,13 +273,17 @@ Deno.test("a reference that cannot be decided says why, and looking creates no d
   assert.match(await refusal("approve", "nope"), /unknown reference "nope"/);
   assert.equal(world.exists("state"), false);
 
-  const { approvals, clock } = storeOf(world);
-  const open = async (key: string) => (await approvals.admit(gated(key), { claim: true })).approval!.ref;
+  const { store, clock } = storeOf(world);
+  const open = async (key: string) => (await store.admit(gated(key), { claim: true })).approval!.ref;
+  clock.epoch -= 25 * HOUR;
+  const lapsed = await open("d");
+  clock.epoch += 25 * HOUR;
   const [approved, denied, used] = [await open("a"), await open("b"), await open("c")];
-  for (const ref of [approved, denied, used]) await approvals.decide(ref, ref === denied ? "denied" : "approved", "");
+  for (const ref of [approved, denied, used]) {
+    await store.decide(ref, { state: ref === denied ? "denied" : "approved", where: "a test" });
+  }
   await open("c");
-  clock.now -= 25 * HOUR;
-  assert.match(await refusal("approve", await open("d")), /has expired/);
+  assert.match(await refusal("approve", lapsed), /has expired/);
   assert.match(await refusal("approve", approved), /already approved\n/);
   assert.match(await refusal("deny", used), /already approved and used/);
   assert.match(await refusal("approve", denied), /already denied/);

@@ -1,10 +1,8 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
-import { appendAudit, AuditLog } from "../../src/store/audit.ts";
-import { planPrune, prune, verifyChain } from "../../src/store/sqlite/audit_chain.ts";
-import { newestRows } from "../../src/store/sqlite/audit_query.ts";
-import { Database } from "../../src/store/sqlite/database.ts";
+import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
+import { FakeClock } from "../support/fake_clock.ts";
 import { keptArguments } from "../../src/store/kept_arguments.ts";
 import { asks, auditOf, bank, outputOf, refOf, WHY } from "../support/gated.ts";
 import { RawClient } from "../support/raw_client.ts";
@@ -22,7 +20,8 @@ function runSql(file: string, sql: string) {
 
 /** Writes `perDay` rows on each of the first `days` days of March 2026. */
 async function fill(file: string, days: number, perDay = 1) {
-  using db = new Database(file);
+  const clock = new FakeClock();
+  await using store = new SqliteStore({ path: file, clock });
   for (let day = 0; day < days; day++) {
     const event = {
       event: "call",
@@ -30,13 +29,14 @@ async function fill(file: string, days: number, perDay = 1) {
       tool: `app__t${day}`,
       args: "{}",
     } as const;
-    await db.write(() => appendAudit(db, Array(perDay).fill(event), MARCH + day * DAY));
+    clock.epoch = MARCH + day * DAY;
+    await store.append(Array(perDay).fill(event));
   }
 }
 
 async function stateOf(file: string) {
-  using db = new Database(file);
-  return await verifyChain(db);
+  await using store = new SqliteStore({ path: file });
+  return await store.verify();
 }
 
 Deno.test("every decision is a row with its true cause, and no result or pinned value is kept", async () => {
@@ -245,25 +245,25 @@ Deno.test("prune removes the oldest rows, gives the space back, and keeps the re
 Deno.test("a verify that a prune overtakes still finds the chain whole", async () => {
   await using world = new World();
   await fill(fileOf(world), 4, 600);
-  using db = new Database(fileOf(world));
-  const plan = await planPrune(db, MARCH + 3 * DAY);
-  const verifying = verifyChain(db);
-  await prune(db, plan);
+  await using store = new SqliteStore({ path: fileOf(world) });
+  const plan = await store.planPrune(MARCH + 3 * DAY);
+  const verifying = store.verify();
+  await store.prune(plan);
   assert.equal((await verifying).rows, 601);
 });
 
 Deno.test("any text and any order of writes and prunes leaves a chain that verifies", async () => {
   await using world = new World();
-  using db = new Database(fileOf(world));
+  await using store = new SqliteStore({ path: fileOf(world) });
   const odd = fc.constantFrom("\0", "\ud800", "\ufeff", "'", "1", "e", "\r\n", "😀");
   const text = fc.string({ unit: fc.oneof(odd, fc.string({ unit: "binary", maxLength: 1 })) });
   const step = fc.oneof(fc.record({ tool: text, reason: text, args: text }), fc.constantFrom(0, Date.now() + DAY));
   await fc.assert(
     fc.asyncProperty(step, async (step) => {
-      if (typeof step === "number") await prune(db, await planPrune(db, step));
-      else await new AuditLog(db).record({ event: "call", decision: "allowed", ...step });
-      const [last] = await newestRows(db, {}, 1);
-      assert.equal((await verifyChain(db)).head.seq, last?.seq ?? 0);
+      if (typeof step === "number") await store.prune(await store.planPrune(step));
+      else await store.append([{ event: "call", decision: "allowed", ...step }]);
+      const [last] = await store.newestRows({}, 1);
+      assert.equal((await store.verify()).head.seq, last?.seq ?? 0);
     }),
     { seed: 4, numRuns: 300 },
   );

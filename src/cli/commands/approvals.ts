@@ -1,5 +1,4 @@
-import { Approvals } from "../../store/approvals.ts";
-import { Database } from "../../store/sqlite/database.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { parseJson } from "../../wire/json.ts";
 import { approvalText, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
@@ -12,8 +11,8 @@ export const command = defineCommand({
   example: "weir approvals",
   flags: { ...JSON_FLAG, ...UNUSED_CONFIG_FLAG },
   async run({ flags }): Promise<void> {
-    using db = new Database();
-    const pending = await new Approvals(db).pending();
+    await using store = new SqliteStore();
+    const pending = await store.pendingApprovals();
     if (flags.json) {
       return printJson(pending.map(({ ref, user, app, tool, args, justification, rule, expiresAt }) => {
         const expires_at = new Date(expiresAt).toISOString();

@@ -3,9 +3,8 @@ import { UsageError } from "../../base/errors.ts";
 import { suggest } from "../../base/suggest.ts";
 import { plural, quote } from "../../base/text.ts";
 import { type AuditFilter, type AuditRow, DECISIONS, toolWithApp } from "../../store/audit.ts";
-import { holdsHash, planPrune, prune, verifyChain } from "../../store/sqlite/audit_chain.ts";
-import { rowBatches } from "../../store/sqlite/audit_query.ts";
-import { Database } from "../../store/sqlite/database.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import type { Store } from "../../store/store.ts";
 import { parseJson } from "../../wire/json.ts";
 import { UNUSED_CONFIG_FLAG } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
@@ -85,33 +84,33 @@ function rowCells({ seq, at, event, decision, session, user, app, tool, ref, rea
   );
 }
 
-async function list(db: Database, flags: Flags): Promise<number> {
+async function list(store: Store, flags: Flags): Promise<number> {
   if (flags.limit && !/^[1-9]\d{0,14}$/.test(flags.limit)) throw new UsageError("--limit needs a number from 1 up");
   const limit = flags.limit ? Number(flags.limit) : flags.json ? undefined : DEFAULT_TABLE_ROWS;
   const heading = ["ROW", "TIME", "EVENT", "DECISION", "WHO", "TOOL", "DETAIL"];
   let count = 0;
-  for await (const rows of rowBatches(db, readFilter(flags), limit)) {
+  for await (const rows of store.rowBatches(readFilter(flags), limit)) {
     if (flags.json) rows.forEach((row) => printJson(rowJson(row), { oneLine: true }));
     else print(table([...count === 0 ? [heading] : [], ...rows.map(rowCells)]));
     count += rows.length;
   }
-  if (count === 0 && !flags.json) tell(`No rows found in ${db.path}.`);
+  if (count === 0 && !flags.json) tell(`No rows found in ${store.location}.`);
   if (count === limit && !flags.limit) tell(`These are the newest ${limit} rows; see more with --limit or --json.`);
   return 0;
 }
 
-async function verify(db: Database, { head, json }: Flags): Promise<number> {
+async function verify(store: Store, { head, json }: Flags): Promise<number> {
   if (head && !/^[0-9a-f]{64}$/.test(head)) throw new UsageError("--head needs the 64 hex digits that verify printed");
-  const state = await verifyChain(db);
+  const state = await store.verify();
   if (state.ok && state.rows === 0) {
     // Even a prune leaves a row, and a log that was wiped looks like one that was never written.
-    const problem = `there is no audit log at ${db.path}, or it is empty`;
+    const problem = `there is no audit log at ${store.location}, or it is empty`;
     if (json) printJson({ ok: false, seq: null, problem });
     else print(`Nothing was verified: ${problem}.`);
     tell("If weir has served calls, the log was removed or emptied, or WEIR_STATE_DIR names another folder.");
     return 1;
   }
-  if (state.ok && (!head || await holdsHash(db, head))) {
+  if (state.ok && (!head || await store.holdsHash(head))) {
     if (json) printJson(state);
     else print(`The chain is intact: ${plural(state.rows, "row")}.\nHead: ${state.head.hash}`);
     return 0;
@@ -120,17 +119,17 @@ async function verify(db: Database, { head, json }: Flags): Promise<number> {
   const broken = state.ok ? { ok: false, seq: null, problem: lost } : state;
   if (json) printJson(broken);
   else print(`The chain is broken: ${broken.problem}.`);
-  tell(`Keep a copy of ${db.path}, and trust no row from the break on.`);
+  tell(`Keep a copy of ${store.location}, and trust no row from the break on.`);
   return 1;
 }
 
-async function pruneOld(db: Database, flags: Flags): Promise<number> {
+async function pruneOld(store: Store, flags: Flags): Promise<number> {
   const before = readDate("--before", flags.before);
   if (before === undefined) throw new UsageError("prune needs --before DATE");
-  const plan = await planPrune(db, before);
+  const plan = await store.planPrune(before);
   const what = `${plural(plan.rows, "row")} from before ${new Date(before).toISOString()}`;
   if (plan.rows > 0) confirmOrThrow(`Remove ${what}?`, flags.yes);
-  await prune(db, plan);
+  await store.prune(plan);
   print(`Removed ${what}.`);
   return 0;
 }
@@ -153,7 +152,7 @@ export const command = defineCommand({
     // A filter that prune ignored would remove more than was meant.
     const stray = Object.entries(flags).find(([flag, value]) => value && flag !== "config" && !takes.includes(flag));
     if (stray) throw new UsageError(`audit ${name} does not take --${stray[0]}`);
-    using db = new Database();
-    return await run(db, flags);
+    await using store = new SqliteStore();
+    return await run(store, flags);
   },
 });

@@ -14,7 +14,7 @@ import {
 import { appendAudit, storable } from "../audit.ts";
 import { keptArguments } from "../kept_arguments.ts";
 import type { Admission, AdmitOptions, Ruling } from "../store.ts";
-import { peekToken, takeToken } from "./buckets.ts";
+import { takeToken } from "./buckets.ts";
 import type { Database } from "./database.ts";
 
 const STATUS_COLUMNS = "ref, user, state, expires_at AS expiresAt";
@@ -85,8 +85,20 @@ function move(
   return { ...approval, state, expiresAt };
 }
 
+/** What was opened or decided while the clock ran ahead must not last that much longer. */
+function capExpiries(db: Database): void {
+  const now = db.clock.now();
+  db.sql("UPDATE approvals SET expires_at = ?1 WHERE expires_at > ?1 AND state = 'pending'").run(
+    now + DECIDE_WITHIN_MS,
+  );
+  db.sql("UPDATE approvals SET expires_at = ?1 WHERE expires_at > ?1 AND state != 'pending'").run(
+    now + DECISION_LASTS_MS,
+  );
+}
+
 export function admit(db: Database, call: GatedCall, { claim, bucket }: AdmitOptions): Admission {
-  const waitMs = bucket && peekToken(db, bucket);
+  capExpiries(db);
+  const waitMs = bucket && takeToken(db, bucket, 0);
   if (waitMs) return { kind: "throttled", waitMs };
   const approval = approvalInForce(db, call.key);
   if (approval?.state === "approved" && claim) {
@@ -100,4 +112,18 @@ export function admit(db: Database, call: GatedCall, { claim, bucket }: AdmitOpt
 export function decide(db: Database, ref: string, { state, where }: Ruling): Approval {
   const approval = expectOpen(ref, findApproval(db, ref), state);
   return move(db, approval, state, db.clock.now() + DECISION_LASTS_MS, { reason: `decided in ${where}` });
+}
+
+/** Empties about `bytes` of the requests that were opened before `before` and are finished. Tells whether there were any. */
+export function forgetArguments(db: Database, before: number, bytes: number): boolean {
+  const finished = db.sql(`SELECT ref, 4096 + octet_length(args) AS size FROM approvals
+    WHERE created_at < ? AND (state IN ('used', 'denied') OR expires_at <= ?)
+      AND (octet_length(args) > 2 OR justification IS NOT NULL) LIMIT 500`).all(before, db.clock.now());
+  for (const { ref, size } of finished) {
+    // An expired request that the clock's correction brought back must not be approved unseen.
+    db.sql(`UPDATE approvals SET args = '{}', justification = NULL,
+      call_key = iif(state = 'denied', call_key, '') WHERE ref = ?`).run(ref);
+    if ((bytes -= size as number) <= 0) break;
+  }
+  return finished.length > 0;
 }

@@ -1,22 +1,8 @@
-// Checking the audit log's hash chain, and shortening the log so that the rest still verifies.
+// Checking the audit log's hash chain.
 import { delay } from "../../base/async.ts";
-import { WeirError } from "../../base/errors.ts";
-import { plural } from "../../base/text.ts";
-import {
-  appendAudit,
-  type AuditRow,
-  chainHead,
-  type ChainPosition,
-  type ChainState,
-  expectedHash,
-  GENESIS,
-} from "../audit.ts";
-import type { PrunePlan } from "../store.ts";
+import { type AuditRow, chainHead, type ChainPosition, type ChainState, expectedHash, GENESIS } from "../audit.ts";
 import { BATCH_ROWS, SELECT_ROWS } from "./audit_query.ts";
 import type { Database } from "./database.ts";
-
-/** Calls wait while rows are removed, so a long log goes in several steps. */
-const PRUNE_STEP_ROWS = 100_000;
 
 /** What the oldest row follows: the last row that was pruned, as the newest `prune` row records it. */
 function anchorOf(db: Database): ChainPosition {
@@ -72,36 +58,4 @@ export async function verifyChain(db: Database): Promise<ChainState> {
 /** Whether `hash` was once the head. The chain has no key, so only a hash kept elsewhere shows that it was rewritten. */
 export function holdsHash(db: Database, hash: string): Promise<boolean> {
   return db.read(() => anchorOf(db).hash === hash || Boolean(db.sql("SELECT 1 FROM audit WHERE hash = ?").get(hash)));
-}
-
-/** The rows up to the first that is not older than `before`. Throws on a broken chain, which pruning would conceal. */
-export async function planPrune(db: Database, before: number): Promise<PrunePlan> {
-  const state = await verifyChain(db);
-  if (!state.ok) throw new WeirError(`nothing was pruned, since that would conceal a broken chain: ${state.problem}`);
-  return await db.read(() => {
-    const kept = db.sql("SELECT seq FROM audit WHERE at >= ? ORDER BY seq LIMIT 1").get(new Date(before).toISOString());
-    const through = Math.min(state.head.seq, kept ? kept.seq as number - 1 : Infinity);
-    return {
-      rows: db.sql("SELECT count(*) AS rows FROM audit WHERE seq <= ?").get(through)!.rows as number,
-      through,
-      before,
-    };
-  });
-}
-
-/** Removes the planned rows. A chained `prune` row records the last of them, and becomes the anchor for the rest. */
-export async function prune(db: Database, { rows, through }: PrunePlan): Promise<void> {
-  function removeOldest(): boolean {
-    const { seq, count } = db.sql(`SELECT max(seq) AS seq, count(*) AS count
-      FROM (SELECT seq FROM audit WHERE seq <= ? ORDER BY seq LIMIT ${PRUNE_STEP_ROWS})`).get(through)!;
-    if (count === 0) return false;
-    const { hash } = db.sql("SELECT hash FROM audit WHERE seq = ?").get(seq)!;
-    const reason = `removed ${plural(count as number, "row")}, up to row ${seq}`;
-    appendAudit(db, [{ event: "prune", decision: "pruned", reason, args: JSON.stringify({ seq, hash }) }]);
-    db.sql("DELETE FROM audit WHERE seq <= ?").run(seq);
-    db.sql("PRAGMA incremental_vacuum").all();
-    return seq !== through;
-  }
-  // The pause lets waiting writers in.
-  while (rows > 0 && await db.write(removeOldest)) await delay(100);
 }

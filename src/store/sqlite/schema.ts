@@ -1,6 +1,8 @@
-/** Step n takes the database from version n to n + 1. A step that was released is never edited. */
-export const MIGRATIONS: readonly string[] = [
-  `
+/** A gateway refuses a file of a higher version than its own, so this changes only when it could not work with one. */
+export const VERSION = 1;
+
+/** Released gateways insert into these tables by position and act on every approval in them, so they never change. */
+export const BASE_SCHEMA = `
   -- AUTOINCREMENT remembers the highest number given, which is how a removed last row shows.
   CREATE TABLE audit (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -40,5 +42,12 @@ export const MIGRATIONS: readonly string[] = [
     tokens REAL NOT NULL,
     updated_at INTEGER NOT NULL
   );
-  `,
-];
+`;
+
+/**
+ * The tables and indexes that came later, by name. A file gets those that it lacks. An older gateway that is still
+ * running never looks at them, and so keeps working. One that was released is never edited.
+ */
+export const ADDITIONS: Readonly<Record<string, string>> = {
+  approvals_by_user: "CREATE INDEX approvals_by_user ON approvals (user, state, expires_at)",
+};

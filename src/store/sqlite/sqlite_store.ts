@@ -13,10 +13,12 @@ import {
 import type { Bucket } from "../bucket.ts";
 import type { Admission, AdmitOptions, AppendOptions, PrunePlan, Ruling, Store } from "../store.ts";
 import * as approvals from "./approvals.ts";
-import { holdsHash, planPrune, prune, verifyChain } from "./audit_chain.ts";
+import { holdsHash, verifyChain } from "./audit_chain.ts";
 import { countRows, newestRows, rowBatches } from "./audit_query.ts";
 import { peekToken, takeToken } from "./buckets.ts";
 import { Database } from "./database.ts";
+import { planPrune, prune } from "./prune.ts";
+import { keepReserve } from "./reserve.ts";
 
 export interface SqliteOptions {
   /** Default: `weir.db` in the state folder. */
@@ -28,7 +30,8 @@ export interface SqliteOptions {
 /** The store of one person's processes on one machine. It opens its file on first use. */
 export class SqliteStore implements Store {
   readonly #db: Database;
-  readonly #queue = new AppendQueue((events) => this.#db.write(() => appendAudit(this.#db, events)));
+  readonly #queue = new AppendQueue((events) => this.#commit(events));
+  #hasReserve = false;
 
   constructor({ path, clock = SYSTEM_CLOCK }: SqliteOptions = {}) {
     this.#db = new Database(path, clock);
@@ -113,5 +116,11 @@ export class SqliteStore implements Store {
   async [Symbol.asyncDispose](): Promise<void> {
     await this.#queue.settled();
     this.#db[Symbol.dispose]();
+  }
+
+  async #commit(events: AuditEvent[]): Promise<number> {
+    const seq = await this.#db.write(() => appendAudit(this.#db, events));
+    this.#hasReserve ||= keepReserve(this.#db);
+    return seq;
   }
 }

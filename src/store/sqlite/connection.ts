@@ -1,0 +1,113 @@
+import { DatabaseSync, type StatementSync } from "node:sqlite";
+import { WeirError } from "../../base/errors.ts";
+import { MIB } from "../../base/limits.ts";
+import { ADDITIONS, BASE_SCHEMA, VERSION } from "./schema.ts";
+
+/** What the write-ahead log shrinks back to. SQLite copies it into the database when it is half that long. */
+const WAL_LIMIT_BYTES = 8 * MIB;
+
+/** One open SQLite file. Nothing here waits: a lock that another process holds is an error. */
+export class Connection {
+  readonly #db: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+  #hasAdditions = false;
+
+  constructor(private readonly location: string) {
+    this.#db = new DatabaseSync(location);
+    try {
+      this.execute("PRAGMA busy_timeout = 0");
+      const isNew = this.#version() === 0;
+      // Lets a prune give the space back. It takes effect only on a file that is still empty.
+      if (isNew) this.execute("PRAGMA auto_vacuum = INCREMENTAL");
+      this.execute(`PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = NORMAL;
+        PRAGMA secure_delete = FAST;
+        PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`);
+      if (isNew) this.addMissingTables();
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  sql(text: string): StatementSync {
+    return this.#statements.getOrInsertComputed(text, () => this.#db.prepare(text));
+  }
+
+  /** Runs statements that each end their line. Deno's `exec` drops the error code, by which a busy file is told. */
+  execute(script: string): void {
+    for (const statement of script.trim().split(";\n")) this.#db.prepare(statement).all();
+  }
+
+  transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: () => T): T {
+    this.sql(begin).run();
+    try {
+      // A newer weir may migrate the file while this one runs.
+      this.#version();
+      const result = work();
+      this.sql("COMMIT").run();
+      return result;
+    } catch (error) {
+      if (this.#db.isTransaction) this.execute("ROLLBACK");
+      throw error;
+    }
+  }
+
+  /** Tells whether any was missing. */
+  addMissingTables(): boolean {
+    const lacksSome = !this.#hasAdditions && this.#missingAdditions().length > 0;
+    if (lacksSome) {
+      this.transaction("BEGIN IMMEDIATE", () => {
+        if (this.#version() === 0) this.execute(`${BASE_SCHEMA}PRAGMA user_version = ${VERSION}`);
+        for (const statement of this.#missingAdditions()) this.execute(statement);
+      });
+      this.checkpoint();
+    }
+    this.#hasAdditions = true;
+    return lacksSome;
+  }
+
+  /** Copies the write-ahead log into the database as far as it can, and tells whether all of it is there now. */
+  checkpoint(mode: "PASSIVE" | "TRUNCATE" = "PASSIVE"): boolean {
+    try {
+      const { busy, log, checkpointed } = this.sql(`PRAGMA wal_checkpoint(${mode})`).all()[0];
+      return !busy && log === checkpointed;
+    } catch {
+      // What was committed is still in the write-ahead log.
+      return false;
+    }
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+
+  /**
+   * The last connection to close copies its write-ahead log into the database, and removes whatever has that file's
+   * name by then. A read-only connection does neither, so one is made to be the last.
+   */
+  closeWithoutCheckpoint(): void {
+    let last: DatabaseSync | undefined;
+    try {
+      last = new DatabaseSync(this.location, { readOnly: true });
+      last.prepare("PRAGMA user_version").all();
+    } catch {
+      // It has its lock even if it cannot read.
+    }
+    this.close();
+    last?.close();
+  }
+
+  #missingAdditions(): string[] {
+    const present = new Set(this.sql("SELECT name FROM sqlite_schema").all().map(({ name }) => name));
+    return Object.entries(ADDITIONS).filter(([name]) => !present.has(name)).map(([, statement]) => statement);
+  }
+
+  #version(): number {
+    const version = this.sql("PRAGMA user_version").get()!.user_version as number;
+    if (version <= VERSION) return version;
+    throw new WeirError(
+      `the state database ${this.location} is of version ${version}, newer than this weir; upgrade weir`,
+    );
+  }
+}

@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
+import { SYSTEM_CLOCK } from "../../src/base/clock.ts";
+import { ADDITIONS, BASE_SCHEMA } from "../../src/store/sqlite/schema.ts";
+import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
+import { FakeClock } from "../support/fake_clock.ts";
+import { asks, auditOf, bank, outputOf, refOf, WHY } from "../support/gated.ts";
+import { WEIR, World } from "../support/world.ts";
+import { call, storeContract } from "./contract.ts";
+
+const MIB = 1024 * 1024;
+const fileOf = (world: World) => world.path("state", "weir.db");
+const large = (count: number) => Array(count).fill(call("t", { args: JSON.stringify({ text: "x".repeat(8000) }) }));
+
+storeContract("SQLite", (world, clock) => new SqliteStore({ path: fileOf(world), clock }));
+
+Deno.test("an older file is read while locked, and gains its tables without a new version", async () => {
+  await using world = new World();
+  Deno.mkdirSync(world.path("state"));
+  using older = new DatabaseSync(fileOf(world));
+  older.exec(`PRAGMA journal_mode = WAL; ${BASE_SCHEMA} PRAGMA user_version = 1; BEGIN IMMEDIATE`);
+  await using store = new SqliteStore({ path: fileOf(world), clock: new FakeClock() });
+  assert.equal(await store.countRows({}), 0);
+  older.exec("COMMIT; CREATE TABLE from_a_later_release (a)");
+  await store.append([call()]);
+  const names = older.prepare("SELECT name FROM sqlite_schema").all().map(({ name }) => name);
+  assert.deepEqual(Object.keys(ADDITIONS).filter((name) => !names.includes(name)), []);
+  assert.equal(older.prepare("PRAGMA user_version").get().user_version, 1);
+});
+
+Deno.test("of 200 calls that meet a lock only one keeps trying, and each gives up after 5 s", async () => {
+  await using world = new World();
+  const clock = new FakeClock();
+  let pauses = 0;
+  const after = (ms, run) => (pauses++, clock.after(ms, run));
+  await using store = new SqliteStore({
+    path: fileOf(world),
+    clock: { ...SYSTEM_CLOCK, elapsed: clock.elapsed, after },
+  });
+  await store.append([call()]);
+  using holder = new DatabaseSync(fileOf(world));
+  holder.exec("BEGIN IMMEDIATE");
+  const take = () => store.takeToken({ id: "b", limit: { count: 9, perMs: 1 } }).catch(({ message }) => message);
+  const early = Array.from({ length: 200 }, take);
+  await clock.advance(4000);
+  const late = take();
+  assert.equal(await store.countRows({}), 1);
+  await clock.advance(1020);
+  for (const message of await Promise.all(early)) assert.match(message, /is locked by another process/);
+  assert.ok(pauses < 1000, `${pauses} pauses`);
+  holder.exec("COMMIT");
+  await clock.advance(20);
+  assert.equal(await late, 0);
+});
+
+for (const removed of [["-wal", "-shm"], ["-wal"], ["-shm"]]) {
+  Deno.test(`no row is lost and no approval runs twice when ${removed} is removed under two gateways`, async () => {
+    await using world = new World();
+    const upstream = bank(world, { rules: asks("0s") });
+    const gateways = await Promise.all([1, 2].map(() => world.spawn("serve").initialize()));
+    const pay = async (weir) => (await weir.call("bank__pay", WHY)).result;
+    await outputOf(world, "approve", refOf(await pay(gateways[0])), "--yes");
+    for (const weir of gateways) await weir.call("bank__balance");
+    for (const suffix of removed) Deno.removeSync(fileOf(world) + suffix);
+    await world.weir("audit");
+    assert.equal((await pay(gateways[0])).isError, undefined);
+    for (const weir of [...gateways, ...gateways]) await weir.call("bank__balance");
+    for (const weir of gateways) weir.child.kill("SIGKILL");
+    refOf(await pay(await world.spawn("serve").initialize()));
+    assert.deepEqual([(await auditOf(world, "--decision", "allowed")).length, upstream.calls().length], [7, 7]);
+    assert.match(gateways[0].stderr, /was removed while in use/);
+    await outputOf(world, "audit", "verify");
+  });
+}
+
+Deno.test("a gateway whose write-ahead log was removed does not write it over what others did since", async () => {
+  await using world = new World();
+  bank(world, { rules: asks("0s") });
+  const idle = await world.spawn("serve").initialize();
+  const pay = async (weir) => (await weir.call("bank__pay", WHY)).result;
+  await outputOf(world, "approve", refOf(await pay(idle)), "--yes");
+  await idle.call("bank__balance");
+  for (const suffix of ["-wal", "-shm"]) Deno.removeSync(fileOf(world) + suffix);
+  const other = await world.spawn("serve").initialize();
+  assert.equal((await pay(other)).isError, undefined);
+  await other.call("bank__close");
+  await other.close();
+  refOf(await pay(idle));
+  assert.equal((await auditOf(world, "--tool", "bank__close")).length, 1);
+  await outputOf(world, "audit", "verify");
+});
+
+Deno.test("pruning large rows beside a gateway refuses no call, and gives the space back at once", async () => {
+  await using world = new World();
+  bank(world);
+  {
+    await using store = new SqliteStore({ path: fileOf(world), clock: new FakeClock() });
+    for (let batch = 0; batch < 8; batch++) await store.append(large(500));
+  }
+  const weir = await world.serve();
+  let [isDone, longestWal] = [false, 0];
+  const pruning = outputOf(world, "audit", "prune", "--before", "2026-01-02", "--yes").finally(() => isDone = true);
+  while (!isDone) {
+    assert.equal((await weir.call("bank__pay")).isError, undefined);
+    longestWal = Math.max(longestWal, Deno.statSync(`${fileOf(world)}-wal`).size);
+    await new Promise((resolve) => setTimeout(resolve, 5));
+  }
+  assert.match(await pruning, /Removed 4000 rows/);
+  assert.ok(longestWal < 16 * MIB, `${longestWal} bytes`);
+  assert.ok(Deno.statSync(fileOf(world)).size < 4 * MIB);
+  await outputOf(world, "audit", "verify");
+});
+
+const MOUNT = ["unshare", "--map-root-user", "--mount", "sh", "-ec"];
+const canMount = Deno.build.os === "linux" &&
+  new Deno.Command("env", { args: [...MOUNT, "mount -t tmpfs none /tmp"] }).outputSync().success;
+
+Deno.test("prune frees space on a disk that is full to the last byte", { ignore: !canMount }, async () => {
+  await using world = new World();
+  {
+    await using store = new SqliteStore({ path: world.path("seed", "weir.db"), clock: new FakeClock() });
+    for (let batch = 0; batch < 10; batch++) await store.append(large(100));
+    await using later = new SqliteStore({ path: world.path("seed", "weir.db") });
+    await later.append(large(500));
+  }
+  const script =
+    `mkdir state; mount -t tmpfs -o size=24m none state; cp seed/* state; cat /dev/zero > state/filler || true
+    "$@" audit prune --before 2026-01-02 --yes; "$@" audit verify; wc -c < state/weir.db`;
+  const { stdout, stderr } = await world.command([...MOUNT, script, "sh", ...WEIR]).output();
+  const [output, errors] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
+  assert.match(output, /Removed 1000 rows.*\nThe chain is intact/, errors);
+  assert.ok(Number(output.trim().split("\n").at(-1)) < 5 * MIB, output);
+});
