@@ -5,10 +5,11 @@ import { resolveFrom } from "../base/folders.ts";
 import { MAX_FILE_BYTES } from "../base/limits.ts";
 import { quote } from "../base/text.ts";
 import { readSourceNode } from "../guardfile/parse_source.ts";
-import { openFile } from "../kdl/file_kind.ts";
-import { type Field, type KdlNode, type OpenNode, readNamed, readNodes } from "../kdl/reader.ts";
-import { AGENCIES, ATTESTATIONS, type Kind, KINDS, SUBJECT_TYPES } from "../policy/types.ts";
+import { type Field, type KdlNode, type OpenNode, readNamed } from "../kdl/reader.ts";
+import { AGENCIES, ATTESTATIONS, type Kind, KINDS, type Rule, SUBJECT_TYPES } from "../policy/types.ts";
+import { type FileReader, nodesNamed, openWithIncludes } from "./include.ts";
 import { readRules } from "./parse_rule.ts";
+import { readTests } from "./parse_tests.ts";
 import { readSize } from "./size.ts";
 import {
   type AppConfig,
@@ -99,30 +100,66 @@ function readSession(name: string, { props, children }: OpenNode, roles: string[
   };
 }
 
-/** Parses a gateway file's text. `file` names it in errors, and relative paths are relative to it. */
-export async function parseConfig(text: string, file: string): Promise<Config> {
-  const path = resolve(file);
-  const folder = dirname(path);
-  const top = openFile(readNodes(text, file), file, "gateway file", {
-    once: ["catalog"],
-    many: ["app", "role", "session", "rule"],
-  });
-  const catalog = readCatalog(top.one("catalog"));
-  const apps = readNamed(top.all("app"), APP, (_, app) => readApp(app, catalog.nativeApp, folder));
+/** Renaming weir's own tools would take them out from under another file's rule. */
+function checkNativeApp({ nativeApp }: CatalogOptions, catalog: KdlNode, others: Rule[]): void {
+  if (nativeApp === DEFAULT_CATALOG.nativeApp) return;
+  const prefix = `${DEFAULT_CATALOG.nativeApp}__`;
+  const namesPrefix = (glob: string): boolean => {
+    const [start] = glob.split("*");
+    return start !== "" && (start.startsWith(prefix) || prefix.startsWith(start));
+  };
+  const lifted = others.find(({ effect, tools }) => effect !== "allow" && tools.some(namesPrefix));
+  if (lifted) {
+    catalog.fail(`native-app would lift the rule ${quote(lifted.name)} at ${lifted.where}; remove native-app`);
+  }
+}
+
+function readIfPresent(path: string): string | undefined {
+  return readTextIfPresent(path, MAX_FILE_BYTES);
+}
+
+/**
+ * Parses a gateway file's text, and the files that it includes, which `read` gives. `file` names it in errors. A
+ * relative path is relative to the file in which it stands.
+ */
+export async function parseConfig(text: string, file: string, read: FileReader = readIfPresent): Promise<Config> {
+  const files = openWithIncludes(text, file, read);
+  const holders = new Map(["catalog", "app", "session", "rule"].flatMap((name) => [...nodesNamed(files, name)]));
+  const all = (name: string): KdlNode[] => files.flatMap(({ top }) => top.all(name));
+  const folderOf = ({ node }: OpenNode): string => dirname(holders.get(node)!);
+
+  const [catalogNode, second] = all("catalog");
+  second?.fail(`catalog is repeated (first at ${catalogNode.where}); keep one`);
+  const catalog = readCatalog(catalogNode);
+  const apps = readNamed(all("app"), APP, (_, app) => readApp(app, catalog.nativeApp, folderOf(app)));
   const appNames = [...apps.keys()];
   const roles = readNamed(
-    top.all("role"),
+    all("role"),
     ROLE,
     (_, role) =>
       KINDS.flatMap((kind) => role.children.all(BINDING_NODES[kind]).map((node) => readBinding(kind, node, appNames))),
   );
   const roleNames = [...roles.keys()];
-  const sessions = readNamed(top.all("session"), SESSION, (name, node) => readSession(name, node, roleNames, folder));
-  return { path, catalog, apps, roles, sessions, rules: await readRules(top.all("rule"), roleNames) };
+  const sessions = readNamed(
+    all("session"),
+    SESSION,
+    (name, node) => readSession(name, node, roleNames, folderOf(node)),
+  );
+  const ruleNodes = all("rule");
+  const rules = await readRules(ruleNodes, roleNames);
+  const elsewhere = rules.filter((_, index) => holders.get(ruleNodes[index]) !== holders.get(catalogNode));
+  checkNativeApp(catalog, catalogNode, elsewhere);
+  const paths = files.map(({ path }) => path).reverse();
+  return { path: paths[0], files: paths, catalog, apps, roles, sessions, rules, tests: readTests(all("test")) };
 }
 
-export async function loadConfig(file: string): Promise<Config> {
-  const text = readTextIfPresent(file, MAX_FILE_BYTES);
+/** `onRead` hears of each file before it is read, so that a watcher can follow one that is missing or broken. */
+export async function loadConfig(file: string, onRead?: (path: string) => void): Promise<Config> {
+  const read = (path: string): string | undefined => {
+    onRead?.(resolve(path));
+    return readIfPresent(path);
+  };
+  const text = read(file);
   if (text === undefined) throw new WeirError(`${file}: no such gateway file; create it, or name one with --config`);
-  return await parseConfig(text, file);
+  return await parseConfig(text, file, read);
 }

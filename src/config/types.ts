@@ -1,5 +1,6 @@
 import type { ValueSource } from "../guardfile/types.ts";
 import type { Kind, Rule, Subject } from "../policy/types.ts";
+import type { JsonObject } from "../wire/json.ts";
 
 export interface CatalogOptions {
   policyFilter: boolean;
@@ -50,12 +51,29 @@ export interface SessionConfig {
   token?: ValueSource;
 }
 
-/** A parsed `weir.kdl`. */
+export const EXPECTATIONS = ["allowed", "gated", "refused", "hidden"] as const;
+
+/** A `test` node: a call, and what should come of it. */
+export interface PolicyTest {
+  name: string;
+  where: string;
+  session: string;
+  tool: string;
+  args: JsonObject;
+  expect: typeof EXPECTATIONS[number];
+  /** The rule that should decide. */
+  rule?: string;
+}
+
+/** A parsed `weir.kdl`, with the files that it includes. */
 export interface Config {
   path: string;
+  /** Every gateway file that was read, `path` first. */
+  files?: string[];
   catalog: CatalogOptions;
   apps: Map<string, AppConfig>;
   roles: Map<string, Binding[]>;
   sessions: Map<string, SessionConfig>;
   rules: Rule[];
+  tests?: PolicyTest[];
 }

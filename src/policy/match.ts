@@ -1,4 +1,5 @@
-import { GlobIndex, matchesGlob } from "./glob.ts";
+import { matchesGlob } from "../base/glob.ts";
+import { GlobIndex } from "./glob.ts";
 import { ATTESTATIONS, type Rule, type Subject, type Target, type Who } from "./types.ts";
 import { allowsUri, catchesUri } from "./uri.ts";
 

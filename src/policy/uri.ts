@@ -1,6 +1,6 @@
 // A URI is forwarded as it came, and servers differ in how they read one: some undo escapes once, some twice, and some
 // take "\" for "/". So a glob that allows must match every reading, and a glob that denies may match any.
-import { matchesGlob } from "./glob.ts";
+import { matchesGlob } from "../base/glob.ts";
 import { toNfc } from "./nfc.ts";
 
 export const MAX_URI_LENGTH = 16_384;
@@ -30,6 +30,8 @@ interface Readings {
   lax: Reading;
   /** The lax path with its `..` left in. */
   unresolved: string;
+  /** The strict path with its `..` left in, unless every server of this scheme resolves them. */
+  opaque?: string;
 }
 
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
@@ -93,14 +95,19 @@ function split(uri: string): Reading | undefined {
 /** Undefined for text that is no URI, or in which servers would disagree on where a `..` leads. */
 function readingsOf(uri: string): Readings | undefined {
   const parts = uri.length <= MAX_URI_LENGTH && !CONTROL.test(uri) && uri === uri.trim() ? split(uri) : undefined;
-  const [strict, lax] = [strictText, laxText].map((decode) => parts && read(parts, decode));
+  if (!parts) return undefined;
+  const [strict, lax] = [strictText, laxText].map((decode) => read(parts, decode));
   if (!strict || !lax || CONTROL.test(lax.authority + lax.path)) return undefined;
   if (PARENT.test(lax.authority ?? "") || PARENT.test(lax.tail)) return undefined;
   const unresolved = lax.path.replace(/\/{2,}/g, "/");
   if (PARENT.test(unresolved) && unresolved !== strict.path) return undefined;
   const [strictPath, laxPath] = [strict.path, unresolved].map(withoutDots);
   if (strictPath === undefined || laxPath === undefined || PARENT.test(laxPath)) return undefined;
-  return { strict: { ...strict, path: strictPath }, lax: { ...lax, path: laxPath }, unresolved };
+  const hasEscapedDot = /%2e/i.test(parts.path);
+  if (hasEscapedDot && PARENT.test(parts.path)) return undefined;
+  const isResolved = !hasEscapedDot && (strict.scheme === "file" || WEB_SCHEMES.includes(strict.scheme));
+  const opaque = isResolved ? undefined : strict.path;
+  return { strict: { ...strict, path: strictPath }, lax: { ...lax, path: laxPath }, unresolved, opaque };
 }
 
 function textOf({ scheme, authority, path, tail }: Reading): string {
@@ -130,9 +137,10 @@ function covers(glob: Reading, uri: Reading): boolean {
 /** A glob that does not begin like a URI, such as `*.md`, is compared as text. */
 function allows(glob: string, uri: Readings): boolean {
   const pattern = readingsOf(glob);
-  if (pattern) return covers(pattern.strict, uri.strict) && covers(pattern.lax, uri.lax);
+  const stricter = uri.opaque === undefined ? [uri.strict] : [uri.strict, { ...uri.strict, path: uri.opaque }];
+  if (pattern) return stricter.every((reading) => covers(pattern.strict, reading)) && covers(pattern.lax, uri.lax);
   const text = laxText(glob) ?? glob;
-  return [uri.strict, uri.lax].every((reading) =>
+  return [...stricter, uri.lax].every((reading) =>
     matchesGlob(text, textOf(reading)) && (/[?#]/.test(text) || matchesGlob(text, textOf({ ...reading, tail: "" })))
   );
 }

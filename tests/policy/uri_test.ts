@@ -40,6 +40,8 @@ Deno.test("a glob allows what stays inside it", () => {
     ["file:///a/*", ["file:///%61/b"], ["file:///%2561/b", "file:///A/b", "file://host/a/b"]],
     ["https://*.My.example/*", ["https://A.my.example:443/b"], ["https://x/.my.example/", "https://x?.my.example/"]],
     ["https://my.example:*/*", ["https://my.example:8443/"], ["https://my.example:1@other.example/"]],
+    ["db://h/open/*", ["db://h/open/a/../b"], ["db://h/closed/../open/b"]],
+    ["file:///a/*", ["file:///b/../a/c", "file:///a/b/%2e%2e/c"], ["file:///b/%2e%2e/a/c"]],
     ["db://t?id=*", ["db://t?id=1"], ["db://t?other=1"]],
   ];
   for (const [glob, inside, outside] of rows) {

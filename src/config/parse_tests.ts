@@ -1,0 +1,39 @@
+import { type Field, type KdlNode, readNamed } from "../kdl/reader.ts";
+import { isObject, type JsonObject, parseJson } from "../wire/json.ts";
+import { EXPECTATIONS, type PolicyTest } from "./types.ts";
+
+const TEST = {
+  usage: `test "name" session="me" tool="app__tool" expect="refused" { args #"{"path": "/etc"}"# }`,
+  props: ["session", "tool", "expect", "rule"],
+  once: ["args"],
+};
+
+function readArguments(field: Field): JsonObject {
+  const text = field.text();
+  try {
+    const args = parseJson(text);
+    if (isObject(args)) return args;
+  } catch {
+    // Said below, without the text.
+  }
+  return field.fail(`args must be a JSON object; write: args #"{"path": "/etc"}"#`);
+}
+
+/** A session, tool or rule that does not exist is left for the test to fail on, so that it never stops a gateway. */
+export function readTests(nodes: KdlNode[]): PolicyTest[] {
+  const tests = readNamed(nodes, TEST, (name, test): PolicyTest => {
+    const args = test.children.one("args")?.only(`args #"{"path": "/etc"}"#`);
+    return {
+      name,
+      get where(): string {
+        return test.node.where;
+      },
+      session: test.needProp("session").word(),
+      tool: test.needProp("tool").word(),
+      expect: test.needProp("expect").oneOf(EXPECTATIONS),
+      rule: test.props.get("rule")?.word(),
+      args: args ? readArguments(args) : {},
+    };
+  });
+  return [...tests.values()];
+}
