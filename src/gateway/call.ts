@@ -19,11 +19,11 @@ import {
   toolError,
   unjustifiedText,
 } from "./answers.ts";
-import { announce, askInClient, awaitDecision, gatedCall } from "./approval.ts";
+import { announce, askInClient, awaitDecision, gatedCall } from "./approval_wait.ts";
 import type { Coordinator } from "./coordinator.ts";
 import { lacksJustification, type Passed, type Refused } from "./decide.ts";
 import { callEvent, judge, recordQuietly, recordRefusal } from "./judge.ts";
-import { runNativeTool } from "./native_tools.ts";
+import { runNativeTool } from "./native/tools.ts";
 
 let callsInFlight = 0;
 

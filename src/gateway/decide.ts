@@ -18,7 +18,7 @@ import {
 } from "../policy/verdict.ts";
 import type { RefusalKind } from "../store/audit.ts";
 import { type JsonObject, member, nestsDeeperThan, without } from "../wire/json.ts";
-import { applyPins, type Resolver } from "./pins.ts";
+import { applyPins, type Resolver } from "./stages/pins.ts";
 
 const DEFAULT_CONFIRM_HOLD_MS = 45_000;
 

@@ -26,7 +26,7 @@ import {
   type Passed,
   type Refused,
 } from "./decide.ts";
-import { masked } from "./pins.ts";
+import { masked } from "./stages/pins.ts";
 
 /** The gates that follow {@link GATES}, in the order in which a call meets them. */
 const LATER_GATES = ["justification", "rate-limit", "approval", "audit"] as const;

@@ -10,7 +10,7 @@ import { keptArguments } from "../store/kept_arguments.ts";
 import { isObject, type JsonObject, nestsDeeperThan, without } from "../wire/json.ts";
 import type { Coordinator } from "./coordinator.ts";
 import { decide, type Decision, type Refused } from "./decide.ts";
-import { masked } from "./pins.ts";
+import { masked } from "./stages/pins.ts";
 
 /** Decides a call. A tool that is not locked yet, or was last seen drifted, has its upstream checked first. */
 export async function judge(gateway: Coordinator, session: string, name: string, args: JsonObject): Promise<Decision> {

@@ -1,17 +1,17 @@
 // The tools that weir serves itself. None can approve, reveal a hidden tool, or read another user's request.
 import * as z from "zod/mini";
-import { WEIR } from "../base/version.ts";
-import { justificationField } from "../catalog/names.ts";
-import { MAX_WAIT_SECONDS } from "../catalog/native.ts";
-import type { ApprovalStatus } from "../store/approvals.ts";
-import type { Caller } from "../upstream/caller.ts";
-import { isObject, type JsonObject } from "../wire/json.ts";
-import type { Answer } from "../wire/jsonrpc.ts";
-import { refusalAnswer, structured, TOO_MANY_PENDING, toolError, unknownToolText } from "./answers.ts";
-import { announce, awaitDecision, gatedCall } from "./approval.ts";
-import type { Coordinator } from "./coordinator.ts";
-import type { Passed } from "./decide.ts";
-import { callEvent, judge, recordQuietly, recordRefusal } from "./judge.ts";
+import { WEIR } from "../../base/version.ts";
+import { justificationField } from "../../catalog/names.ts";
+import { MAX_WAIT_SECONDS } from "../../catalog/native.ts";
+import type { ApprovalStatus } from "../../store/approvals.ts";
+import type { Caller } from "../../upstream/caller.ts";
+import { isObject, type JsonObject } from "../../wire/json.ts";
+import type { Answer } from "../../wire/jsonrpc.ts";
+import { refusalAnswer, structured, TOO_MANY_PENDING, toolError, unknownToolText } from "../answers.ts";
+import { announce, awaitDecision, gatedCall } from "../approval_wait.ts";
+import type { Coordinator } from "../coordinator.ts";
+import type { Passed } from "../decide.ts";
+import { callEvent, judge, recordQuietly, recordRefusal } from "../judge.ts";
 
 interface Context {
   gateway: Coordinator;

@@ -11,7 +11,7 @@ import type { Caller } from "../upstream/caller.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import { callKey, type Hold, type Passed } from "./decide.ts";
-import { masked } from "./pins.ts";
+import { masked } from "./stages/pins.ts";
 
 const POLL_MS = 100;
 const PROGRESS_MS = 2000;

@@ -1,11 +1,11 @@
-import { messageOf } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
-import type { Entry } from "../catalog/entry.ts";
-import { canonicalJson } from "../contract/canonical.ts";
-import { describeSource } from "../guardfile/providers.ts";
-import type { ValueSource } from "../guardfile/types.ts";
-import { inArgumentType } from "../policy/pin_type.ts";
-import { type JsonObject, member } from "../wire/json.ts";
+import { messageOf } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
+import type { Entry } from "../../catalog/entry.ts";
+import { canonicalJson } from "../../contract/canonical.ts";
+import { describeSource } from "../../guardfile/providers.ts";
+import type { ValueSource } from "../../guardfile/types.ts";
+import { inArgumentType } from "../../policy/pin_type.ts";
+import { type JsonObject, member } from "../../wire/json.ts";
 
 export const PINNED = "[pinned]";
 
