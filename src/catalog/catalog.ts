@@ -47,7 +47,7 @@ export class Catalog {
   identityFor(view: View): ServerIdentity {
     const seen = new Set<string | null>();
     for (const { name, app } of view.tier1.bound.values()) if (!seen.has(app) && view.resolve(name)) seen.add(app);
-    const apps = this.setup.apps.filter(({ config }) => seen.has(config.name));
+    const apps = this.setup.apps.filter(({ config }) => config.enabled && seen.has(config.name));
     return this.layout.identity(this.setup, apps.sort((a, b) => compareText(a.config.name, b.config.name)));
   }
 

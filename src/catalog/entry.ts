@@ -1,5 +1,5 @@
 import type { Tool } from "../contract/tool.ts";
-import type { Guardfile, Withheld } from "../guardfile/types.ts";
+import type { Guardfile, ValueSource, Withheld } from "../guardfile/types.ts";
 import type { Target } from "../policy/types.ts";
 
 /** Why something is in no list, whoever asks. */
@@ -48,3 +48,10 @@ export type FaultyEntry = Named & Allowed & {
 
 /** One thing that a catalog holds, told apart by its `source` and by whether it has a `fault`. */
 export type Entry = ServedEntry | FaultyEntry;
+
+const NO_PINS: ReadonlyMap<string, ValueSource> = new Map();
+
+/** The pinned arguments, by name. */
+export function pinsOf({ guardfile, tool }: Entry): ReadonlyMap<string, ValueSource> {
+  return guardfile?.pins.get(tool) ?? NO_PINS;
+}

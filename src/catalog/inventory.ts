@@ -28,6 +28,9 @@ export function driftReason(kind: DriftKind, files: AppFiles, layout: Layout): s
 
 function faultOf(files: AppFiles, guardfile: Guardfile, tool: string, layout: Layout): Fault | undefined {
   if (files.state === "broken") return { kind: "out_of_service", reason: files.fault };
+  if (!files.config.enabled) {
+    return { kind: "out_of_service", reason: `its app is disabled; the user can run weir enable ${files.config.name}` };
+  }
   const drifted = files.drift.get(tool);
   if (drifted) return { kind: "drifted", reason: driftReason(drifted, files, layout) };
   const contract = files.lock.entries.get(tool);
@@ -52,7 +55,7 @@ function candidatesOf(files: AppFiles, layout: Layout): Candidate[] {
     const contract = lock.entries.get(tool) ?? undefined;
     return { source: "upstream", app, tool, guardfile, contract, fault: faultOf(files, guardfile, tool, layout) };
   });
-  for (const [tool, withheld] of guardfile.withhold) {
+  for (const [tool, withheld] of files.config.enabled ? guardfile.withhold : []) {
     found.push({ source: "withheld", app, tool, guardfile, withheld, contract: withheldStub(tool, withheld) });
   }
   return found;

@@ -19,7 +19,7 @@ function setupOf(files: AppFiles): Setup {
       path,
       catalog: DEFAULT_CATALOG,
       apps: new Map([[name, files.config]]),
-      roles: new Map([[LOCAL, hasTools ? [{ app: name, globs: ["*"], where: path }] : []]]),
+      roles: new Map([[LOCAL, hasTools ? [{ kind: "tool", app: name, globs: ["*"], where: path }] : []]]),
       sessions: new Map([[LOCAL, { name: LOCAL, subject }]]),
       rules: [],
     },

@@ -14,7 +14,7 @@ export function bindsTool(bindings: readonly Binding[] | undefined, tool: string
 }
 
 export function buildTier1(inventory: readonly Entry[], bindings: readonly Binding[]): Tier1 {
-  const byApp = Map.groupBy(bindings, ({ app }) => app);
+  const byApp = Map.groupBy(bindings.filter(({ kind }) => kind === "tool"), ({ app }) => app);
   const bound = new Map<string, Entry>();
   for (const entry of inventory) {
     if (entry.app === null || bindsTool(byApp.get(entry.app), entry.tool)) bound.set(entry.name, entry);

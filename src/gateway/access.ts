@@ -5,8 +5,8 @@ import type { Caller } from "../upstream/caller.ts";
 import type { ServerIdentity } from "../wire/eras.ts";
 import type { JsonObject } from "../wire/json.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
-import { callTool } from "./call.ts";
 import type { Coordinator } from "./coordinator.ts";
+import { runCall } from "./pipeline.ts";
 import type { Principal } from "./principal.ts";
 
 /** A running gateway as one principal has it. It is all that a front needs, and holds no state of its own. */
@@ -37,7 +37,7 @@ export class Access {
   }
 
   callTool(name: string, args: JsonObject | undefined, caller: Caller): Promise<Answer> {
-    return callTool(this.gateway, this.principal.id, name, args, caller);
+    return runCall(this, { kind: "tool", name, args }, caller);
   }
 
   /** Calls `listener`, coalesced, whenever some list may have changed. */
@@ -46,6 +46,6 @@ export class Access {
   }
 
   rootsChanged(): void {
-    this.gateway.apps.forEach((app) => app.rootsChanged());
+    this.gateway.pool.rootsChanged(this.principal);
   }
 }

@@ -1,4 +1,5 @@
 import { settlesWithin } from "../base/async.ts";
+import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { log } from "../base/log.ts";
 import { notifyDesktop } from "../base/notify.ts";
@@ -6,14 +7,15 @@ import { plural, quote } from "../base/text.ts";
 import { diffCommand } from "../catalog/inventory.ts";
 import type { Layout } from "../catalog/layout.ts";
 import { qualify } from "../catalog/names.ts";
-import type { AppFiles } from "../config/setup.ts";
+import type { AppFiles, LoadedApp } from "../config/setup.ts";
 import { adopt, DRIFT_CAUSES } from "../contract/drift.ts";
 import { type DriftNote, entryMark, writeDriftNote } from "../contract/drift_note.ts";
 import { type Lock, lockText, unlocked } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import type { Tool } from "../contract/tool.ts";
-import type { AuditLog } from "../store/audit.ts";
-import { Supervisor, type UpstreamSpec } from "../upstream/supervisor.ts";
+import type { Store } from "../store/store.ts";
+import type { InstancePool } from "../upstream/pool.ts";
+import type { SupervisorEvents, UpstreamSpec } from "../upstream/supervisor.ts";
 
 /** Clients allow as little as 10 s for start-up. */
 const LIST_WAIT_MS = 8000;
@@ -23,19 +25,25 @@ const LOCK_RETRY_MS = [2000, 10_000, 60_000];
 export interface AppContext {
   /** Never write a lock. */
   frozen: boolean;
-  audit: AuditLog;
+  store: Store;
+  clock: Clock;
+  pool: InstancePool;
   layout: Layout;
   /** The app's files, as held in memory, have changed. */
   changed(): void;
 }
 
-function specOf({ config, guardfile, lock }: AppFiles): UpstreamSpec {
-  const { endpoint, forwardRoots, can: allowed, volatile } = guardfile!;
+function isInService(files: AppFiles): files is LoadedApp {
+  return files.state === "loaded" && files.config.enabled;
+}
+
+function specOf({ config, guardfile, lock }: LoadedApp): UpstreamSpec {
+  const { endpoint, forwardRoots, can: allowed, volatile } = guardfile;
   return { guardfile: { endpoint, forwardRoots }, options: config, expected: { allowed, volatile, lock } };
 }
 
-function sameSpec(a: AppFiles, b: AppFiles): boolean {
-  const text = (files: AppFiles): string => JSON.stringify(specOf(files)) + lockText(files.lock);
+function sameSpec(a: LoadedApp, b: LoadedApp): boolean {
+  const text = (files: LoadedApp): string => JSON.stringify(specOf(files)) + lockText(files.lock);
   return text(a) === text(b);
 }
 
@@ -47,91 +55,66 @@ function sameDrift(a: DriftNote, b: DriftNote): boolean {
 export class App {
   /** Why the last attempt to check or lock its contracts failed. */
   problem: string | undefined;
-  /** The one that all sessions share, and after it any that a session has to itself. */
-  #supervisors: Supervisor[] = [];
-  /** The sessions that have called an app with `forward-roots`. Each has the supervisor at its place here. */
-  #rootOwners: string[] = [];
-  /** Counts the edits that have pointed the app at another server. */
-  #moves = 0;
-  #retry: { count: number; timer?: ReturnType<typeof setTimeout> } = { count: 0 };
+  #retry: { count: number; timer?: Disposable } = { count: 0 };
   #stopped = false;
   #checking: { done: Promise<void>; startedAt: number } | undefined;
   #locking: Promise<void> | undefined;
   /** Tools whose lock entry was replaced under a running process, which may predate it. */
   #relocked: string[] = [];
 
-  constructor(public files: AppFiles, private readonly context: AppContext) {}
+  #events: SupervisorEvents = { checked: (drift, live) => this.#checked(drift, live), log: (line) => this.#log(line) };
 
-  /** Only for an app that is in service. A server remembers roots, so one that is given them serves one session. */
-  supervisorFor(session: string): Supervisor {
-    if (!this.files.guardfile!.forwardRoots) return this.#supervisor(0);
-    if (!this.#rootOwners.includes(session)) this.#rootOwners.push(session);
-    return this.#supervisor(this.#rootOwners.indexOf(session));
-  }
-
-  get running(): boolean {
-    return this.#supervisors.some(({ running }) => running);
+  constructor(public files: AppFiles, private readonly context: AppContext) {
+    if (isInService(files)) context.pool.set(files.config.name, specOf(files), this.#events);
   }
 
   get awaitsLock(): boolean {
-    const { fault, lock, guardfile } = this.files;
-    return !fault && !this.context.frozen && unlocked(lock, guardfile!.can).length > 0;
+    const { files } = this;
+    return isInService(files) && !this.context.frozen && unlocked(files.lock, files.guardfile.can).length > 0;
   }
 
   /** Takes on files that were loaded anew. A running worker knows better than another process's drift note. */
   update(files: AppFiles): void {
     const before = this.files;
+    const { pool } = this.context;
+    const { name } = files.config;
     this.files = files;
-    if (this.#supervisors.length === 0 || files.fault) return;
-    if (!sameSpec(before, files) && this.#supervisors.map((each) => each.update(specOf(files))).includes(true)) {
-      this.#moves++;
-      // No call would show that the drift is gone, since a drifted tool is not listed.
-      if (files.drift.size > 0) this.check();
-    }
-    if (!this.running) return;
+    if (!isInService(files)) return pool.remove(name);
+    const hasMoved = !(isInService(before) && sameSpec(before, files)) && pool.set(name, specOf(files), this.#events);
+    // No call would show that the drift is gone, since a drifted tool is not listed.
+    if (hasMoved && files.drift.size > 0) this.check();
+    if (!pool.isRunning(name)) return;
     const isReplaced = (tool: string): boolean =>
       before.lock.entries.has(tool) && entryMark(before.lock, tool) !== entryMark(files.lock, tool);
-    this.#relocked.push(...files.guardfile!.can.filter(isReplaced));
+    this.#relocked.push(...files.guardfile.can.filter(isReplaced));
     this.files = { ...files, drift: new Map([...before.drift].filter(([tool]) => !isReplaced(tool))) };
     if (!sameDrift(this.files.drift, files.drift)) this.check();
   }
 
   /** Connects if need be, checks the contracts and locks those that are new. Never rejects. */
   check(): Promise<void> {
-    return (this.#checking ??= { done: this.#check(), startedAt: Date.now() }).done;
+    return (this.#checking ??= { done: this.#check(), startedAt: this.context.clock.elapsed() }).done;
   }
 
   /** Like {@link check}, but gives up waiting on an upstream that is slow. */
   async checkBriefly(): Promise<void> {
     const done = this.check();
-    await settlesWithin(done, Math.max(0, this.#checking!.startedAt + LIST_WAIT_MS - Date.now()));
-  }
-
-  rootsChanged(): void {
-    this.#supervisors.forEach((each) => each.rootsChanged());
+    await settlesWithin(done, Math.max(0, this.#checking!.startedAt + LIST_WAIT_MS - this.context.clock.elapsed()));
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    clearTimeout(this.#retry.timer);
-    await Promise.all(this.#supervisors.map((each) => each.stop()));
+    this.#retry.timer?.[Symbol.dispose]();
+    this.context.pool.remove(this.files.config.name);
     await this.#locking;
   }
 
-  #supervisor(place: number): Supervisor {
-    return this.#supervisors[place] ??= new Supervisor(specOf(this.files), {
-      checked: (drift, live) => this.#checked(drift, live),
-      log: (line) => this.#log(line),
-    });
-  }
-
   async #check(): Promise<void> {
-    const moves = this.#moves;
     try {
-      await this.#supervisor(0).inspect();
+      using upstream = await this.context.pool.acquire(this.files.config.name);
+      await upstream.inspect();
       await this.#locking;
     } catch (error) {
-      if (moves !== this.#moves) return await this.#check();
       if (this.problem !== messageOf(error)) this.#log(`cannot be checked: ${messageOf(error)}`);
       this.problem = messageOf(error);
       this.#retryLock();
@@ -140,14 +123,14 @@ export class App {
   }
 
   #retryLock(): void {
-    clearTimeout(this.#retry.timer);
+    this.#retry.timer?.[Symbol.dispose]();
     const pauseMs = LOCK_RETRY_MS[this.#retry.count];
     if (!pauseMs || this.#stopped) return;
-    this.#retry.timer = setTimeout(() => {
+    this.#retry.timer = this.context.clock.after(pauseMs, () => {
       if (!this.awaitsLock) return;
       this.#retry.count++;
       this.check();
-    }, pauseMs);
+    });
   }
 
   #checked(drift: DriftNote, live?: Tool[]): void {
@@ -155,7 +138,7 @@ export class App {
     const outdated = this.#relocked.splice(0).some((tool) => drift.has(tool));
     if (outdated && this.files.guardfile!.endpoint.transport === "stdio") {
       this.#log("restarting it, since it does not offer what was just accepted");
-      return this.#supervisors.forEach((each) => each.restart());
+      return this.context.pool.restart(this.files.config.name);
     }
     if (!sameDrift(drift, this.files.drift)) this.#noteDrift(drift);
     if (live && this.awaitsLock) this.#locking ??= this.#lock(live).finally(() => this.#locking = undefined);
@@ -172,7 +155,7 @@ export class App {
       this.#log(
         kind ? `drift in ${quote(tool)}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${quote(tool)} fits its lock again`,
       );
-      this.context.audit.record({ event: "drift", decision: kind ?? "reverted", app, tool: qualify(app, tool) })
+      this.context.store.append([{ event: "drift", decision: kind ?? "reverted", app, tool: qualify(app, tool) }])
         .catch((error) => log(messageOf(error)));
     }
     const fresh = [...drift.keys()].filter((tool) => !before.has(tool)).length;

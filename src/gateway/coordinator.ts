@@ -1,12 +1,12 @@
+import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { log } from "../base/log.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import { type Layout, MERGED } from "../catalog/layout.ts";
 import type { View } from "../catalog/view.ts";
-import type { Setup } from "../config/setup.ts";
+import type { AppFiles, Setup } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
-import { Approvals } from "../store/approvals.ts";
-import { AuditLog } from "../store/audit.ts";
-import { Database } from "../store/sqlite/database.ts";
+import type { Store } from "../store/store.ts";
+import { InstancePool } from "../upstream/pool.ts";
 import { App, type AppContext } from "./app.ts";
 import { type Principal, sessionPrincipal } from "./principal.ts";
 
@@ -14,7 +14,21 @@ const COALESCE_MS = 50;
 /** Known drift is checked again this long after a list, which therefore never waits for an upstream. */
 const DRIFT_RECHECK_MS = 1000;
 
+/** An eager server is started when it is new, or its guardfile names another, and not by any other edit. */
+function startsEagerly(before: AppFiles | undefined, now: AppFiles): boolean {
+  const eagerEndpoint = (files?: AppFiles): string | false =>
+    files?.state === "loaded" && files.config.enabled && files.config.start === "eager" &&
+    JSON.stringify(files.guardfile.endpoint);
+  return eagerEndpoint(now) !== false && eagerEndpoint(now) !== eagerEndpoint(before);
+}
+
 export interface CoordinatorOptions {
+  /** Whoever opened it closes it, after the gateway. */
+  store: Store;
+  /** Default: the system's. */
+  clock?: Clock;
+  /** Default: one that starts real servers. */
+  pool?: InstancePool;
   /** Never write a lock. Default: false. */
   frozen?: boolean;
   /** Default: all apps in one list. */
@@ -23,23 +37,28 @@ export interface CoordinatorOptions {
 
 /** A running gateway: the apps, the catalog that they add up to, and the state that all sessions share. */
 export class Coordinator {
-  readonly db = new Database();
-  readonly audit = new AuditLog(this.db);
-  readonly approvals = new Approvals(this.db);
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly pool: InstancePool;
   readonly apps = new Map<string, App>();
   readonly frozen: boolean;
   config: Config;
+  callsInFlight = 0;
   readonly layout: Layout;
   #catalogs = new Map<Layout, Catalog>();
   #principals = new Map<string, Principal>();
   #listeners = new Set<() => void>();
-  #stopping = new Set<Promise<void>>();
-  #timers: { announce?: ReturnType<typeof setTimeout>; recheck?: ReturnType<typeof setTimeout> } = {};
+  #timers: { announce?: Disposable; recheck?: Disposable } = {};
 
-  constructor(setup: Setup, { frozen = false, layout = MERGED }: CoordinatorOptions = {}) {
+  constructor(setup: Setup, options: CoordinatorOptions) {
+    const { store, clock = SYSTEM_CLOCK, pool = new InstancePool({ clock }), frozen = false, layout = MERGED } =
+      options;
+    this.store = store;
+    this.clock = clock;
+    this.pool = pool;
     this.frozen = frozen;
-    this.config = setup.config;
     this.layout = layout;
+    this.config = setup.config;
     this.apply(setup);
   }
 
@@ -61,31 +80,28 @@ export class Coordinator {
     for (const [name, app] of this.apps) {
       if (config.apps.has(name)) continue;
       this.apps.delete(name);
-      const stopped = app.stop().finally(() => this.#stopping.delete(stopped));
-      this.#stopping.add(stopped);
+      app.stop();
     }
-    const context: AppContext = {
-      frozen: this.frozen,
-      audit: this.audit,
-      layout: this.layout,
-      changed: () => this.#changed(),
-    };
+    const { frozen, store, clock, pool, layout } = this;
+    const context: AppContext = { frozen, store, clock, pool, layout, changed: () => this.#changed() };
     for (const files of apps) {
-      const { name, start } = files.config;
+      const { name } = files.config;
       const known = this.apps.get(name);
       if (files.fault && files.fault !== known?.files.fault) log(`${name} is out of service: ${files.fault}`);
+      const isDue = startsEagerly(known?.files, files);
       const app = known ?? new App(files, context);
       this.apps.set(name, app);
       known?.update(files);
       // A client that has its list already would never ask for the tool that an edit has just allowed.
-      const wanted = start === "eager" ? !app.running : this.#listeners.size > 0 && app.awaitsLock;
-      if (wanted && !files.fault) app.check();
+      if (isDue || (this.#listeners.size > 0 && app.awaitsLock)) app.check();
     }
     this.#changed();
   }
 
-  viewOf(session: string): View {
-    return this.catalog.viewFor(this.principalOf(session));
+  /** Why an app that was asked for its contracts still has none locked. */
+  lockProblemOf(app: string): string {
+    if (this.frozen) return "--frozen forbids locking it; have the user run weir accept";
+    return this.apps.get(app)?.problem ?? "try again";
   }
 
   principalOf(session: string): Principal {
@@ -97,7 +113,9 @@ export class Coordinator {
     const pending = new Set<App>();
     for (const { app, fault } of view.tier1.bound.values()) {
       if (fault?.kind === "unlocked") pending.add(this.apps.get(app!)!);
-      if (fault?.kind === "drifted") this.#timers.recheck ??= setTimeout(() => this.#recheckDrift(), DRIFT_RECHECK_MS);
+      if (fault?.kind === "drifted") {
+        this.#timers.recheck ??= this.clock.after(DRIFT_RECHECK_MS, () => this.#recheckDrift());
+      }
     }
     for (const app of this.frozen ? pending : []) {
       log(`${app.files.config.name}: --frozen leaves out tools that have no lock entry; run weir accept`);
@@ -113,19 +131,17 @@ export class Coordinator {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#listeners.clear();
-    clearTimeout(this.#timers.recheck);
-    await Promise.all([...this.apps.values().map((app) => app.stop()), ...this.#stopping]);
-    await this.audit.settled();
-    this.db[Symbol.dispose]();
+    this.#timers.recheck?.[Symbol.dispose]();
+    await Promise.all([...this.apps.values().map((app) => app.stop()), this.pool[Symbol.asyncDispose]()]);
   }
 
   #changed(): void {
     this.#catalogs.clear();
     if (this.#listeners.size === 0) return;
-    this.#timers.announce ??= setTimeout(() => {
+    this.#timers.announce ??= this.clock.after(COALESCE_MS, () => {
       this.#timers.announce = undefined;
       this.#listeners.forEach((listener) => listener());
-    }, COALESCE_MS);
+    });
   }
 
   #recheckDrift(): void {

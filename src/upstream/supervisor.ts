@@ -8,7 +8,7 @@ import type { DriftKind, Expected } from "../contract/drift.ts";
 import { lockText } from "../contract/lock.ts";
 import type { Listing, Tool } from "../contract/tool.ts";
 import type { Guardfile } from "../guardfile/types.ts";
-import { type JsonObject, parseJson } from "../wire/json.ts";
+import { parseJson } from "../wire/json.ts";
 import type { Caller } from "./caller.ts";
 import { recallEra } from "./era_memory.ts";
 import { planLaunch } from "./launch.ts";
@@ -45,7 +45,6 @@ export class Supervisor {
   #moves = 0;
   #inFlight = 0;
   #backoff = { failures: 0, until: 0, cause: "" };
-  #idleTimer: Disposable | undefined;
   #stopped = false;
 
   constructor(
@@ -70,7 +69,6 @@ export class Supervisor {
     this.spec = spec;
     this.#revision++;
     this.#postExpected();
-    this.#restartIdleTimer();
     return hasMoved;
   }
 
@@ -99,22 +97,6 @@ export class Supervisor {
     return outcome.failure?.mayHaveRun === false && !isCurrent() ? { failure: SUPERSEDED } : outcome;
   }
 
-  async call(
-    name: string,
-    args: JsonObject | undefined,
-    caller: Caller,
-    recorded?: Promise<void>,
-  ): Promise<RequestResult> {
-    await recorded?.catch(() => {});
-    const contract = contractHash(this.spec.expected.lock.entries.get(name) ?? { name });
-    if (await recorded?.then(() => false, () => true)) return notSent("it could not be recorded");
-    const isStillAllowed = (): Promise<boolean> => Promise.resolve(true);
-    const outcome = await this.send({ kind: "tool", name, args, contract, isStillAllowed }, caller);
-    return outcome.failure?.superseded && this.spec.expected.lock.entries.get(name)
-      ? this.call(name, args, caller)
-      : outcome;
-  }
-
   /** Lists the upstream now, which checks its contracts too. */
   async inspect(): Promise<Listing> {
     const { answer, failure } = await this.#request({ type: "inspect" });
@@ -129,7 +111,6 @@ export class Supervisor {
   /** Resolves once every process that this upstream started is gone. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    this.#idleTimer?.[Symbol.dispose]();
     if (this.#run) this.#end(this.#run, this.#run.stop(STOPPED));
     await this.#ending?.run.stop(STOPPED);
   }
@@ -143,7 +124,6 @@ export class Supervisor {
       return notSent(`it is at the limit of ${MAX_CALLS_IN_FLIGHT} calls in flight; wait for some to finish`);
     }
     this.#inFlight++;
-    this.#idleTimer?.[Symbol.dispose]();
     const signal = options.caller?.signal;
     try {
       // A request that was still waiting when its run retired goes to the next one.
@@ -159,14 +139,7 @@ export class Supervisor {
       return notSent(messageOf(error));
     } finally {
       this.#inFlight--;
-      this.#restartIdleTimer();
     }
-  }
-
-  #restartIdleTimer(): void {
-    this.#idleTimer?.[Symbol.dispose]();
-    const { idleMs } = this.spec.options;
-    if (this.#inFlight === 0 && idleMs && this.#run) this.#idleTimer = this.clock.after(idleMs, () => this.restart());
   }
 
   /** Starts a run, or waits for one thing that stands in its way. */

@@ -6,7 +6,7 @@ import { decodeCursor, encodeCursor, pageOf } from "../../src/catalog/cursor.ts"
 import { aliasesFor } from "../../src/catalog/names.ts";
 import { reportCatalog } from "../../src/catalog/report.ts";
 import { DEFAULT_APP_OPTIONS } from "../../src/config/types.ts";
-import { decide } from "../../src/gateway/decide.ts";
+import { runChecks } from "../../src/gateway/judge.ts";
 import { plainGuardfile } from "../../src/guardfile/types.ts";
 import { GlobIndex, matchesGlob } from "../../src/policy/glob.ts";
 
@@ -35,9 +35,16 @@ const worlds = fc.record({
   )),
   bindings: fc.tuple(
     ...ROLES.map(() =>
-      fc.array(fc.record({ app: fc.constantFrom(...APPS), globs: fc.array(toolGlob, { minLength: 1 }) }), {
-        maxLength: 2,
-      })
+      fc.array(
+        fc.record({
+          kind: fc.constant("tool"),
+          app: fc.constantFrom(...APPS),
+          globs: fc.array(toolGlob, { minLength: 1 }),
+        }),
+        {
+          maxLength: 2,
+        },
+      )
     ),
   ),
   rules: fc.array(
@@ -75,9 +82,10 @@ function catalogOf({ apps, bindings, rules, policyFilter, pageSize }) {
     config: {
       catalog: { policyFilter, pageSize, nativeApp: "weir" },
       roles: new Map(ROLES.map((role, index) => [role, bindings[index]])),
-      rules: rules.map((rule) => ({ name: "rule", ...rule })),
+      rules: rules.map((rule) => ({ name: "rule", prompts: [], resources: [], ...rule })),
     },
     apps: apps.map(({ can, hints, drifted }, index) => ({
+      state: "loaded",
       config: { ...DEFAULT_APP_OPTIONS, name: APPS[index] },
       guardfile: plainGuardfile("test", {}, can),
       lock: { entries: new Map(TOOLS.map((name, at) => [name, contract(name, hints[at])])), others: [] },
@@ -87,7 +95,8 @@ function catalogOf({ apps, bindings, rules, policyFilter, pageSize }) {
 }
 
 const asPattern = (glob) => new RegExp(`^${glob.split("*").map(RegExp.escape).join(".*")}$`, "s");
-const call = (catalog, view, name) => decide(view, name, {}, { find: (each) => catalog.find(each), resolve: String });
+const call = (catalog, view, name) =>
+  runChecks({ asked: { kind: "tool", name }, catalog, view, args: { _weir_justification: "needed" } });
 
 /** The design's own words, written out the slow way. */
 function expectedFate({ apps, bindings, rules, subject }, app, tool) {
@@ -129,7 +138,7 @@ Deno.test("the pages joined equal the list, in byte order", async () => {
 Deno.test("a call passes only if its tool is listed and allowed, as a slow reference decides it", async () => {
   const seen = new Set();
   await fc.assert(
-    fc.property(worlds, (world) => {
+    fc.asyncProperty(worlds, async (world) => {
       const catalog = catalogOf(world);
       const view = catalog.viewOf(world.subject);
       const listed = new Set(view.list().map(({ name }) => name));
@@ -137,12 +146,12 @@ Deno.test("a call passes only if its tool is listed and allowed, as a slow refer
         const name = catalog.inventory.find((entry) => entry.app === app && entry.tool === tool)?.name ??
           `${app}__${tool}`;
         const fate = expectedFate(world, app, tool);
-        const decision = call(catalog, view, name);
+        const judged = await call(catalog, view, name);
         seen.add(fate);
         assert.equal(listed.has(name), fate !== "out" && !(fate === "deny" && world.policyFilter));
-        assert.equal(decision.passed, fate === "allow" || fate === "approve");
-        assert.equal(Boolean(decision.hold), fate === "approve");
-        if (decision.passed) assert.deepEqual([decision.entry.app, decision.entry.tool], [app, tool]);
+        assert.equal(judged.kind === "passed", fate === "allow" || fate === "approve");
+        assert.equal(Boolean(judged.call.hold), fate === "approve");
+        if (judged.kind === "passed") assert.deepEqual([judged.call.entry.app, judged.call.entry.tool], [app, tool]);
       }
     }),
     RUNS,
@@ -159,9 +168,11 @@ Deno.test("the order of roles and rules changes no verdict, and no digest", asyn
       const outcome = async (each) => {
         const catalog = catalogOf(each);
         const view = catalog.viewOf(each.subject);
-        const rows = reportCatalog(catalog, view).map((
-          { name, status },
-        ) => [name, status, call(catalog, view, name).hold?.holdMs]);
+        const rows = await Promise.all(
+          reportCatalog(catalog, view).map(async (
+            { name, status },
+          ) => [name, status, (await call(catalog, view, name)).call.hold?.holdMs]),
+        );
         return [rows, await view.digest()];
       };
       assert.deepEqual(

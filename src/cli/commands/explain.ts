@@ -4,7 +4,7 @@ import { Catalog } from "../../catalog/catalog.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { explainCall, type Explanation } from "../../gateway/explain.ts";
 import type { RuleResult } from "../../policy/verdict.ts";
-import { Database } from "../../store/sqlite/database.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG, pickSession, SESSION_FLAG } from "../common.ts";
@@ -20,12 +20,15 @@ function parseArguments(text = "{}"): JsonObject {
   }
 }
 
-function findingRow({ rule, fires, failure }: RuleResult): string[] {
+function ruleRow({ rule, fires, failure }: RuleResult): string[] {
   const why = failure ? `, since its condition failed: ${failure}` : "";
   return [rule.name, rule.effect, rule.where, `${fires ? "fires" : "does not fire"}${why}`];
 }
 
-function explanationText({ tool, outcome, steps, rule, findings, args, caveat }: Explanation, session: string): string {
+function explanationText(
+  { tool, outcome, steps, rule, ruleResults, args, caveat }: Explanation,
+  session: string,
+): string {
   const summary = [
     `${visible(tool)} for ${visible(session)}: ${outcome}`,
     rule && `Rule: ${visible(rule.name)}, at ${visible(rule.where)}`,
@@ -35,11 +38,14 @@ function explanationText({ tool, outcome, steps, rule, findings, args, caveat }:
   return [
     summary.filter(Boolean).join("\n"),
     table([["GATE", "RESULT", "DETAIL"], ...steps.map(({ gate, result, detail }) => [gate, result, detail])]),
-    findings.length > 0 && table([["RULE", "EFFECT", "WHERE", "RESULT"], ...findings.map(findingRow)]),
+    ruleResults.length > 0 && table([["RULE", "EFFECT", "WHERE", "RESULT"], ...ruleResults.map(ruleRow)]),
   ].filter(Boolean).join("\n\n");
 }
 
-function explanationJson({ tool, outcome, steps, rule, findings, args, caveat }: Explanation, session: string): object {
+function explanationJson(
+  { tool, outcome, steps, rule, ruleResults, args, caveat }: Explanation,
+  session: string,
+): object {
   return {
     tool,
     session,
@@ -48,7 +54,7 @@ function explanationJson({ tool, outcome, steps, rule, findings, args, caveat }:
     args: args ? parseJson(args) : null,
     caveat: caveat ?? null,
     gates: steps,
-    rules: findings.map(({ rule: { name, effect, where }, fires, failure = null }) => {
+    rules: ruleResults.map(({ rule: { name, effect, where }, fires, failure = null }) => {
       return { name, effect, where, fires, failure };
     }),
   };
@@ -69,8 +75,8 @@ export const command = defineCommand({
     const args = parseArguments(flags.args);
     const catalog = new Catalog(await loadSetup(configPath(flags.config)));
     const { name, subject } = pickSession(catalog.setup.config, flags.session);
-    using db = new Database();
-    const explanation = await explainCall(catalog, db, subject, tool, args);
+    await using store = new SqliteStore();
+    const explanation = await explainCall(catalog, store, { name, subject }, { kind: "tool", name: tool, args });
     if (flags.json) printJson(explanationJson(explanation, name));
     else print(explanationText(explanation, name));
   },

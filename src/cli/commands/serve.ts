@@ -5,6 +5,7 @@ import { Bearers } from "../../front/http/bearer.ts";
 import { serveUntilEnded } from "../../front/serve.ts";
 import { Coordinator } from "../../gateway/coordinator.ts";
 import { followEdits } from "../../gateway/live_edits.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, pickSession, SESSION_FLAG } from "../common.ts";
 
@@ -23,7 +24,8 @@ export const command = defineCommand({
     const address = flags.http === undefined ? undefined : parseAddress(flags.http);
     const setup = await loadSetup(configPath(flags.config));
     const session = address ? undefined : pickSession(setup.config, flags.session).name;
-    await using gateway = new Coordinator(setup, { frozen: flags.frozen });
+    await using store = new SqliteStore();
+    await using gateway = new Coordinator(setup, { store, frozen: flags.frozen });
     using _edits = followEdits(gateway);
     if (!address) return await serveUntilEnded(gateway, { principal: gateway.principalOf(session!) });
     const bearers = new Bearers(() => gateway.config);

@@ -15,6 +15,7 @@ import { Coordinator } from "../../gateway/coordinator.ts";
 import { followEdits } from "../../gateway/live_edits.ts";
 import type { Guardfile } from "../../guardfile/types.ts";
 import { ALLOWLIST_FLAGS, guardfileFrom, notListed, optionalDuration, withCredentials } from "../allowlist.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { defineCommand } from "../command.ts";
 
 const RETRY_MS = 250;
@@ -117,7 +118,8 @@ export const command = defineCommand({
         ...edited,
         guardfile: pins.reduce(withPin, withCredentials(expectLoaded(edited).guardfile, flags)),
       }).setup;
-    await using gateway = new Coordinator(catalog.setup, { layout: catalog.layout });
+    await using store = new SqliteStore();
+    await using gateway = new Coordinator(catalog.setup, { store, layout: catalog.layout });
     using _edits = file === undefined ? undefined : followEdits(gateway, { amend, hasGatewayFile: false });
     if (file === undefined) await lockInMemory(gateway, connectMs);
     if (address && !isLoopback(address)) {

@@ -4,20 +4,14 @@ import { WEIR } from "../../base/version.ts";
 import { justificationField } from "../../catalog/names.ts";
 import { MAX_WAIT_SECONDS } from "../../catalog/native.ts";
 import type { ApprovalStatus } from "../../store/approvals.ts";
-import type { Caller } from "../../upstream/caller.ts";
 import { isObject, type JsonObject } from "../../wire/json.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
-import { refusalAnswer, structured, TOO_MANY_PENDING, toolError, unknownToolText } from "../answers.ts";
-import { announce, awaitDecision, gatedCall } from "../approval_wait.ts";
-import type { Coordinator } from "../coordinator.ts";
-import type { Passed } from "../decide.ts";
-import { callEvent, judge, recordQuietly, recordRefusal } from "../judge.ts";
-
-interface Context {
-  gateway: Coordinator;
-  session: string;
-  caller: Caller;
-}
+import { refusalAnswer, structured, toolError, unknownToolText } from "../answers.ts";
+import { announce, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
+import { awaitDecision } from "../approval_wait.ts";
+import type { Call, CallContext, Invocation } from "../call.ts";
+import { recordRefusal } from "../call_event.ts";
+import { judge, refreshContract } from "../judge.ts";
 
 const RequestInput = z.object({
   tool: z.string(),
@@ -35,44 +29,46 @@ function statusOf({ ref, state, expiresAt }: ApprovalStatus): Answer {
   return structured({ ref, status: state, expires_at: new Date(expiresAt).toISOString() });
 }
 
-async function request({ gateway, session }: Context, input: JsonObject): Promise<Answer> {
+async function request({ args: input, view, store }: Call, { access }: CallContext): Promise<Answer> {
   const { data } = RequestInput.safeParse(input);
   if (!data) return toolError("approval_request needs tool (a name), args (an object) and reason (not empty).");
-  const args = { ...data.args, [justificationField(gateway.config.catalog.nativeApp)]: data.reason };
-  const decision = await judge(gateway, session, data.tool, args);
-  if (!decision.passed) {
-    await recordRefusal(gateway, session, data.tool, data.args, decision);
-    return decision.concealed ? toolError(unknownToolText(data.tool)) : refusalAnswer(data.tool, decision);
+  const args = { ...data.args, [justificationField(view.options.nativeApp)]: data.reason };
+  const asked: Invocation = { kind: "tool", name: data.tool, args };
+  await refreshContract(access, asked);
+  const judged = await judge(access, asked);
+  if (judged.kind === "refused") {
+    await recordRefusal(judged.call, judged.refusal);
+    return judged.refusal.concealed ? toolError(unknownToolText(data.tool)) : refusalAnswer(asked, judged.refusal);
   }
-  if (!decision.hold) return structured({ ref: null, status: "not_needed", expires_at: null });
-  const call = gatedCall(session, gateway.viewOf(session), decision);
-  const { approval, opened } = await gateway.approvals.admit(call, { claim: false });
-  if (opened) announce(approval);
-  if (approval) return statusOf(approval);
-  const outcome = { decision: "throttled", reason: TOO_MANY_PENDING, rule: decision.hold.rule } as const;
-  await recordQuietly(gateway, callEvent(gateway, session, data.tool, decision.args, decision, outcome));
-  return toolError(`${TOO_MANY_PENDING}.`);
+  const { call } = judged;
+  if (!call.hold) return structured({ ref: null, status: "not_needed", expires_at: null });
+  const admission = await store.admit(gatedCall(call, call.hold), { claim: false });
+  if (admission.kind === "opened") announce(admission.approval);
+  if ("approval" in admission) return statusOf(admission.approval);
+  await recordRefusal(call, TOO_MANY_PENDING);
+  return toolError(`${TOO_MANY_PENDING.reason}.`);
 }
 
-async function status({ gateway, session, caller }: Context, input: JsonObject, waits: boolean): Promise<Answer> {
-  const { data, error } = AwaitInput.safeParse(input);
+async function status({ args, view, store }: Call, { access, caller }: CallContext, waits: boolean): Promise<Answer> {
+  const { data, error } = AwaitInput.safeParse(args);
   if (error?.issues[0].path[0] === "ref") return toolError("ref must be a string.");
   if (!data) return toolError(`max_wait_seconds must be a number from 0 to ${MAX_WAIT_SECONDS}.`);
-  const found = await gateway.approvals.status(data.ref);
-  if (found?.user !== gateway.viewOf(session).subject.user) {
-    return toolError("that request was not found; check the reference.");
-  }
-  const until = Date.now() + (waits ? data.max_wait_seconds ?? MAX_WAIT_SECONDS : 0) * 1000;
-  return statusOf(await awaitDecision(gateway.approvals, data.ref, until, caller) ?? found);
+  const found = await store.approvalStatus(data.ref);
+  if (found?.user !== view.subject.user) return toolError("that request was not found; check the reference.");
+  const until = access.gateway.clock.elapsed() + (waits ? data.max_wait_seconds ?? MAX_WAIT_SECONDS : 0) * 1000;
+  return statusOf(await awaitDecision(access.gateway, data.ref, until, caller) ?? found);
 }
 
-export function runNativeTool(context: Context, { entry, args }: Passed): Answer | Promise<Answer> {
-  const view = context.gateway.viewOf(context.session);
-  if (entry.source === "info") {
-    const tools = view.list().map(({ name }) => name);
-    return structured({ name: entry.app, upstream: entry.guardfile!.name, weir: WEIR.version, tools });
-  }
-  if (entry.tool === "whoami") return structured({ session: context.session, ...view.subject });
-  if (entry.tool === "approval_request") return request(context, args);
-  return status(context, args, entry.tool === "approval_await");
+const NATIVE_TOOLS: Record<string, (call: Call, context: CallContext) => Answer | Promise<Answer>> = {
+  whoami: ({ session, view }) => structured({ session, ...view.subject }),
+  approval_request: request,
+  approval_status: (call, context) => status(call, context, false),
+  approval_await: (call, context) => status(call, context, true),
+};
+
+export function runOwnTool(call: Call, context: CallContext): Answer | Promise<Answer> {
+  const { entry, view } = call;
+  if (entry.source !== "info") return NATIVE_TOOLS[entry.tool](call, context);
+  const tools = view.list().map(({ name }) => name);
+  return structured({ name: entry.app, upstream: entry.guardfile.name, weir: WEIR.version, tools });
 }

@@ -1,30 +1,22 @@
 import { messageOf } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import type { Entry } from "../../catalog/entry.ts";
+import { pinsOf } from "../../catalog/entry.ts";
 import { canonicalJson } from "../../contract/canonical.ts";
-import { describeSource } from "../../guardfile/providers.ts";
-import type { ValueSource } from "../../guardfile/types.ts";
+import { describeSource, resolveValue } from "../../guardfile/providers.ts";
 import { inArgumentType } from "../../policy/pin_type.ts";
 import { type JsonObject, member } from "../../wire/json.ts";
+import { type Call, type Check, pass, refuse } from "../call.ts";
 
-export const PINNED = "[pinned]";
-
-export type Resolver = (source: ValueSource) => string;
-
-/** `args` with the tool's pins filled in, or else why the call is refused. No refusal shows a pinned value. */
-export function applyPins(
-  { guardfile, tool, contract }: Entry,
-  args: JsonObject,
-  resolve: Resolver,
-): JsonObject | string {
-  for (const [name, source] of guardfile?.pins.get(tool) ?? []) {
+/** The arguments with the pins filled in, or else why the call is refused. No refusal shows a pinned value. */
+function applyPins({ entry, args }: Call): JsonObject | string {
+  for (const [name, source] of pinsOf(entry)) {
     let text: string;
     try {
-      text = resolve(source);
+      text = resolveValue(source);
     } catch (error) {
       return `the pinned argument ${quote(name)} has no value: ${messageOf(error)}`;
     }
-    const value = inArgumentType(text, contract!, name);
+    const value = inArgumentType(text, entry.contract, name);
     if (value === undefined) {
       return `the pin of ${quote(name)}, ${describeSource(source)}, is not of that argument's type; correct it`;
     }
@@ -37,9 +29,11 @@ export function applyPins(
   return args;
 }
 
-/** Arguments as people and the audit log see them. */
-export function masked(entry: Entry | undefined, args: JsonObject): JsonObject {
-  const pins = entry?.guardfile?.pins.get(entry.tool);
-  if (!pins) return args;
-  return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, pins.has(name) ? PINNED : value]));
-}
+export const pins: Check = {
+  gate: "pins",
+  check(call) {
+    const args = applyPins(call);
+    return typeof args === "string" ? refuse({ decision: "invalid", reason: args }) : pass({ ...call, args });
+  },
+  describe: ({ entry }) => [...pinsOf(entry).keys()].join(", ") || "none",
+};

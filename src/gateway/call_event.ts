@@ -1,0 +1,47 @@
+// A call as people and the audit log see it.
+import { messageOf } from "../base/errors.ts";
+import { MAX_NESTING } from "../base/limits.ts";
+import { log } from "../base/log.ts";
+import { type Entry, pinsOf } from "../catalog/entry.ts";
+import { justificationField } from "../catalog/names.ts";
+import type { AuditEvent } from "../store/audit.ts";
+import { keptArguments } from "../store/kept_arguments.ts";
+import { isObject, type JsonObject, nestsDeeperThan, without } from "../wire/json.ts";
+import type { Call, NewCall, Refusal } from "./call.ts";
+
+const PINNED = "[pinned]";
+
+export function masked(entry: Entry | undefined, args: JsonObject): JsonObject {
+  const pins = entry && pinsOf(entry);
+  if (!pins?.size) return args;
+  return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, pins.has(name) ? PINNED : value]));
+}
+
+function auditedArguments({ catalog, view, args: given }: NewCall, entry: Entry | undefined): string | null {
+  if (nestsDeeperThan(given, MAX_NESTING)) return null;
+  const args = without(given, justificationField(view.options.nativeApp));
+  if (entry?.source !== "native" || !isObject(args.args)) return keptArguments(masked(entry, args));
+  // `approval_request` carries another tool's arguments, and those may be pinned.
+  return keptArguments({ ...args, args: masked(catalog.find(args.tool as string), args.args) });
+}
+
+export function callEvent(
+  call: NewCall,
+  entry: Entry | undefined,
+  decided: Pick<AuditEvent, "decision" | "reason" | "rule" | "ref">,
+): AuditEvent {
+  const { session, view, asked } = call;
+  const tool = entry?.fullName ?? asked.name;
+  const args = auditedArguments(call, entry);
+  return { event: "call", session, user: view.subject.user, app: entry?.app, tool, args, ...decided };
+}
+
+/** A refusal stands whether or not it could be written down. */
+export async function recordRefusal(
+  call: NewCall & Partial<Pick<Call, "entry" | "hold">>,
+  refusal: Refusal,
+): Promise<void> {
+  const { decision, reason, ref, entry = call.entry } = refusal;
+  const event = callEvent(call, entry, { decision, reason, ref, rule: refusal.rule?.name ?? call.hold?.rule });
+  await call.store.append([event]).catch((error) => log(messageOf(error)));
+}

@@ -1,0 +1,60 @@
+// Taking a client's call through the stages, to its answer.
+import { WeirError } from "../base/errors.ts";
+import { log } from "../base/log.ts";
+import type { Caller } from "../upstream/caller.ts";
+import type { Answer } from "../wire/jsonrpc.ts";
+import type { Access } from "./access.ts";
+import { failureAnswer, refusalAnswer } from "./answers.ts";
+import { type Call, type CallContext, type Invocation, type Outcome, refused } from "./call.ts";
+import { recordRefusal } from "./call_event.ts";
+import { forward } from "./forward.ts";
+import { judge, refreshContract } from "./judge.ts";
+import { isJudgedAlike } from "./judgement.ts";
+import { ACTIONS } from "./stages.ts";
+
+const MAX_STARTS = 100;
+
+async function isStillAllowed(access: Access, call: Call): Promise<boolean> {
+  const now = await judge(access, call.asked);
+  // The checks themselves can take a while.
+  return now.kind === "passed" && now.call.catalog === access.catalog && isJudgedAlike(call, now.call);
+}
+
+async function act(call: Call, context: CallContext, index = 0): Promise<Outcome> {
+  // Any stage may have waited, for a slow condition or a busy store.
+  if (call.catalog !== context.access.catalog && !await context.isStillAllowed(call)) return { kind: "again" };
+  if (index === ACTIONS.length) return await forward(call, context);
+  return await ACTIONS[index].run(call, () => act(call, context, index + 1), context);
+}
+
+async function answerOf(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
+  const context: CallContext = { access, caller, done: {}, isStillAllowed: (call) => isStillAllowed(access, call) };
+  for (let starts = 1;; starts++) {
+    await refreshContract(access, asked);
+    const judged = await judge(access, asked);
+    const outcome = judged.kind === "refused"
+      ? judged
+      : starts > MAX_STARTS
+      ? refused(judged.call, { decision: "unavailable", reason: "its files keep changing; try again later" })
+      : await act(judged.call, context);
+    if (outcome.kind === "answered") return outcome.answer;
+    if (outcome.kind === "failed") return failureAnswer(outcome.entry, outcome.failure);
+    if (outcome.kind === "again") continue;
+    await recordRefusal(outcome.call, outcome.refusal);
+    return refusalAnswer(asked, outcome.refusal);
+  }
+}
+
+export async function runCall(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
+  access.gateway.callsInFlight++;
+  try {
+    return await answerOf(access, asked, caller);
+  } catch (error) {
+    // The store failed, so the call can be neither checked nor recorded.
+    if (!(error instanceof WeirError)) throw error;
+    log(error.message);
+    return refusalAnswer(asked, { decision: "unavailable", reason: error.message });
+  } finally {
+    access.gateway.callsInFlight--;
+  }
+}

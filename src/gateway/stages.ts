@@ -1,0 +1,28 @@
+// The call path, in order. Real calls and `weir explain` both run these lists.
+import type { Action, Check, NamedCall, NewCall } from "./call.ts";
+import { approval } from "./stages/approval.ts";
+import { argumentNames } from "./stages/arguments.ts";
+import { audit } from "./stages/audit.ts";
+import { contract } from "./stages/contract.ts";
+import { justification } from "./stages/justification.ts";
+import { name } from "./stages/name.ts";
+import { pins } from "./stages/pins.ts";
+import { policy } from "./stages/policy.ts";
+import { rateLimit } from "./stages/rate_limit.ts";
+
+/** These judge a call, and judge it again whenever it has waited. */
+export const CHECKS: readonly [Check<NewCall, NamedCall>, Check<NamedCall>, ...Check[]] = [
+  name,
+  contract,
+  argumentNames,
+  pins,
+  policy,
+  justification,
+];
+
+/** These follow, and after the last of them the call is forwarded. */
+export const ACTIONS: readonly Action[] = [
+  rateLimit,
+  approval,
+  audit,
+];

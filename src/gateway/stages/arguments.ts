@@ -1,0 +1,37 @@
+import { MAX_NESTING } from "../../base/limits.ts";
+import { quote } from "../../base/text.ts";
+import type { ServedEntry } from "../../catalog/entry.ts";
+import { justificationField } from "../../catalog/names.ts";
+import { declaredArguments } from "../../contract/input_schema.ts";
+import { type JsonObject, member, nestsDeeperThan, without } from "../../wire/json.ts";
+import { type Check, pass, refuse } from "../call.ts";
+
+function undeclared({ contract }: ServedEntry, args: JsonObject): string | undefined {
+  const { closed, byName } = declaredArguments(contract);
+  const extra = closed ? Object.keys(args).find((name) => !byName.has(name)) : undefined;
+  if (extra === undefined) return undefined;
+  const accepted = byName.size > 0
+    ? `the accepted names are ${[...byName.keys()].map(quote).join(", ")}`
+    : "it takes none";
+  return `it has no argument ${quote(extra)}; ${accepted}`;
+}
+
+/** Takes the justification out, and refuses an argument that the contract does not declare. */
+export const argumentNames: Check = {
+  gate: "arguments",
+  check(call) {
+    if (nestsDeeperThan(call.args, MAX_NESTING)) {
+      return refuse({
+        decision: "invalid",
+        reason: `its arguments are nested past the limit of ${MAX_NESTING} levels`,
+      });
+    }
+    const field = justificationField(call.view.options.nativeApp);
+    const stated = member(call.args, field);
+    const args = without(call.args, field);
+    const reason = undeclared(call.entry, args);
+    if (reason) return refuse({ decision: "invalid", reason });
+    const justification = typeof stated === "string" && stated.trim() || null;
+    return pass({ ...call, args, justification }, "every name is accepted");
+  },
+};

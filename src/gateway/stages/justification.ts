@@ -1,0 +1,17 @@
+import { justificationField } from "../../catalog/names.ts";
+import { type Check, pass } from "../call.ts";
+
+/** A call that a rule gates has to say why it is needed. */
+export const justification: Check = {
+  gate: "justification",
+  check(call) {
+    const { hold, view } = call;
+    if (!hold?.needsJustification) return pass(call, "not needed");
+    if (call.justification) return pass(call, "given");
+    const field = justificationField(view.options.nativeApp);
+    const reason =
+      `it needs a person's approval (rule "${hold.rule}"). Call it again with ${field} saying why it is needed`;
+    const refusal = { decision: "unjustified", reason, rule: { name: hold.rule, where: hold.where } } as const;
+    return { result: "hold", call, detail: `the call is refused until it carries ${field}`, refusal };
+  },
+};

@@ -1,0 +1,56 @@
+import { pinsOf, type ServedEntry } from "../../catalog/entry.ts";
+import {
+  applyRules,
+  checkSchema,
+  describeVerdict,
+  listVerdict,
+  type RuleResult,
+  type Verdict,
+  verdictOf,
+} from "../../policy/verdict.ts";
+import { sentence, structured } from "../answers.ts";
+import { type Call, type Check, type Hold, pass, type Refusal, refuse } from "../call.ts";
+
+const DEFAULT_CONFIRM_HOLD_MS = 45_000;
+
+function holdOf({ guardfile, tool }: ServedEntry, verdict: Verdict): Hold | undefined {
+  const confirm = guardfile?.confirm.get(tool);
+  if (verdict.effect !== "approve") {
+    return confirm && { rule: "confirm", ...confirm, holdMs: DEFAULT_CONFIRM_HOLD_MS, needsJustification: false };
+  }
+  const { rule: { name, where, reason }, holdMs } = verdict;
+  return { rule: name, where, message: confirm?.message ?? reason, holdMs, needsJustification: true };
+}
+
+function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
+  const { rule } = verdict;
+  const failure = ruleResults.find((result) => result.rule === rule)?.failure;
+  const reason = describeVerdict(verdict) + (failure ? ` (its condition failed: ${failure})` : "");
+  const retry = rule && !rule.when ? "Do not retry it" : "Do not retry it with these arguments";
+  const told = `${asked.name} ${rule ? "is" : "was not called:"} ${sentence(reason)} ${retry}`;
+  return { decision: "denied", reason, rule, ruleResults, told: `${told}; only the user can change the policy.` };
+}
+
+/** Applies the rules, and says whether a person has to be asked. */
+export const policy: Check = {
+  gate: "policy",
+  async check(call) {
+    const { entry, args, view, session: caller } = call;
+    const rules = view.findRules(entry);
+    // No correction of the arguments would get past this, so the model must not be asked for one.
+    const outright = listVerdict(rules, entry.native);
+    if (outright.effect === "deny") return refuse(denial(call, outright));
+    const misfit = rules.some((rule) => rule.when) &&
+      await checkSchema(entry.contract, args, { pinned: [...pinsOf(entry).keys()], caller });
+    if (misfit) return refuse({ decision: "invalid", reason: misfit });
+
+    const ruleResults = await applyRules(rules, { args, subject: view.subject, tool: entry.fullName, caller });
+    const verdict = verdictOf(ruleResults.filter(({ fires }) => fires).map(({ rule }) => rule), entry.native);
+    if (verdict.effect === "deny") return refuse(denial(call, verdict, ruleResults));
+    if (entry.source !== "withheld") return pass({ ...call, verdict, ruleResults, hold: holdOf(entry, verdict) });
+    const { reason, alternative = null } = entry.withheld;
+    const told = structured({ error: "verb_withheld", reason, alternative }, true);
+    return refuse({ decision: "withheld", reason, told });
+  },
+  describe: ({ verdict }) => describeVerdict(verdict),
+};

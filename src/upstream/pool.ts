@@ -1,0 +1,121 @@
+// Which running instance of an app serves whom, and when it is stopped.
+import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
+import { WeirError } from "../base/errors.ts";
+import { Supervisor, type SupervisorEvents, type UpstreamSpec } from "./supervisor.ts";
+
+/** One instance of an app's server. It starts at its first use. */
+export type Upstream = Pick<Supervisor, "send" | "inspect">;
+
+export interface Pool {
+  /** The instance that serves `who`, or with nobody the one for checks. It is not idle until this is disposed of. */
+  acquire(app: string, who?: { id: string }): Promise<Upstream & Disposable>;
+}
+
+type Instance = Upstream & Pick<Supervisor, "running" | "update" | "restart" | "rootsChanged" | "stop">;
+
+interface Slot {
+  instance: Instance;
+  /** The principal whose own it is, if any. */
+  owner?: string;
+  users: number;
+  idleTimer?: Disposable;
+}
+
+interface PooledApp {
+  spec: UpstreamSpec;
+  events: SupervisorEvents;
+  slots: Slot[];
+}
+
+export interface InstancePoolOptions {
+  clock?: Clock;
+  /** Default: a supervisor. */
+  create?: (spec: UpstreamSpec, events: SupervisorEvents) => Instance;
+}
+
+/** One instance of an app for everyone, or one for each principal where a server would mix up what is theirs. */
+export class InstancePool implements Pool {
+  readonly #clock: Clock;
+  readonly #create: (spec: UpstreamSpec, events: SupervisorEvents) => Instance;
+  #apps = new Map<string, PooledApp>();
+  #stopping = new Set<Promise<unknown>>();
+
+  constructor({ clock = SYSTEM_CLOCK, create }: InstancePoolOptions = {}) {
+    this.#clock = clock;
+    this.#create = create ?? ((spec, events) => new Supervisor(spec, events, clock));
+  }
+
+  /** Adds an app, or changes it. True if an instance now has another server to reach. */
+  set(name: string, spec: UpstreamSpec, events: SupervisorEvents): boolean {
+    const app = this.#apps.getOrInsert(name, { spec, events, slots: [] });
+    const idleChanged = spec.options.idleMs !== app.spec.options.idleMs;
+    app.spec = spec;
+    if (idleChanged) app.slots.forEach((slot) => this.#restartIdleTimer(app, slot));
+    return app.slots.map(({ instance }) => instance.update(spec)).includes(true);
+  }
+
+  /** Stops an app's instances, and fails their calls. */
+  remove(name: string): void {
+    const slots = this.#apps.get(name)?.slots ?? [];
+    this.#apps.delete(name);
+    if (slots.length === 0) return;
+    for (const { idleTimer } of slots) idleTimer?.[Symbol.dispose]();
+    const stopped = Promise.all(slots.map(({ instance }) => instance.stop()))
+      .finally(() => this.#stopping.delete(stopped));
+    this.#stopping.add(stopped);
+  }
+
+  async acquire(name: string, who?: { id: string }): Promise<Upstream & Disposable> {
+    // An app that was just removed may be this very server under another name, and still hold its files.
+    if (this.#stopping.size > 0 && !this.isRunning(name)) await Promise.all(this.#stopping);
+    const app = this.#apps.get(name);
+    if (!app) throw new WeirError(`the app ${name} was just taken out of service`);
+    const slot = this.#slotFor(app, who?.id);
+    const { instance } = slot;
+    slot.users++;
+    slot.idleTimer?.[Symbol.dispose]();
+    return {
+      send: (request, caller) => instance.send(request, caller),
+      inspect: () => instance.inspect(),
+      [Symbol.dispose]: () => {
+        slot.users--;
+        if (this.#apps.get(name) === app) this.#restartIdleTimer(app, slot);
+      },
+    };
+  }
+
+  isRunning(name: string): boolean {
+    return this.#apps.get(name)?.slots.some(({ instance }) => instance.running) ?? false;
+  }
+
+  /** Lets the calls in flight finish, and starts afresh at the next use. */
+  restart(name: string): void {
+    this.#apps.get(name)?.slots.forEach(({ instance }) => instance.restart());
+  }
+
+  rootsChanged(who: { id: string }): void {
+    for (const { slots } of this.#apps.values()) slots.find(({ owner }) => owner === who.id)?.instance.rootsChanged();
+  }
+
+  /** Resolves once every process is gone. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const name of this.#apps.keys()) this.remove(name);
+    await Promise.all(this.#stopping);
+  }
+
+  #slotFor({ spec, events, slots }: PooledApp, id: string | undefined): Slot {
+    // A server remembers roots, so one that is given them serves one principal. The first takes over the one for checks.
+    const isOwn = id !== undefined && spec.guardfile.forwardRoots;
+    const known = isOwn ? slots.find(({ owner }) => owner === id) ?? slots.find(({ owner }) => !owner) : slots[0];
+    const slot = known ?? { instance: this.#create(spec, events), users: 0 };
+    if (!known) slots.push(slot);
+    if (isOwn) slot.owner = id;
+    return slot;
+  }
+
+  #restartIdleTimer({ spec: { options: { idleMs } } }: PooledApp, slot: Slot): void {
+    slot.idleTimer?.[Symbol.dispose]();
+    const isIdle = slot.users === 0 && slot.instance.running;
+    slot.idleTimer = idleMs && isIdle ? this.#clock.after(idleMs, () => slot.instance.restart()) : undefined;
+  }
+}
