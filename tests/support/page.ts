@@ -25,9 +25,9 @@ export async function startUi(world: World, ...flags: string[]) {
 }
 
 export async function launchChromium() {
-  assert(CHROMIUM, "there is no Chromium on the PATH; install the chromium package");
   const { chromium } = await import("playwright-core");
-  return await chromium.launch({ executablePath: CHROMIUM, args: QUIET });
+  // On macOS and Windows, Chrome is not on the PATH.
+  return await chromium.launch({ ...CHROMIUM ? { executablePath: CHROMIUM } : { channel: "chrome" }, args: QUIET });
 }
 
 /** Gives a `Deno.test` whose tests share one browser. Without Chromium they are ignored, except in CI, where they fail. */

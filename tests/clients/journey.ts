@@ -1,0 +1,88 @@
+// Each real client, from its own `mcp add` to `weir uninstall`. Start it with `deno task test:clients`.
+import assert from "node:assert/strict";
+import { pathToFileURL } from "node:url";
+import { said } from "../support/clients.ts";
+import { filesystemServer } from "../support/releases.ts";
+import { eventually, World } from "../support/world.ts";
+import { scriptedModel } from "./model.ts";
+import { PROGRAMS, runProgram } from "./programs.ts";
+
+for (const [id, program] of Object.entries(PROGRAMS)) {
+  Deno.test(id, async (t) => {
+    await using world = new World();
+    await using model = scriptedModel(program.api);
+    // As for a new user, weir's files go to their default places.
+    delete world.env.WEIR_CONFIG;
+    delete world.env.WEIR_STATE_DIR;
+    const file = `home/${program.file}`;
+    Deno.mkdirSync(world.env.HOME);
+    if (program.settings) world.write(file, program.settings);
+    const note = { path: world.write("project/note.txt", "the note's own words") };
+
+    /** The command stays the same while the release behind it changes, as with `npx -y`. */
+    const release = (version) =>
+      world.write("server.mjs", `import ${JSON.stringify(pathToFileURL(filesystemServer(version)[1]))};`);
+    const run = (args: string[]) => runProgram(world, program, model.url, args);
+    const ask = async (server: string, tool: string, args: object) => {
+      const turn = model.willCall(tool, args);
+      const output = await run(program.prompt("Use the tool.", model.url, server));
+      assert.ok(turn.offered.length > 0, `the model was offered no tool:\n${output}`);
+      return turn;
+    };
+    const json = async (...args: string[]) => JSON.parse((await world.weir(...args, "--json")).stdout);
+    const named = (offered: string[], tool: string) => offered.filter((name) => name.endsWith(tool));
+    let direct: string[];
+
+    await t.step("its own mcp add gives it the server", async () => {
+      await run(program.add("files", ["node", release("2026.1.14"), world.path("project")]));
+      const { offered, result } = await ask("files", "read_text_file", note);
+      assert.match(result, /the note's own words/);
+      direct = offered;
+    });
+
+    await t.step("import and install put weir in its place", async () => {
+      assert.match(await said(world, 0, "import", "--gate", "--yes"), /files.*14 tools/);
+      await said(world, 0, "install", id, "--yes");
+      const listed = await run(["mcp", "list"]);
+      assert.match(listed, /^\W*weir\b/m);
+      assert.doesNotMatch(listed, /^\W*files\b/m);
+      await said(world, 0, "doctor");
+    });
+
+    await t.step("a call goes through weir, and the model has each tool once", async () => {
+      const { offered, result } = await ask("weir", "files__read_text_file", note);
+      assert.match(result, /the note's own words/);
+      assert.equal(offered.filter((name) => name.includes("files__")).length, 14);
+      assert.equal(named(offered, "read_text_file").length, 1);
+      assert.match(await said(world, 0, "audit"), /allowed.*files__read_text_file/);
+    });
+
+    await t.step("a held call runs once it is approved in the terminal", async () => {
+      const args = { path: world.path("project", "new.txt"), content: "approved", _weir_justification: "As asked." };
+      const turn = ask("weir", "files__write_file", args);
+      const ended = turn.then(({ result }) => assert.fail(`the call was not held: ${result}`));
+      const { ref } = await Promise.race([eventually(async () => (await json("approvals"))[0]), ended]);
+      assert.equal(world.exists("project/new.txt"), false);
+      await said(world, 0, "approve", ref, "--yes");
+      assert.match((await turn).result, /Successfully wrote/);
+      assert.equal(world.read("project/new.txt"), "approved");
+    });
+
+    await t.step("a drifted tool is refused, then left out, and is back once accepted", async () => {
+      release("current");
+      const { result } = await ask("weir", "files__read_text_file", note);
+      assert.match(result, /weir diff/);
+      assert.doesNotMatch(result, /own words/);
+      assert.deepEqual(named((await ask("weir", "files__read_text_file", note)).offered, "read_text_file"), []);
+      await said(world, 0, "accept", "files", "--yes");
+      assert.match((await ask("weir", "files__read_text_file", note)).result, /the note's own words/);
+    });
+
+    await t.step("uninstall gives it the direct server back", async () => {
+      await said(world, 0, "uninstall", id, "--yes");
+      const { offered, result } = await ask("files", "read_text_file", note);
+      assert.match(result, /the note's own words/);
+      assert.deepEqual(offered.toSorted(), direct.toSorted());
+    });
+  });
+}
