@@ -82,7 +82,7 @@ function catalogOf({ apps, bindings, rules, policyFilter, pageSize }) {
     config: {
       catalog: { policyFilter, pageSize, nativeApp: "weir" },
       roles: new Map(ROLES.map((role, index) => [role, bindings[index]])),
-      rules: rules.map((rule) => ({ name: "rule", prompts: [], resources: [], ...rule })),
+      rules: rules.map((rule) => ({ name: "rule", prompts: [], resources: [], except: [], ...rule })),
     },
     apps: apps.map(({ can, hints, drifted }, index) => ({
       state: "loaded",

@@ -44,7 +44,9 @@ export const approval: Action = {
     if (!hold) return pass(call, "not needed");
     const found = await store.approvalInForce(callKey(call));
     if (found?.state === "approved") return pass(call, `it would spend the grant ${found.ref}`);
-    if (found?.state === "denied") return refuse(deniedBefore(found));
+    if (found?.state === "denied") {
+      return refuse({ ...deniedBefore(found), reason: `a person denied this call (${found.ref})` });
+    }
     if (!found && await store.isAtPendingLimit(view.subject.user)) return refuse(TOO_MANY_PENDING);
     const request = found ? `join the pending request ${found.ref}` : "open a request";
     return {
