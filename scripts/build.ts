@@ -1,4 +1,4 @@
-// Writes dist/weir.js and its worker. They need nothing but Deno.
+// Writes dist/weir.js and its workers. They need nothing but Deno.
 import { join } from "node:path";
 import { build, stop } from "esbuild";
 import { writeAtomically } from "../src/base/files.ts";
@@ -7,7 +7,7 @@ const ROOT = join(import.meta.dirname!, "..");
 
 const { outputFiles } = await build({
   absWorkingDir: ROOT,
-  entryPoints: { weir: "main.ts", weir_worker: "workers/upstream.ts" },
+  entryPoints: { weir: "main.ts", weir_worker: "workers/upstream.ts", weir_checks: "src/policy/check_worker.ts" },
   outdir: "dist",
   bundle: true,
   format: "esm",

@@ -11,7 +11,7 @@ const { code } = await new Deno.Command(Deno.execPath(), {
     "--no-check",
     "--unstable-worker-options",
     // Deno leaves a worker out without a word. The page is inside weir.js.
-    `--include=${join(DIST, "weir_worker.js")}`,
+    ...["weir_worker.js", "weir_checks.js"].map((worker) => `--include=${join(DIST, worker)}`),
     `--output=${join(DIST, "weir")}`,
     ...Deno.args,
     join(DIST, "weir.js"),

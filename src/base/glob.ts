@@ -12,3 +12,9 @@ export function matchesGlob(glob: string, name: string): boolean {
   }
   return name.length - last.length >= at && name.endsWith(last);
 }
+
+/** Whether `glob` matches some name that starts with `prefix`. */
+export function mayStartWith(glob: string, prefix: string): boolean {
+  const [start] = glob.split("*");
+  return start.startsWith(prefix) || start !== glob && prefix.startsWith(start);
+}

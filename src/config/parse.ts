@@ -2,6 +2,7 @@ import { dirname, resolve } from "node:path";
 import { WeirError } from "../base/errors.ts";
 import { readTextIfPresent } from "../base/files.ts";
 import { resolveFrom } from "../base/folders.ts";
+import { mayStartWith } from "../base/glob.ts";
 import { MAX_FILE_BYTES } from "../base/limits.ts";
 import { quote } from "../base/text.ts";
 import { readSourceNode } from "../guardfile/parse_source.ts";
@@ -103,11 +104,8 @@ function readSession(name: string, { props, children }: OpenNode, roles: string[
 /** Renaming weir's own tools would take them out from under another file's rule. */
 function checkNativeApp({ nativeApp }: CatalogOptions, catalog: KdlNode, others: Rule[]): void {
   if (nativeApp === DEFAULT_CATALOG.nativeApp) return;
-  const prefix = `${DEFAULT_CATALOG.nativeApp}__`;
-  const namesPrefix = (glob: string): boolean => {
-    const [start] = glob.split("*");
-    return start !== "" && (start.startsWith(prefix) || prefix.startsWith(start));
-  };
+  const namesPrefix = (glob: string): boolean =>
+    !glob.startsWith("*") && mayStartWith(glob, `${DEFAULT_CATALOG.nativeApp}__`);
   const lifted = others.find(({ effect, tools }) => effect !== "allow" && tools.some(namesPrefix));
   if (lifted) {
     catalog.fail(`native-app would lift the rule ${quote(lifted.name)} at ${lifted.where}; remove native-app`);

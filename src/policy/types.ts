@@ -1,4 +1,4 @@
-import type { Hint, Tool } from "../contract/tool.ts";
+import type { Hint } from "../contract/tool.ts";
 import type { JsonObject } from "../wire/json.ts";
 
 export const SUBJECT_TYPES = ["human", "agent", "service"] as const;
@@ -43,6 +43,8 @@ export interface Facts {
 export interface SchemaCheckOptions extends Pick<Facts, "caller" | "signal"> {
   /** The names of pinned arguments, whose values a refusal must not describe. */
   pinned?: readonly string[];
+  /** For a check that only spares a person a pointless question: a broken or costly schema then refuses nothing. */
+  passIfUncheckable?: boolean;
 }
 
 /** What a condition gives. `failure` names the kind of fault, and never a value. */
@@ -57,10 +59,12 @@ export interface Condition {
   needs: string[];
   /** Whether it is false whatever the call. */
   neverHolds: boolean;
-  test(facts: Facts): Promise<ConditionResult>;
-  evaluate(args: JsonObject, subject: Subject): ConditionResult;
-  /** The refusal for `args` that break the tool's input schema, on which a condition would mean little. */
-  misfit(tool: Tool, args: JsonObject, pinned?: readonly string[]): string | undefined;
+  /** The lists of names that it gives to `pick`. */
+  picks: string[][];
+  /** What lint should say about its patterns. */
+  warnings: string[];
+  /** Never rejects, and never holds up the calling thread. */
+  evaluate(facts: Facts): Promise<ConditionResult>;
 }
 
 export interface Rule {

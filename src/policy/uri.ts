@@ -173,3 +173,12 @@ export function catchesUri(globs: readonly string[], uri: string): boolean {
   const patterns = globs.flatMap((glob) => [laxText(glob) ?? glob, normaliseUri(glob) ?? glob]);
   return patterns.some((pattern) => spellings.some((spelling) => matchesGlob(pattern, spelling)));
 }
+
+/** Whether some URI matches both globs. */
+export function globsOverlap(first: string, second: string): boolean {
+  const [a, b] = [first, second].map((glob) => normaliseUri(glob) ?? glob);
+  if (!a.includes("*") || !b.includes("*")) return matchesGlob(a, b) || matchesGlob(b, a);
+  // Whatever stands between the first star and the last of one can hide in a star of the other.
+  const [[startA, endA], [startB, endB]] = [a, b].map((glob) => [glob.split("*")[0], glob.split("*").at(-1)!]);
+  return (startA.startsWith(startB) || startB.startsWith(startA)) && (endA.endsWith(endB) || endB.endsWith(endA));
+}

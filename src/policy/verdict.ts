@@ -1,6 +1,6 @@
 import type { Tool } from "../contract/tool.ts";
 import type { JsonObject } from "../wire/json.ts";
-import type { Facts, Rule, SchemaCheckOptions, Subject } from "./types.ts";
+import type { Facts, Rule, SchemaCheckOptions } from "./types.ts";
 
 export const DEFAULT_MAX_FOR_MS = 3_600_000;
 
@@ -40,15 +40,9 @@ export interface RuleResult {
 }
 
 /** A condition that fails closes the gate, and never opens one. */
-export function applyRule(rule: Rule, args: JsonObject, subject: Subject): RuleResult {
-  const outcome = rule.when?.evaluate(args, subject) ?? true;
-  return typeof outcome === "boolean" ? { rule, fires: outcome } : { rule, fires: rule.effect !== "allow", ...outcome };
-}
-
-/** A condition that fails closes the gate, and never opens one. */
 export function applyRules(rules: readonly Rule[], facts: Facts): Promise<RuleResult[]> {
   return Promise.all(rules.map(async (rule) => {
-    const result = await rule.when?.test(facts) ?? true;
+    const result = await rule.when?.evaluate(facts) ?? true;
     return typeof result === "boolean" ? { rule, fires: result } : { rule, fires: rule.effect !== "allow", ...result };
   }));
 }
@@ -62,7 +56,7 @@ export async function checkSchema(
   options: SchemaCheckOptions,
 ): Promise<string | undefined> {
   schemaCheck ??= await import("./schema_check.ts");
-  return schemaCheck.schemaMisfit(tool, args, options.pinned);
+  return schemaCheck.schemaMisfit(tool, args, options);
 }
 
 export function describeVerdict({ effect, rule }: Verdict): string {

@@ -2,18 +2,22 @@ import assert from "node:assert/strict";
 import { join, posix } from "node:path";
 import * as fc from "fast-check";
 import { compileCondition } from "../../src/policy/condition.ts";
-import { schemaMisfit } from "../../src/policy/schema_check.ts";
 import { within } from "../../src/policy/within.ts";
 import { parseJson } from "../../src/wire/json.ts";
 import { auditOf, bank, outputOf, pendingIn, refOf, WHY } from "../support/gated.ts";
-import { tool } from "../support/scripted.ts";
 import { ROOT } from "../support/servers.ts";
 import { textOf, World } from "../support/world.ts";
 
 const ME = { user: "me", roles: ["all"], type: "human", agency: "interactive", attestation: "none" } as const;
-const evaluate = (source: string, args: string) => compileCondition(source, assert.fail).evaluate(parseJson(args), ME);
+const evaluate = (source: string, args: string) =>
+  compileCondition(source, assert.fail).evaluate({
+    args: parseJson(args),
+    subject: ME,
+    tool: "bank__pay",
+    caller: "me",
+  });
 
-Deno.test("each condition in the manual catches what it says, and nothing else", () => {
+Deno.test("each condition in the manual catches what it says, and nothing else", async () => {
   const page = Deno.readTextFileSync(join(ROOT, "docs", "policy.md"));
   const table = /\| To catch.*?\n\n/s.exec(page)![0];
   const sources = [...table.matchAll(/\| `([^`]+)` *\|$/gm)].map(([, source]) => source);
@@ -29,26 +33,34 @@ Deno.test("each condition in the manual catches what it says, and nothing else",
   ];
   assert.equal(sources.length, caughtAndSpared.length);
   for (const [index, source] of sources.entries()) {
-    assert.deepEqual(caughtAndSpared[index].map((args) => evaluate(source, args)), [true, false], source);
+    assert.deepEqual(
+      await Promise.all(caughtAndSpared[index].map((args) => evaluate(source, args))),
+      [true, false],
+      source,
+    );
   }
 });
 
-Deno.test("a number is judged by its value, however it is spelt", () => {
+Deno.test("a number is judged by its value, however it is spelt", async () => {
   for (const spelling of ["100", "100.0", "1e2", "10000E-2"]) {
     for (const source of ["args.n == 100", "args.n == 100.0", "args.n >= 100", "args.n in [1, 100]"]) {
-      assert.equal(evaluate(source, `{"n":${spelling}}`), true, `${source} on ${spelling}`);
+      assert.equal(await evaluate(source, `{"n":${spelling}}`), true, `${source} on ${spelling}`);
     }
   }
   for (const huge of ["1e400", "9007199254740993", "9".repeat(40)]) {
-    assert.equal(evaluate("args.n > 100", `{"n":${huge}}`), true, huge);
+    assert.equal(await evaluate("args.n > 100", `{"n":${huge}}`), true, huge);
   }
   const ids = ["9007199254740992", "9007199254740993", "9007199254740994"];
   for (const id of ids) {
-    assert.deepEqual(ids.map((n) => evaluate(`args.n == ${id}`, `{"n":${n}}`)), ids.map((n) => n === id), id);
+    assert.deepEqual(
+      await Promise.all(ids.map((n) => evaluate(`args.n == ${id}`, `{"n":${n}}`))),
+      ids.map((n) => n === id),
+      id,
+    );
   }
 });
 
-Deno.test("a condition that cannot be evaluated says why, and quotes no value", () => {
+Deno.test("a condition that cannot be evaluated says why, and quotes no value", async () => {
   const rows = [
     ["args.force", `{}`, `the argument "force" is missing`],
     ["args.memo.force", `{"memo":{}}`, "a value that it reads is missing"],
@@ -56,9 +68,58 @@ Deno.test("a condition that cannot be evaluated says why, and quotes no value", 
     ["args.n > 1", `{"n":"s3cret"}`, "a value is of the wrong type"],
     ["args.n * 12 > 1", `{"n":2}`, "a value is of the wrong type"],
     ["args.n", `{"n":"s3cret"}`, "it gave neither true nor false"],
-    [`args.n.matches("^(a+)+$")`, `{"n":"${"a".repeat(60)}!"}`, "it ran past the limit of 1s"],
+    [`args.n.matches(args.n)`, `{"n":"(s3cret"}`, "matches() was given no regular expression"],
   ];
-  for (const [source, args, failure] of rows) assert.deepEqual(evaluate(source, args), { failure }, source);
+  for (const [source, args, failure] of rows) assert.deepEqual(await evaluate(source, args), { failure }, source);
+});
+
+Deno.test("a pattern is RE2, whether written or computed, and one that only JavaScript accepts still works", async () => {
+  const rows = [
+    [String.raw`\Adrop\z`, "drop", "Adropz"],
+    ["^[[:alpha:]]+$", "drop", ":]"],
+    ["(?i)drop", "DROP", "drip"],
+    [String.raw`\p{Lu}`, "É", "p{lu}"],
+    ["^([A-Za-z0-9]+ ?)+$", "a few words", `${"a few words ".repeat(20)}.`],
+    ["^(?!ok)", "not ok", "ok"],
+    [String.raw`(.)\1\u0021`, "aa!", "ab!"],
+  ];
+  for (const [pattern, ...texts] of rows) {
+    for (const source of [`args.text.matches(r"${pattern}")`, "[args.text].all(t, t.matches(args.pattern))"]) {
+      const results = texts.map((text) => evaluate(source, JSON.stringify({ text, pattern })));
+      assert.deepEqual(await Promise.all(results), [true, false], pattern);
+    }
+  }
+});
+
+Deno.test("tool, pick, glob, host and ~/ give what the manual says", async () => {
+  const home = Deno.env.get("HOME");
+  const noHost = { failure: "host() takes a whole URL that plainly names a host" };
+  const rows: [string, unknown, unknown][] = [
+    [`tool == "bank__pay"`, 0, true],
+    [`pick(args, ["b", "a"]) == ["x", "y", "z"]`, ["x", ["y", 1, null, { k: "no" }], "z"], true],
+    [`pick(args, ["a", "b"]) == ["x"]`, "x", true],
+    [`glob(args.a, "*/.env*")`, "/a/b/.env.local", true],
+    [`glob(args.a, "*/.env")`, "/a/xenv", false],
+    [`glob(args.a, "*café*")`, "a cafe\u0301", true],
+    [`glob(args.a, "*>*")`, "a >\u0338", true],
+    [`glob(args.a, "*")`, 1, { failure: "glob() takes two strings" }],
+    [`host(args.a) == "my.example"`, "HTTPS://other.example:x@My.Example.:8443/a@b", true],
+    [`host(args.a) == "my.example"`, "ssh://MY.example", true],
+    [`host(args.a) == "127.0.0.1"`, "http://0x7f.1", true],
+    ...["my.example", "file://my.example/etc", "javascript://my.example/%0a1", "https://my.example\\@other.example"]
+      .map((url) => [`host(args.a) == "my.example"`, url, noHost]),
+    [`within(args.a, "~/.ssh")`, `${home}/.ssh/id`, true],
+    [`within(args.a, "${home}/.ssh")`, "~/x/../.ssh", true],
+    [`within(args.a, "~/.ssh")`, "~", false],
+    [`within(args.a, "~/.ssh")`, "~me/.ssh", { failure: "within() takes absolute paths" }],
+    [`within(args.a, "/data/café")`, "/data/cafe\u0301/menu", true],
+    [`within(args.a, "/data/cafe\u0301")`, "/data/café", true],
+    [`within(args.a, "/data/cafe")`, "/data/cafe\u0301", false],
+    [`within(args.a, "/data")`, `/e${"\u0301\u0323".repeat(2000)}`, { failure: "within() takes absolute paths" }],
+  ];
+  for (const [source, a, expected] of rows) {
+    assert.deepEqual(await evaluate(source, JSON.stringify({ a })), expected, `${source} on ${a}`);
+  }
 });
 
 Deno.test("within agrees with walking the path, one segment at a time", async () => {
@@ -82,17 +143,6 @@ Deno.test("within reads a Windows path as Windows does", () => {
   }
 });
 
-Deno.test("the schema check follows references, and leaves patterns to the server", () => {
-  const inputSchema = {
-    type: "object",
-    properties: { env: { $ref: "#/$defs/name" }, id: { oneOf: [{ pattern: "^a" }, { pattern: "^b" }] } },
-    $defs: { name: { type: "string", pattern: "^(a+)+$" } },
-  };
-  const misfit = (args: object) => schemaMisfit(tool("deploy", { inputSchema }), args);
-  assert.equal(misfit({ env: `${"a".repeat(60)}!`, id: "a" }), undefined);
-  assert.match(misfit({ env: ["prod"] })!, /args.env: .*Expected "string"/);
-});
-
 Deno.test("a mistake in a condition stops the gateway at load, with its position", async () => {
   await using world = new World();
   const rows: [string, RegExp][] = [
@@ -100,8 +150,9 @@ Deno.test("a mistake in a condition stops the gateway at load, with its position
     ["arg.amount > 1", /arg, at character 1 of/],
     [`subject.usr == "me"`, /usr, at character \d+ of/],
     ["1 + 1", /must give true or false/],
-    [`!within(args.to, "~/src")`, /absolute folder, and "~\/src" is none, at character 2/],
-    [`args.to.matches("(?i)x")`, /not a JavaScript regular expression/],
+    [`!within(args.to, "src")`, /absolute folder or one under ~\/, and "src" is neither, at character 2/],
+    [`args.to.matches("(x")`, /"\(x" is no RE2 pattern .*missing closing/],
+    [String.raw`args.to.matches(r"(?=a)\p{Lu}")`, /is no RE2 pattern/],
   ];
   for (const [source, cause] of rows) {
     bank(world, { rules: `rule "r" effect="deny" {\ntools "*"\nwhen #"${source}"#\n}` });

@@ -1,0 +1,31 @@
+// The entry point of a worker for slow checks.
+import { createContext, Script } from "node:vm";
+import { parentPort } from "node:worker_threads";
+import { parseJson } from "../wire/json.ts";
+import { programOf } from "./cel.ts";
+import { SchemaValidator } from "./schema_validator.ts";
+import type { Check, CheckReply, CheckRequest } from "./slow_checks.ts";
+
+// Only a script's timeout can interrupt a regular expression or a loop: ending the worker does not.
+const context = createContext({});
+const script = new Script("work()");
+
+function resultOf(check: Check): unknown {
+  if (check.kind === "condition") return programOf(check.source).run(check.variables);
+  return new SchemaValidator(check.schema).check(check.args);
+}
+
+function answer({ json, limitMs }: CheckRequest): CheckReply<unknown> {
+  const check = parseJson(json) as Check;
+  context.work = () => resultOf(check);
+  try {
+    return { result: script.runInContext(context, { timeout: limitMs }) };
+  } catch (error) {
+    if ((error as { code?: string }).code === "ERR_SCRIPT_EXECUTION_TIMEOUT") return { overran: true };
+    throw error;
+  } finally {
+    context.work = undefined;
+  }
+}
+
+parentPort!.on("message", (request: CheckRequest) => parentPort!.postMessage(answer(request)));

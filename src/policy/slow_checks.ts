@@ -1,0 +1,90 @@
+// Checks that may be slow run in workers, which start on demand. Callers take turns, one check at a time each.
+import type { Worker } from "node:worker_threads";
+import { formatDuration } from "../base/duration.ts";
+import { MIB } from "../base/limits.ts";
+import type { JsonObject } from "../wire/json.ts";
+import type { Variables } from "./cel.ts";
+import { FairQueue } from "./fair_queue.ts";
+import type { Facts } from "./types.ts";
+
+export type Check =
+  | { kind: "condition"; source: string; variables: Variables }
+  | { kind: "schema"; schema: unknown; args: JsonObject };
+
+export interface CheckRequest {
+  /** A {@link Check} as JSON, since a number that is kept as text cannot be cloned. */
+  json: string;
+  limitMs: number;
+}
+
+export type CheckReply<T> = { result: T } | { overran: true };
+
+export interface Failure {
+  failure: string;
+}
+
+const WORKER = new URL(import.meta.url.endsWith(".ts") ? "./check_worker.ts" : "./weir_checks.js", import.meta.url);
+
+/** For each started MiB of input, so that a linear check of a large call has time to finish. */
+const LIMIT_MS = 1000;
+const MAX_LIMIT_MS = 10_000;
+/** The worker cannot interrupt every step of its own, so it is given up this long after its limit. */
+const GRACE_MS = 10_000;
+const MAX_WORKERS = 4;
+const MAX_HEAP_MIB = 1024;
+const IDLE_MS = 30_000;
+
+const queue = new FairQueue(MAX_WORKERS);
+/** Each with the timer that ends it. */
+const idle = new Map<Worker, ReturnType<typeof setTimeout>>();
+
+async function takeWorker(): Promise<Worker> {
+  const [[worker, timer] = []] = idle;
+  if (worker) {
+    clearTimeout(timer);
+    idle.delete(worker);
+    return worker;
+  }
+  // Unlike a web worker, this kind can run out of memory without ending the process.
+  const threads = await import("node:worker_threads");
+  return new threads.Worker(WORKER, { resourceLimits: { maxOldGenerationSizeMb: MAX_HEAP_MIB } }).on("error", () => {});
+}
+
+function putBack(worker: Worker): void {
+  const timer = setTimeout(() => idle.delete(worker) && worker.terminate(), IDLE_MS);
+  Deno.unrefTimer(timer);
+  worker.unref();
+  idle.set(worker, timer);
+}
+
+async function runInWorker<T>(check: Check): Promise<T | Failure> {
+  const json = JSON.stringify(check);
+  const limitMs = Math.min(Math.ceil(json.length / MIB) * LIMIT_MS, MAX_LIMIT_MS);
+  const worker = await takeWorker();
+  const { promise, resolve } = Promise.withResolvers<CheckReply<T> | Error>();
+  const timer = setTimeout(resolve, limitMs + GRACE_MS, { overran: true });
+  worker.ref();
+  worker.once("message", resolve).once("error", resolve).postMessage({ json, limitMs } satisfies CheckRequest);
+  const reply = await promise;
+  clearTimeout(timer);
+  worker.off("error", resolve);
+  if ("result" in reply) {
+    putBack(worker);
+    return reply.result;
+  }
+  // An interrupted worker may have left a library's caches half written.
+  worker.terminate();
+  if ("overran" in reply) return { failure: `it ran past the limit of ${formatDuration(limitMs)}` };
+  return {
+    failure: "code" in reply && reply.code === "ERR_WORKER_OUT_OF_MEMORY"
+      ? "it ran out of memory"
+      : "its worker failed",
+  };
+}
+
+export function checkSlowly<T>(
+  check: Check,
+  { caller, signal }: Pick<Facts, "caller" | "signal">,
+): Promise<T | Failure> {
+  return queue.run(caller, async () => signal?.aborted ? { failure: "it was cancelled" } : await runInWorker<T>(check));
+}
