@@ -4,6 +4,7 @@ import { suggest } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
 import { loadGuardfile } from "../guardfile/parse.ts";
 import { type Guardfile, plainGuardfile } from "../guardfile/types.ts";
+import { allowsExtras } from "../registry/extras.ts";
 import type { FlagValues } from "./flags.ts";
 import { credentialsFrom, durationFlag, HTTP_FLAGS, httpEndpointFrom, refuseFlags } from "./upstream_flags.ts";
 
@@ -51,7 +52,7 @@ export function guardfileFrom(file: string | undefined, flags: AllowlistFlags): 
   if (guardfile.endpoint.transport === "stdio") {
     refuseFlags(flags, ["upstream-header", "oauth2-client"], "is for HTTP upstreams, and this one is stdio");
   }
-  if (guardfile.can.length === 0) {
+  if (guardfile.can.length === 0 && !allowsExtras(guardfile)) {
     throw new WeirError(
       `${file}: it allows nothing, as it has no can line; add one, or pull again with a wider --scope`,
     );

@@ -1,12 +1,14 @@
-// What `diff` and `accept` share: finding the app, and showing its changes.
+// What `diff`, `accept` and `upgrade` share: finding the app, and showing its changes.
 import { basename, resolve } from "node:path";
 import { UsageError } from "../base/errors.ts";
 import { suggest } from "../base/suggest.ts";
-import { escapeUnseen, quote, visible } from "../base/text.ts";
+import { escapeUnseen, plural, quote, visible } from "../base/text.ts";
 import { loadConfig } from "../config/parse.ts";
 import { type AppFiles, loadApp } from "../config/setup.ts";
 import { type Config, DEFAULT_APP_OPTIONS } from "../config/types.ts";
-import { causeOf, type Comparison, type FieldChange, type ToolChange } from "../contract/diff.ts";
+import { causeOf, type Comparison, type FieldChange } from "../contract/diff.ts";
+import { type Item, labelOf } from "../contract/kinds.ts";
+import { arrange, type ArrangedChange, type SharedChange } from "../contract/readable.ts";
 import { configPath } from "./common.ts";
 
 /** An app of the gateway file by name, or a guardfile by path, as `serve-upstream` has it. */
@@ -29,16 +31,39 @@ function fieldLines({ path, locked, live }: FieldChange): string[] {
   return [`  ${visible(path)}`, ...side("-", locked), ...side("+", live)];
 }
 
-function changeLines(app: string, change: ToolChange): string[] {
-  const { tool, kind, fields } = change;
-  const cause = kind === "unlocked" ? causeOf(change) : `drift: ${causeOf(change)}`;
-  return [`${app}: ${visible(tool)}: ${cause}`, ...fields.flatMap(fieldLines)];
+function changeLines(lead: string, change: ArrangedChange): string[] {
+  const { kind, fields, concerns } = change;
+  // All that differs in it is shared, and it is named there.
+  if (kind === "changed" && fields.length === 0) return [];
+  const cause = kind === "unlocked" ? causeOf(change) : lead + causeOf(change);
+  const remark = concerns.length > 0 ? ` (${concerns.join(", ")})` : "";
+  return [`${visible(labelOf(change))}: ${cause}${remark}`, ...fields.flatMap(fieldLines)];
 }
 
-export function comparisonText(app: string, { changes, newTools }: Comparison): string {
-  const lines = changes.length > 0 ? changes.flatMap((change) => changeLines(app, change)) : [`${app}: no drift`];
-  if (newTools.length > 0) {
-    lines.push(`${app}: new, and not allowed by the guardfile: ${newTools.map(quote).join(", ")}`);
-  }
-  return lines.join("\n");
+function sharedLines(lead: string, { field, names, concern }: SharedChange): string[] {
+  const head = `${plural(names.length, "tool")}: ${lead}the same change in each${concern ? ` (${concern})` : ""}`;
+  return [head, ...fieldLines(field), `  in ${names.map(visible).join(", ")}`];
+}
+
+/** `subject` is "release" for a server that is not in use yet, whose changes are no drift. */
+export function comparisonText(app: string, comparison: Comparison, subject: "drift" | "release" = "drift"): string {
+  const { newTools, unchecked } = comparison;
+  const { changes, shared } = arrange(comparison.changes);
+  const lead = subject === "drift" ? "drift: " : "";
+  const sections = [
+    ...shared.filter(({ concern }) => concern).map((each) => sharedLines(lead, each)),
+    ...changes.map((each) => changeLines(lead, each)),
+    ...shared.filter(({ concern }) => !concern).map((each) => sharedLines(lead, each)),
+    ...unchecked.map((type) => [`its ${type}s cannot be checked, since it failed to list them`]),
+  ].filter(({ length }) => length > 0);
+  if (sections.length === 0) sections.push([subject === "drift" ? "no drift" : "nothing that is allowed changes"]);
+  if (newTools.length > 0) sections.push([`new, and not allowed by the guardfile: ${newTools.map(quote).join(", ")}`]);
+  return sections.map((lines) => `${app}: ${lines.join("\n")}`).join("\n");
+}
+
+/** Such as `2 tools, 1 prompt and the instructions`. */
+export function countItems(items: readonly Item[]): string {
+  const counts = [...Map.groupBy(items, ({ type }) => type)]
+    .map(([type, { length }]) => type === "instructions" ? "the instructions" : plural(length, type));
+  return new Intl.ListFormat("en-GB").format(counts) || "0 tools";
 }

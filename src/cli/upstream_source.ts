@@ -11,6 +11,7 @@ import type { Endpoint, Header, StdioEndpoint } from "../guardfile/types.ts";
 import { hasInlineSecret } from "../setup/secrecy.ts";
 import { DEFAULT_REGISTRY, Registry } from "../registry/client.ts";
 import { endpointOf, EntryError, readEntry, type Supplied } from "../registry/entry.ts";
+import { EXTRA_KINDS, type ExtraKind } from "../registry/extras.ts";
 import type { UpstreamSource } from "../registry/pull.ts";
 import { type Scope, SCOPES } from "../registry/scope.ts";
 import type { FlagValues } from "./flags.ts";
@@ -27,6 +28,9 @@ import {
 
 export const SCOPE_FLAG = {
   scope: { value: "SCOPE", help: "read-only (default); read-write adds declared mutating tools; all adds the rest" },
+} as const;
+export const WITH_FLAG = {
+  with: { value: "KINDS", help: "also allow what it offers of these: prompts,resources,instructions" },
 } as const;
 export const REGISTRY_FLAG = {
   registry: { value: "URL", help: `the registry (default: ${DEFAULT_REGISTRY})` },
@@ -49,6 +53,10 @@ export type SourceFlags = FlagValues<typeof SOURCE_FLAGS>;
 
 export function scopeFrom(flag: string | undefined, fallback: Scope = "read-only"): Scope {
   return choiceFlag("--scope", flag ?? fallback, SCOPES);
+}
+
+export function extraKindsFrom(flag: string | undefined): ExtraKind[] {
+  return flag?.split(",").map((word) => choiceFlag("--with", word.trim(), EXTRA_KINDS)) ?? [];
 }
 
 export function timeoutFrom({ timeout = "60s" }: { timeout?: string }): number {

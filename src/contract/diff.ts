@@ -1,8 +1,16 @@
 import { isObject, type JsonObject, member, parseJson } from "../wire/json.ts";
 import { canonicalContract } from "./canonical.ts";
-import { type Difference, differences, DRIFT_CAUSES, type DriftKind, type Expected, isDuplicated } from "./drift.ts";
+import {
+  allowedOf,
+  type Difference,
+  differences,
+  DRIFT_CAUSES,
+  type DriftKind,
+  type Expected,
+  isDuplicated,
+} from "./drift.ts";
 import { pathTo } from "./field_path.ts";
-import { KINDS } from "./kinds.ts";
+import { type Kind, KINDS } from "./kinds.ts";
 import { definitionsIn, type Listing } from "./listing.ts";
 import { lockedOf } from "./lock.ts";
 
@@ -25,6 +33,8 @@ export interface Comparison {
   changes: Change[];
   /** Tools that the upstream has gained and the guardfile does not allow. */
   newTools: string[];
+  /** Kinds that are allowed, and that the upstream failed to list. They have no changes. */
+  unchecked: Kind[];
 }
 
 const INSTRUCTION_CAUSES: Record<DriftKind, string> = {
@@ -60,12 +70,14 @@ export function diffContracts(locked: JsonObject | null | undefined, live: JsonO
 export function compare(expected: Expected, live: Listing): Comparison {
   const { allowed, lock } = expected;
   const listed = new Map(KINDS.map((type) => [type, definitionsIn(live, type)]));
-  const changes = differences(expected, live).map(({ type, name, kind }): Change => {
-    const definitions = listed.get(type)?.get(name) ?? [];
-    const fields = definitions.flatMap((definition) => diffContracts(lockedOf(lock, type).get(name), definition));
-    const isTwice = kind === "unlocked" && isDuplicated(definitions);
-    return { type, name, tool: name, kind: isTwice ? "duplicated" : kind, fields };
-  });
+  const changes = differences(expected, live).filter(({ type }) => listed.get(type)).map(
+    ({ type, name, kind }): Change => {
+      const definitions = listed.get(type)?.get(name) ?? [];
+      const fields = definitions.flatMap((definition) => diffContracts(lockedOf(lock, type).get(name), definition));
+      const isTwice = kind === "unlocked" && isDuplicated(definitions);
+      return { type, name, tool: name, kind: isTwice ? "duplicated" : kind, fields };
+    },
+  );
   const known = new Set([...allowed, ...lock.others, ...lock.entries.keys()]);
   return {
     changes: [
@@ -73,5 +85,6 @@ export function compare(expected: Expected, live: Listing): Comparison {
       ...changes.filter(({ kind }) => kind === "unlocked"),
     ],
     newTools: [...new Set(live.tools.map(({ name }) => name))].filter((name) => !known.has(name)).sort(),
+    unchecked: KINDS.filter((type) => !listed.get(type) && allowedOf(expected, type).length > 0),
   };
 }

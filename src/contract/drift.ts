@@ -1,4 +1,4 @@
-import { matchesGlob } from "../policy/glob.ts";
+import { matchesGlob } from "../base/glob.ts";
 import type { JsonObject } from "../wire/json.ts";
 import { canonicalContract } from "./canonical.ts";
 import { withoutPaths } from "./field_path.ts";

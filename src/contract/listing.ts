@@ -1,5 +1,5 @@
 import type { JsonObject } from "../wire/json.ts";
-import { type Kind, nameOf, type Prompt, type Resource, type ResourceTemplate, type View } from "./kinds.ts";
+import { type Item, type Kind, nameOf, type Prompt, type Resource, type ResourceTemplate, type View } from "./kinds.ts";
 import type { Tool } from "./tool.ts";
 
 /** What an upstream offers now. A list that is undefined was not asked for, or could not be had. */
@@ -12,6 +12,8 @@ export interface Listing {
   views?: View[];
   /** These come and go by nature, and are never locked. */
   resources?: Resource[];
+  /** Left out because a key stands in the name or the schema. The names are masked. */
+  keptOut?: Item[];
 }
 
 /** The definitions of one kind by name, of which a faulty server may give several. */

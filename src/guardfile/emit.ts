@@ -3,6 +3,7 @@ import { isAbsolute, relative } from "node:path";
 import { WeirError } from "../base/errors.ts";
 import { MAX_INSTRUCTION_BYTES } from "../base/limits.ts";
 import { byteLength, cutToBytes, visible } from "../base/text.ts";
+import type { Volatile } from "../contract/drift.ts";
 import type {
   Coverage,
   Endpoint,
@@ -57,10 +58,10 @@ function block(head: string, lines: string[]): string[] {
   return [`${head} {`, ...lines.map((line) => `    ${line}`), "}"];
 }
 
-function sourceText({ provider, address }: ValueSource, { folder }: EmitOptions): string {
+function sourceText({ provider, address, optional }: ValueSource, { folder }: EmitOptions): string {
   const inside = provider === "file" && folder && isAbsolute(address) ? relative(folder, address) : "";
   const isInside = inside !== "" && !/^(\.\.|~)/.test(inside);
-  return `${provider} ${kdlString(isInside ? inside : address)}`;
+  return `${provider} ${kdlString(isInside ? inside : address)}${optional ? " optional=#true" : ""}`;
 }
 
 interface Token {
@@ -106,10 +107,14 @@ function clientLines(client: OAuth2Client, options: EmitOptions): string[] {
   ]);
 }
 
-function stdioLines({ command, args, env, cwd }: StdioEndpoint, options: EmitOptions): string[] {
+function stdioLines(
+  { command, args, env, cwd, arguments: replaced = [] }: StdioEndpoint,
+  options: EmitOptions,
+): string[] {
   return [
     "transport stdio",
     `command ${[command, ...args].map(kdlString).join(" ")}`,
+    ...replaced.map(({ name, value }) => `argument ${kdlString(name)} ${sourceText(value, options)}`),
     ...cwd ? [`cwd ${kdlString(cwd)}`] : [],
     ...env.map(({ name, value }) => `env ${kdlString(name)} ${sourceText(value, options)}`),
   ];
@@ -123,6 +128,10 @@ export function extraLines({ prompts = [], resources = [], forwardInstructions, 
     ...forwardInstructions ? ["forward-instructions"] : [],
     ...forwardSampling ? ["forward-sampling"] : [],
   ];
+}
+
+export function volatileLine({ tool, paths }: Volatile): string {
+  return `volatile ${[tool, ...paths].map(kdlString).join(" ")}`;
 }
 
 /** A guardfile's text. Throws for headers that the format cannot hold. */

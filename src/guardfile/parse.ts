@@ -25,7 +25,7 @@ const INSIDE = {
     "forward-instructions",
     "forward-sampling",
   ],
-  many: ["can", "prompt", "resource", "env", "header"],
+  many: ["can", "prompt", "resource", "env", "argument", "header"],
 };
 
 const TOP_LEVEL = { ...BESIDE, misplaced: { names: Object.values(INSIDE).flat(), belong: "inside mcp-upstream" } };

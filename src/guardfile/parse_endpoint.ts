@@ -1,11 +1,12 @@
 import { resolveFrom } from "../base/folders.ts";
 import { type Field, type KdlNode, type OpenNode, readNamed } from "../kdl/reader.ts";
 import { HEADER_NAME } from "../wire/mirror_headers.ts";
-import { readSource, readSourceNode, type SourceContext } from "./parse_source.ts";
+import { readOptionalSource, readSourceNode, type SourceContext } from "./parse_source.ts";
 import type { Endpoint, Header, HttpEndpoint, OAuth2Client, StdioEndpoint } from "./types.ts";
 
 const HTTP_NODES = ["url", "header"];
-const STDIO_NODES = ["command", "env", "cwd"];
+const STDIO_NODES = ["command", "env", "argument", "cwd"];
+const OPTIONAL = ["optional"];
 const OWN_HEADERS = /^(host|connection|accept|content-(type|length)|transfer-encoding|last-event-id|mcp-.*)$/i;
 
 /** Why `text` cannot be an upstream's URL, if it cannot. The URL is not repeated, since it may hold a key. */
@@ -46,7 +47,7 @@ function readAuth(node: KdlNode, context: SourceContext): Header | "oauth" | "no
   });
   const name = bearer ? "Authorization" : readHeaderName(auth.needChild("header").only(`header "Authorization"`));
   const prefix = bearer ? "Bearer " : auth.children.one("prefix")?.only(`prefix "Bearer "`).text();
-  const value = readSourceNode(auth.needChild("value"), context);
+  const value = readSourceNode(auth.needChild("value"), context, OPTIONAL);
   return { name, parts: prefix ? [prefix, value] : [value] };
 }
 
@@ -80,11 +81,12 @@ function readHttp(
   const headers = typeof auth === "string" ? [] : [auth];
   const taken = new Set(auth === "oauth" ? ["authorization"] : headers.map(({ name }) => name.toLowerCase()));
   for (const node of upstream.children.all("header")) {
-    const [field, ...source] = node.open({ usage: `header "X-Name" env "VARIABLE"`, args: [3, 3] }).args;
+    const header = node.open({ usage: `header "X-Name" env "VARIABLE"`, args: [3, 3], props: OPTIONAL });
+    const [field] = header.args;
     const name = readHeaderName(field);
     if (taken.has(name.toLowerCase())) field.fail(`the ${name} header is set twice; keep one`);
     taken.add(name.toLowerCase());
-    headers.push({ name, parts: [readSource(source, context)] });
+    headers.push({ name, parts: [readOptionalSource(header, context)] });
   }
   return { transport, url: readUrl(upstream.needChild("url")), headers, signIn: auth === "oauth", oauth2Clients };
 }
@@ -94,18 +96,30 @@ function readStdio(upstream: OpenNode, folder: string): StdioEndpoint {
   if (auth && readAuth(auth, { folder }) !== "none") auth.fail("a stdio upstream takes its secrets by env, not auth");
   const [program, ...args] = upstream.needChild("command").list(`command "npx" "-y" "some-server@1.0.0"`);
   const command = program.word();
-  const shape = { usage: `env "NAME" env "VARIABLE", with env, file or literal`, args: [3, 3] } as const;
-  const env = readNamed(upstream.children.all("env"), shape, (name, { args: [field, ...source] }) => {
-    if (/[=\0]/.test(name)) field.fail(`a variable's name cannot hold "="; write: ${shape.usage}`);
-    return { name, value: readSource(source, { folder }) };
+  const readValues = (name: string, usage: string, check: (field: Field) => void): StdioEndpoint["env"] => [
+    ...readNamed(upstream.children.all(name), { usage, args: [3, 3], props: OPTIONAL }, (name, node) => {
+      check(node.args[0]);
+      return { name, value: readOptionalSource(node, { folder }) };
+    }).values(),
+  ];
+  const envUsage = `env "NAME" env "VARIABLE", with env, file or literal`;
+  const env = readValues("env", envUsage, (field) => {
+    if (/[=\0]/.test(field.word())) field.fail(`a variable's name cannot hold "="; write: ${envUsage}`);
+  });
+  const replaced = readValues("argument", `argument "TEXT" env "VARIABLE", with env, file or literal`, (field) => {
+    if (!args.some((arg) => arg.text() === field.word())) {
+      field.fail("command has no such argument; write it exactly as it stands there");
+    }
   });
   const cwd = upstream.children.one("cwd")?.only(`cwd "folder"`).word();
   return {
     transport: "stdio",
     command: /[/\\]/.test(command) ? resolveFrom(folder, command) : command,
     args: args.map((arg) => arg.text()),
-    env: [...env.values()],
+    env,
     cwd: cwd && resolveFrom(folder, cwd),
+    // Approvals are bound to a hash of the endpoint, so a file without the node gets no such field.
+    ...replaced.length > 0 && { arguments: replaced },
   };
 }
 

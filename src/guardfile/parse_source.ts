@@ -1,6 +1,6 @@
 import { resolveFrom } from "../base/folders.ts";
 import { likelyWord } from "../base/suggest.ts";
-import type { Field, KdlNode } from "../kdl/reader.ts";
+import type { Field, KdlNode, OpenNode } from "../kdl/reader.ts";
 import type { ValueSource } from "./types.ts";
 
 export interface SourceContext {
@@ -39,10 +39,20 @@ export function readSource([provider, address]: Field[], context: SourceContext)
   return provider.fail(`unknown provider; ${likely ? `did you mean "${likely}"?` : `expected ${choices.join(", ")}`}`);
 }
 
+/** Reads the last two arguments of a node that may also say `optional=#true`. */
+export function readOptionalSource({ args, props }: OpenNode, context: SourceContext): ValueSource {
+  const source = readSource(args.slice(-2), context);
+  const optional = props.get("optional");
+  if (!optional?.boolean()) return source;
+  return source.provider === "env"
+    ? { ...source, optional: true }
+    : optional.fail("only env can be optional; remove it");
+}
+
 /** Reads `name <provider> <address>`, or `name { <provider> <address> }`. */
-export function readSourceNode(node: KdlNode, context: SourceContext): ValueSource {
+export function readSourceNode(node: KdlNode, context: SourceContext, props: string[] = []): ValueSource {
   const usage = `${node.name} env "NAME", with env, file or literal`;
-  if (!node.hasChildren) return readSource(node.open({ usage, args: [2, 2] }).args, context);
+  if (!node.hasChildren) return readOptionalSource(node.open({ usage, args: [2, 2], props }), context);
   const choices = providersIn(context);
   const { children } = node.open({ usage, once: choices });
   const [provider, second] = choices.filter((choice) => children.one(choice));

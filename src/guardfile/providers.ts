@@ -20,6 +20,7 @@ export function resolveValue(source: ValueSource): string {
     throw new WeirError(`${describeSource(source)} ${state}; put the value there`);
   }
   value = value?.trim();
+  if (!value && source.optional) return "";
   if (!value) {
     const advice = provider === "env" ? "is not set; set it where weir is launched" : "is empty; put the value there";
     throw new WeirError(`${describeSource(source)} ${advice}`);
@@ -30,6 +31,6 @@ export function resolveValue(source: ValueSource): string {
 
 /** Every source that reaching `endpoint` reads directly. */
 export function sourcesOf(endpoint: Endpoint): ValueSource[] {
-  if (endpoint.transport === "stdio") return endpoint.env.map(({ value }) => value);
+  if (endpoint.transport === "stdio") return [...endpoint.env, ...endpoint.arguments ?? []].map(({ value }) => value);
   return endpoint.headers.flatMap(({ parts }) => parts.filter((part) => typeof part !== "string"));
 }

@@ -5,6 +5,8 @@ export interface ValueSource {
   provider: "env" | "file" | "literal" | "oauth2";
   /** A variable's name, an absolute path, the value itself, or an `oauth2-client`'s name. */
   address: string;
+  /** A variable that may be unset, and then gives no text. */
+  optional?: true;
 }
 
 export interface Header {
@@ -39,6 +41,8 @@ export interface StdioEndpoint {
   args: string[];
   env: { name: string; value: ValueSource }[];
   cwd?: string;
+  /** Each of `args` that equals a `name` is replaced by that value at every start. */
+  arguments?: { name: string; value: ValueSource }[];
 }
 
 /** How to reach an upstream. Plain data, so that it can be posted to a worker. */

@@ -26,3 +26,7 @@ export function extrasOffered(listing: Listing, kinds: readonly ExtraKind[] = EX
     forwardInstructions: kinds.includes("instructions") && Boolean(listing.instructions),
   };
 }
+
+export function allowsExtras({ prompts, resources, forwardInstructions }: Extras): boolean {
+  return Boolean(prompts?.length || resources?.length || forwardInstructions);
+}

@@ -4,14 +4,18 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import { statIfPresent, writeAtomically } from "../base/files.ts";
 import { MAX_FILE_BYTES, MIB } from "../base/limits.ts";
 import { byteLength, quote } from "../base/text.ts";
-import { adopt, findDrift } from "../contract/drift.ts";
-import { EMPTY_LOCK, type Lock, unlocked } from "../contract/lock.ts";
+import { driftIn, lockNew } from "../contract/drift.ts";
+import { itemOf, labelOf } from "../contract/kinds.ts";
+import type { Listing } from "../contract/listing.ts";
+import { EMPTY_LOCK, type Lock } from "../contract/lock.ts";
 import { readLock, updateLock } from "../contract/lock_file.ts";
-import type { Hint, Listing, Tool } from "../contract/tool.ts";
-import { emitGuardfile, type GuardfileDraft, toInstructions } from "../guardfile/emit.ts";
+import type { Hint, Tool } from "../contract/tool.ts";
+import { emitGuardfile, type Extras, type GuardfileDraft, toInstructions } from "../guardfile/emit.ts";
+import { expectedOf } from "../guardfile/expected.ts";
 import { parseGuardfile } from "../guardfile/parse.ts";
-import type { Endpoint } from "../guardfile/types.ts";
+import type { Endpoint, Guardfile } from "../guardfile/types.ts";
 import { type InspectOptions, inspectUpstream } from "../upstream/inspect.ts";
+import { type ExtraKind, extrasOffered } from "./extras.ts";
 import { type Counts, countsOf, coverageFrom, groupByHint, hintsIn, type Scope } from "./scope.ts";
 
 const GROUP_COMMENTS: Record<Hint, string> = {
@@ -34,11 +38,19 @@ export interface ComposeOptions {
   /** Where the guardfile will be written, so that a secret's file beside it gets a relative path. */
   file?: string;
   forwardRoots?: boolean;
+  extras?: Extras;
+}
+
+export interface PullOptions extends Omit<ComposeOptions, "extras">, InspectOptions {
+  /** What to allow beside tools. Default: nothing. */
+  with?: readonly ExtraKind[];
+  forwardSampling?: boolean;
 }
 
 export interface Composed {
-  /** It has been parsed back. */
   text: string;
+  /** What `text` reads back as. */
+  guardfile: Guardfile;
   /** The allowed tools, in the file's order. */
   can: string[];
   /** Of all that the upstream lists, allowed or not. */
@@ -52,24 +64,24 @@ export interface Pulled extends Composed {
   listing: Listing;
 }
 
-function emitChecked(draft: GuardfileDraft, file: string | undefined): string {
+function emitChecked(draft: GuardfileDraft, file: string | undefined): Pick<Composed, "text" | "guardfile"> {
   const text = emitGuardfile(draft, { folder: file && dirname(resolve(file)) });
   if (byteLength(text) > MAX_FILE_BYTES) {
     throw new WeirError(`its guardfile would be past the limit of ${MAX_FILE_BYTES / MIB} MiB`);
   }
-  const { can, instructions } = parseGuardfile(text, file ?? "the new guardfile");
+  const guardfile = parseGuardfile(text, file ?? "the new guardfile");
   const meant = [draft.can.flatMap(({ tools }) => tools), draft.instructions];
-  if (JSON.stringify([can, instructions]) !== JSON.stringify(meant)) {
+  if (JSON.stringify([guardfile.can, guardfile.instructions]) !== JSON.stringify(meant)) {
     throw new WeirError("its guardfile does not read back as it was written; nothing was saved");
   }
-  return text;
+  return { text, guardfile };
 }
 
 /** The guardfile for a listing. The same tools give the same text, in whatever order they were listed. */
 export function composeGuardfile(
   { name, endpoint, description = "" }: UpstreamSource,
   tools: readonly Tool[],
-  { scope, keep = () => true, file, forwardRoots }: ComposeOptions,
+  { scope, keep = () => true, file, forwardRoots, extras }: ComposeOptions,
 ): Composed {
   const groups = groupByHint(tools);
   const counts = countsOf(groups);
@@ -79,7 +91,10 @@ export function composeGuardfile(
   }));
   const instructions = toInstructions(description);
   return {
-    text: emitChecked({ name, endpoint, can, coverage: coverageFrom(counts), instructions, forwardRoots }, file),
+    ...emitChecked(
+      { name, endpoint, can, coverage: coverageFrom(counts), instructions, forwardRoots, ...extras },
+      file,
+    ),
     can: can.flatMap((group) => group.tools),
     counts,
     unwritable: hintsIn(scope).flatMap((hint) => groups[hint]).filter((tool) => !tool.isWellFormed()),
@@ -96,17 +111,19 @@ function withFlagAdvice(cause: string): string {
 }
 
 /** Connects as the gateway does, and gives the guardfile and the lock for what is listed. Writes nothing. */
-export async function pull(source: UpstreamSource, options: ComposeOptions & InspectOptions): Promise<Pulled> {
-  const { scope: _scope, keep: _keep, file: _file, forwardRoots = false, ...connecting } = options;
+export async function pull(source: UpstreamSource, options: PullOptions): Promise<Pulled> {
+  const { scope, keep, file, forwardRoots = false, forwardSampling = false, with: kinds = [], ...connecting } = options;
   // An endpoint that no guardfile can hold is refused before anything is started.
-  composeGuardfile(source, [], options);
-  const listing = await inspectUpstream({ endpoint: source.endpoint, forwardRoots }, connecting).catch((error) => {
+  composeGuardfile(source, [], { scope, file });
+  const reach = { endpoint: source.endpoint, forwardRoots, forwardSampling };
+  const listing = await inspectUpstream(reach, connecting).catch((error) => {
     throw new WeirError(`${quote(source.name)} cannot be pulled: ${withFlagAdvice(messageOf(error))}`, {
       cause: error,
     });
   });
-  const composed = composeGuardfile(source, listing.tools, options);
-  return { ...composed, lock: adopt(EMPTY_LOCK, composed.can, listing.tools), listing };
+  const extras = { ...extrasOffered(listing, kinds), forwardSampling };
+  const composed = composeGuardfile(source, listing.tools, { scope, keep, file, forwardRoots, extras });
+  return { ...composed, lock: lockNew(expectedOf(composed.guardfile, EMPTY_LOCK), listing), listing };
 }
 
 export interface WritePulledOptions {
@@ -126,11 +143,11 @@ export function checkTarget(file: string, { force = false }: WritePulledOptions 
 
 /**
  * Writes a guardfile and its lock. Entries that the lock has already are kept, since pulling again is no review.
- * Gives the allowed tools that differ from such an entry.
+ * Gives the labels of the allowed items that differ from such an entry.
  */
 export async function writePulled(
   file: string,
-  { text, can, listing: { tools } }: Pulled,
+  { text, guardfile, listing }: Pulled,
   options: WritePulledOptions = {},
 ): Promise<string[]> {
   checkTarget(file, options);
@@ -141,7 +158,7 @@ export async function writePulled(
     throw new WeirError(`${file}: cannot be written: ${messageOf(error)}`);
   }
   // The lock goes first: a guardfile without one would trust whatever the server says next.
-  const lock = await updateLock(path, (current) => adopt(current, unlocked(current, can), tools));
+  const lock = await updateLock(path, (current) => lockNew(expectedOf(guardfile, current), listing));
   writeAtomically(file, text);
-  return [...findDrift({ allowed: can, volatile: [], lock }, tools).keys()];
+  return [...driftIn(expectedOf(guardfile, lock), listing).keys()].map(itemOf).map(labelOf);
 }

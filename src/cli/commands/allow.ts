@@ -1,20 +1,17 @@
 import { UsageError, WeirError } from "../../base/errors.ts";
-import { MAX_FILE_BYTES } from "../../base/limits.ts";
-import { readSaved, replaceSaved } from "../../base/saved_text.ts";
 import { shellWord } from "../../base/shell.ts";
 import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
 import { expectLoaded, type LoadedApp } from "../../config/setup.ts";
-import { adopt, findDrift } from "../../contract/drift.ts";
-import { unlocked } from "../../contract/lock.ts";
-import { updateLock } from "../../contract/lock_file.ts";
+import type { Config } from "../../config/types.ts";
+import { driftIn, PRESENCE } from "../../contract/drift.ts";
+import { INSTRUCTIONS, keyOf } from "../../contract/kinds.ts";
 import { hintOf } from "../../contract/tool.ts";
 import { kdlString } from "../../guardfile/emit.ts";
-import { parseGuardfile } from "../../guardfile/parse.ts";
+import { expectedOf } from "../../guardfile/expected.ts";
 import { configWords } from "../../setup/advice.ts";
 import { editingSetup } from "../../setup/client_records.ts";
-import { offeredBy, rolesWithout } from "../../setup/offer.ts";
-import { appendChildren } from "../../kdl/edit.ts";
+import { allowMore, offeredBy, rolesWithout } from "../../setup/offer.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG } from "../common.ts";
 import { findApp } from "../drift_view.ts";
@@ -24,50 +21,105 @@ import { WaitingLine } from "../waiting_line.ts";
 
 const CLAIMS = { "read-only": "declared read-only", mutating: "declared mutating", silent: "no hint" };
 
-async function allow(files: LoadedApp, target: string, tools: string[], extra: string): Promise<void> {
-  const { path, withhold, volatile } = files.guardfile;
-  const withheld = tools.find((tool) => withhold.has(tool));
-  if (withheld) throw new WeirError(`${path}: withholds ${quote(withheld)}; remove that node first`);
-  const saved = readSaved(path!, MAX_FILE_BYTES);
+/** One thing that the command line asks for. A resource's name is a glob. */
+interface Wish {
+  kind: "tool" | "prompt" | "resource" | "instructions";
+  name: string;
+}
+
+function describe({ kind, name }: Wish): string {
+  return kind === "tool"
+    ? quote(name)
+    : kind === "instructions"
+    ? "the server's instructions"
+    : `the ${kind} ${quote(name)}`;
+}
+
+function isAllowed({ guardfile }: LoadedApp, { kind, name }: Wish): boolean {
+  if (kind === "instructions") return guardfile.forwardInstructions;
+  return { tool: guardfile.can, prompt: guardfile.prompts, resource: guardfile.resources }[kind].includes(name);
+}
+
+async function allow(files: LoadedApp, target: string, wishes: Wish[], configFlag: string | undefined): Promise<void> {
+  const named = (kind: Wish["kind"]): string[] => wishes.filter((wish) => wish.kind === kind).map(({ name }) => name);
+  const [tools, prompts, resources] = [named("tool"), named("prompt"), named("resource")];
+  const forwardInstructions = named("instructions").length > 0;
+  const withheld = tools.find((tool) => files.guardfile.withhold.has(tool));
+  if (withheld) throw new WeirError(`${files.config.guardfile}: withholds ${quote(withheld)}; remove that node first`);
+
   const live = await WaitingLine.for(target, () => offeredBy(files));
-  const names = live.map(({ name }) => name);
-  const stray = tools.find((tool) => !names.includes(tool));
-  if (stray) throw new UsageError(`${target} offers no tool ${quote(stray)}; ${suggest(stray, names)}`);
-  const text = appendChildren(saved.text!, path!, ["mcp-upstream"], tools.map((tool) => `can ${kdlString(tool)}`));
-  parseGuardfile(text, path!);
-  // The lock goes first, so that no gateway trusts a later answer. An entry that it has already is kept.
-  const lock = await updateLock(path!, (current) => adopt(current, unlocked(current, tools), live));
-  replaceSaved(saved, text);
-  const drift = findDrift({ allowed: tools, volatile, lock }, live);
-  for (const tool of tools) {
-    print(`Allowed ${quote(tool)} (${CLAIMS[hintOf(live[names.indexOf(tool)])]}).`);
-    if (drift.has(tool)) {
-      tell(`It differs from its earlier lock, and waits for: weir diff ${shellWord(target)}${extra}`);
+  for (const [kind, listed] of [["tool", live.tools], ["prompt", live.prompts ?? []]] as const) {
+    const names = listed.map(({ name }) => name);
+    const stray = named(kind).find((name) => !names.includes(name));
+    if (stray !== undefined) {
+      throw new UsageError(`${target} offers no ${kind} ${quote(stray)}; ${suggest(stray, names)}`);
+    }
+  }
+  if (resources.length > 0 && !live.capabilities.resources) throw new UsageError(`${target} offers no resources`);
+  if (forwardInstructions && !live.instructions) throw new UsageError(`${target} gives no instructions`);
+
+  // A server that has just started lacks these, which would otherwise be drift.
+  const late = tools.filter((tool) => live.late.includes(tool));
+  const volatile = late.map((tool) => ({ tool, paths: [PRESENCE] }));
+  const { guardfile, lock } = await allowMore(
+    files,
+    { tools, prompts, resources, forwardInstructions, volatile },
+    live,
+  );
+  const drift = driftIn(expectedOf(guardfile, lock), live);
+  for (const wish of wishes) {
+    const tool = wish.kind === "tool" ? live.tools.find(({ name }) => name === wish.name) : undefined;
+    print(`Allowed ${describe(wish)}${tool ? ` (${CLAIMS[hintOf(tool)]})` : ""}.`);
+    if (tool && late.includes(tool.name)) {
+      tell(`It is locked as a gateway saw it. The server does not list it at its start, so it may come and go.`);
+    }
+    if (wish.kind !== "resource" && drift.has(keyOf(wish.kind, wish.name))) {
+      tell(`It differs from its earlier lock, and waits for: weir diff ${shellWord(target)}${configWords(configFlag)}`);
     }
   }
 }
 
+function tellOfRoles(config: Config, app: string, wish: Wish): void {
+  const { kind, name } = wish;
+  if (kind === "instructions") return;
+  for (const { role, where } of rolesWithout(config, app, name, kind)) {
+    const remedy = kind === "tool" ? "it to the bind" : `${kind}s ${kdlString(app)} ${kdlString(name)} beside the line`;
+    tell(hanging("", `The role ${role} does not get ${describe(wish)}; add ${remedy} at ${where}`));
+  }
+}
+
 export const command = defineCommand({
-  usage: ["allow (APP | GUARDFILE) TOOL…"],
-  about: "Adds can lines to a guardfile, and locks those tools as the server lists them now. Comments stay.\n" +
+  usage: ["allow (APP | GUARDFILE) [TOOL…] [--prompt NAME]… [--resource GLOB]… [--instructions]"],
+  about: "Adds lines to a guardfile, and locks what they allow as the server lists it now. Comments stay.\n" +
     "Running gateways pick the change up.",
   example: "weir allow files write_file edit_file",
-  flags: CONFIG_FLAG,
-  args: [2, Infinity],
-  run: ({ flags, args: [name, ...words] }) =>
+  flags: {
+    ...CONFIG_FLAG,
+    prompt: { value: "NAME", repeats: true, help: "allow a prompt" },
+    resource: { value: "GLOB", repeats: true, help: "allow the resources whose URI matches, such as 'notes://*'" },
+    instructions: { help: "pass the server's instructions on" },
+  },
+  args: [1, Infinity],
+  run: ({ flags, args: [target, ...tools] }) =>
     editingSetup(async () => {
-      const { files: found, config } = await findApp(name, flags.config);
+      const wishesFor = (kind: Wish["kind"], names: string[]): Wish[] =>
+        [...new Set(names)].map((name) => ({ kind, name }));
+      const wishes = [
+        ...wishesFor("tool", tools),
+        ...wishesFor("prompt", flags.prompt),
+        ...wishesFor("resource", flags.resource),
+        ...wishesFor("instructions", flags.instructions ? [INSTRUCTIONS.name] : []),
+      ];
+      if (wishes.length === 0) throw new UsageError("name a tool, or give --prompt, --resource or --instructions");
+      const { files: found, config } = await findApp(target, flags.config);
       const files = expectLoaded(found);
-      const tools = [...new Set(words)];
-      const { can } = files.guardfile;
-      const fresh = tools.filter((tool) => !can.includes(tool));
-      if (fresh.length > 0) await allow(files, name, fresh, configWords(flags.config));
-      for (const tool of tools) if (can.includes(tool)) print(`${quote(tool)} is allowed already.`);
-      if (!config) return;
-      for (const tool of tools) {
-        for (const { role, where } of rolesWithout(config, name, tool)) {
-          tell(hanging("", `The role ${role} does not get ${quote(tool)}; add it to the bind at ${where}`));
+      const fresh = wishes.filter((wish) => !isAllowed(files, wish));
+      if (fresh.length > 0) await allow(files, target, fresh, flags.config);
+      for (const wish of wishes) {
+        if (isAllowed(files, wish)) {
+          print(`${describe(wish).replace(/^t/, "T")} ${wish.kind === "instructions" ? "are" : "is"} allowed already.`);
         }
       }
+      if (config) wishes.forEach((wish) => tellOfRoles(config, target, wish));
     }),
 });

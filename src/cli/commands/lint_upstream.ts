@@ -1,12 +1,15 @@
 import { messageOf, UsageError, WeirError } from "../../base/errors.ts";
+import { suggest } from "../../base/suggest.ts";
 import { quote, visible } from "../../base/text.ts";
 import { type Finding, toolFindings } from "../../setup/lint/lint.ts";
 import { type AppFiles, loadApp } from "../../config/setup.ts";
 import { catalogOfGuardfile } from "../../catalog/standalone.ts";
 import { DEFAULT_APP_OPTIONS } from "../../config/types.ts";
-import { adopt } from "../../contract/drift.ts";
+import { lockNew, PRESENCE, volatilePathsOf } from "../../contract/drift.ts";
+import type { Listing } from "../../contract/listing.ts";
 import { EMPTY_LOCK } from "../../contract/lock.ts";
-import { hintOf, type Tool } from "../../contract/tool.ts";
+import { hintOf } from "../../contract/tool.ts";
+import { expectedOf } from "../../guardfile/expected.ts";
 import type { Guardfile } from "../../guardfile/types.ts";
 import { inspectUpstream } from "../../upstream/inspect.ts";
 import { ALLOWLIST_FLAGS, guardfileFrom, notListed, optionalDuration, toolsFrom } from "../allowlist.ts";
@@ -24,29 +27,41 @@ function isStrict(mode: string | undefined): boolean {
   );
 }
 
-function findingsIn(live: Tool[], allowed: string[], strict: boolean): string[] {
-  const byName = Map.groupBy(live, ({ name }) => name);
-  return allowed.flatMap((tool) => {
+/** `strict` goes by what the server declares, and not by the guardfile's own `hint`. */
+function findingsIn(live: Listing, guardfile: Guardfile, strict: boolean): string[] {
+  const byName = Map.groupBy(live.tools, ({ name }) => name);
+  const expected = expectedOf(guardfile, EMPTY_LOCK);
+  const ofTools = guardfile.can.toSorted().flatMap((tool) => {
     const hints = byName.get(tool)?.map(hintOf);
-    if (!hints) return [notListed(tool, byName.keys())];
+    const mayBeAway = !strict && volatilePathsOf(expected, tool).includes(PRESENCE);
+    if (!hints) return mayBeAway ? [] : [notListed(tool, byName.keys())];
     const other = strict && hints.find((hint) => hint !== "read-only");
     return other ? [`${quote(tool)} is not read-only: it ${NOT_READ_ONLY[other]}; take it off the allowlist`] : [];
   });
+  const prompts = live.prompts?.map(({ name }) => name) ?? [];
+  const ofPrompts = guardfile.prompts.filter((prompt) => !prompts.includes(prompt))
+    .map((prompt) => `the upstream does not list the prompt ${quote(prompt)}; ${suggest(prompt, prompts)}`);
+  const lacksResources = guardfile.resources.length > 0 && !live.capabilities.resources;
+  return [
+    ...ofTools,
+    ...ofPrompts,
+    ...lacksResources ? ["the upstream has no resources; remove the resource lines"] : [],
+  ];
 }
 
 /** What lint says of the allowed tools, as the upstream lists them now, or else as they are locked. */
-function lintTools(guardfile: Guardfile, live: Tool[] | undefined): Finding[] {
+function lintTools(guardfile: Guardfile, live: Listing | undefined): Finding[] {
   const config = { ...DEFAULT_APP_OPTIONS, name: guardfile.name, guardfile: guardfile.path ?? "" };
   const app: AppFiles = live
-    ? { state: "loaded", config, guardfile, lock: adopt(EMPTY_LOCK, guardfile.can, live), drift: new Map() }
+    ? { state: "loaded", config, guardfile, lock: lockNew(expectedOf(guardfile, EMPTY_LOCK), live), drift: new Map() }
     : loadApp(config);
   // One that is not listed now has a finding already.
   return [...toolFindings(catalogOfGuardfile(app).inventory.filter(({ contract }) => contract || !live))];
 }
 
-async function listLive(guardfile: Guardfile, timeoutMs: number | undefined): Promise<Tool[]> {
+async function listLive(guardfile: Guardfile, timeoutMs: number | undefined): Promise<Listing> {
   try {
-    return (await inspectUpstream(guardfile, timeoutMs ? { connectTimeoutMs: timeoutMs, timeoutMs } : {})).tools;
+    return await inspectUpstream(guardfile, timeoutMs ? { connectTimeoutMs: timeoutMs, timeoutMs } : {});
   } catch (error) {
     throw new WeirError(`${quote(guardfile.name)} cannot be checked: ${messageOf(error)}`);
   }
@@ -55,7 +70,7 @@ async function listLive(guardfile: Guardfile, timeoutMs: number | undefined): Pr
 export const command = defineCommand({
   usage: ["lint-upstream FILE [--read-only strict]", "lint-upstream --upstream URL --tool NAME… [--read-only strict]"],
   about: "Prints an allowlist, sorted, and fails on an empty one.\n" +
-    "With --upstream or --read-only strict it connects, and every tool must exist. Calls no tool.",
+    "With --upstream or --read-only strict it connects, and every tool and prompt must exist. Calls no tool.",
   example: "weir lint-upstream notes.mcp.kdl --read-only strict",
   flags: {
     "read-only": { value: "strict", help: "every tool must declare readOnlyHint: true" },
@@ -75,7 +90,7 @@ export const command = defineCommand({
     const tools = (guardfile?.can ?? toolsFrom(flags)).toSorted();
     const connects = strict || flags.upstream !== undefined;
     const live = connects ? await listLive(guardfile!, timeoutMs) : undefined;
-    const findings = live ? findingsIn(live, tools, strict) : [];
+    const findings = live ? findingsIn(live, guardfile!, strict) : [];
     for (const { level, message } of guardfile ? lintTools(guardfile, live) : []) {
       if (level === "error") findings.push(message);
       else tell(`warning: ${message}`);

@@ -1,27 +1,34 @@
 import { resolve } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { plural, quote } from "../../base/text.ts";
-import { definitionFault } from "../../contract/listable.ts";
 import { lockPath } from "../../contract/lock_file.ts";
+import { allowsExtras, type ExtraKind } from "../../registry/extras.ts";
 import { checkTarget, pull, type Pulled, writePulled } from "../../registry/pull.ts";
 import { describeCounts, totalOf, whyNothing } from "../../registry/scope.ts";
 import { defineCommand } from "../command.ts";
 import { print, tell } from "../output.ts";
-import { resolveSource, SCOPE_FLAG, scopeFrom, SOURCE_FLAGS, timeoutFrom } from "../upstream_source.ts";
+import { pullNotes } from "../pull_view.ts";
+import {
+  extraKindsFrom,
+  resolveSource,
+  SCOPE_FLAG,
+  scopeFrom,
+  SOURCE_FLAGS,
+  timeoutFrom,
+  WITH_FLAG,
+} from "../upstream_source.ts";
 
-function summarize(name: string, { can, counts, unwritable, lock }: Pulled): void {
+function summarize(name: string, pulled: Pulled, kinds: readonly ExtraKind[]): void {
+  const { can, counts, unwritable } = pulled;
   tell(`${quote(name)}: allowed ${can.length} of ${plural(totalOf(counts), "tool")} (${describeCounts(counts)}).`);
-  for (const tool of unwritable) tell(`Left out ${quote(tool)}: its name is not Unicode text.`);
-  for (const [tool, contract] of lock.entries) {
-    const fault = contract && definitionFault(contract);
-    if (fault) tell(`warning: ${quote(tool)} is allowed, but will not be served: ${fault}.`);
-  }
-  if (can.length + unwritable.length === 0) tell(`The guardfile allows nothing: ${whyNothing(counts)}.`);
+  pullNotes(pulled, kinds, (missing) => `pull again with --with ${missing}`).forEach(tell);
+  if (can.length + unwritable.length > 0) return;
+  tell(`The guardfile allows ${allowsExtras(pulled.guardfile) ? "no tool" : "nothing"}: ${whyNothing(counts)}.`);
 }
 
 export const command = defineCommand({
   usage: [
-    "pull REGISTRY-NAME [--scope SCOPE] [-o FILE] [--registry URL] [--oauth]",
+    "pull REGISTRY-NAME [--scope SCOPE] [--with KINDS] [-o FILE] [--registry URL] [--oauth]",
     "pull NAME --upstream URL [--upstream-header NAME=TEMPLATE]…",
     "pull NAME [--env NAME]… -- COMMAND [ARG…]",
   ],
@@ -29,6 +36,7 @@ export const command = defineCommand({
   example: "weir pull files -o files.mcp.kdl -- npx -y @modelcontextprotocol/server-filesystem ~/src",
   flags: {
     ...SCOPE_FLAG,
+    ...WITH_FLAG,
     output: { short: "o", value: "FILE", help: "write the guardfile here, and its lock beside it (default: stdout)" },
     force: { help: "replace FILE if it exists; the entries in its lock are kept" },
     ...SOURCE_FLAGS,
@@ -37,18 +45,18 @@ export const command = defineCommand({
   takesRest: true,
   async run({ flags, args: [name], rest }): Promise<void> {
     const { output: file, force } = flags;
-    const [scope, timeoutMs] = [scopeFrom(flags.scope), timeoutFrom(flags)];
+    const [scope, kinds, timeoutMs] = [scopeFrom(flags.scope), extraKindsFrom(flags.with), timeoutFrom(flags)];
     if (force && !file) throw new UsageError("--force needs -o FILE");
     if (file) checkTarget(file, { force });
     const source = await resolveSource(name, flags, rest);
     if (flags.oauth) await (await import("../../auth/login.ts")).ensureSignedIn(source.endpoint, tell);
-    const pulled = await pull(source, { scope, file, connectTimeoutMs: timeoutMs, timeoutMs });
+    const pulled = await pull(source, { scope, with: kinds, file, connectTimeoutMs: timeoutMs, timeoutMs });
     if (!file) {
       print(pulled.text.trimEnd());
-      return summarize(name, pulled);
+      return summarize(name, pulled, kinds);
     }
     const drifted = await writePulled(file, pulled, { force });
-    summarize(name, pulled);
+    summarize(name, pulled, kinds);
     tell(`Wrote ${file} and ${lockPath(resolve(file))}.`);
     if (drifted.length > 0) {
       tell(`Not served, because of drift from the lock: ${drifted.map(quote).join(", ")}. Run: weir diff ${file}`);

@@ -1,0 +1,86 @@
+// Asks a command's own launcher which release it runs, so that the user's mirrors and settings count.
+import { delimiter, join } from "node:path";
+import { formatDuration } from "../base/duration.ts";
+import { WeirError } from "../base/errors.ts";
+import { readTextIfPresent } from "../base/files.ts";
+import { quote } from "../base/text.ts";
+import { resolveValue } from "../guardfile/providers.ts";
+import { Secrets } from "../guardfile/secrets.ts";
+import type { StdioEndpoint } from "../guardfile/types.ts";
+import { planLaunch } from "../upstream/launch.ts";
+import { isPinned, type LaunchedPackage, packageOf } from "./package_command.ts";
+
+/** The launcher may have to download the package first. */
+const TIMEOUT_MS = 300_000;
+const LAST_LINES = 4;
+
+/** What the endpoint's program prints with these arguments in place of its own. */
+async function outputOf(endpoint: StdioEndpoint, args: string[]): Promise<string> {
+  const launch = planLaunch({ ...endpoint, args, arguments: undefined });
+  const [secrets, env] = [new Secrets(), { ...launch.env }];
+  for (const { name, value } of endpoint.env) {
+    if (name !== "PATH") secrets.note(name, value, env[name] = resolveValue(value));
+  }
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const { success, stdout, stderr } = await new Deno.Command(launch.executable, {
+    args: launch.args,
+    cwd: endpoint.cwd,
+    env,
+    clearEnv: true,
+    stdin: "null",
+    windowsRawArguments: launch.verbatim,
+    signal,
+  }).output();
+  if (success) return new TextDecoder().decode(stdout).trim();
+  if (signal.aborted) throw new WeirError(`${quote(endpoint.command)} took longer than ${formatDuration(TIMEOUT_MS)}`);
+  const said = secrets.redact(new TextDecoder().decode(stderr)).trim().split("\n").slice(0, LAST_LINES);
+  throw new WeirError([`${quote(endpoint.command)} failed`, ...said].join("\n  "));
+}
+
+async function askLauncher(endpoint: StdioEndpoint, launched: LaunchedPackage, fetches: boolean): Promise<unknown> {
+  const { kind, name, start, at, prefix, byFlag } = launched;
+  const spec = endpoint.args[at].slice(prefix.length);
+  const flags = endpoint.args.slice(0, byFlag && !prefix ? at - 1 : at);
+  switch (kind) {
+    case "npm": {
+      // The launcher puts the folder that it installed into on the PATH.
+      const path = await outputOf(endpoint, [...flags, "--package", spec, "node", "-p", "process.env.PATH"]);
+      const manifest = path.split(delimiter).filter((folder) => /node_modules[/\\]\.bin$/.test(folder)).values()
+        .map((folder) => readTextIfPresent(join(folder, "..", name, "package.json"))).find(Boolean);
+      return manifest && JSON.parse(manifest).version;
+    }
+    case "pypi": {
+      const script = `import importlib.metadata as m; print(m.version('${name.replace(/\[.*/, "")}'))`;
+      return await outputOf(endpoint, [...flags, "--from", spec, "python", "-c", script]);
+    }
+    case "oci": {
+      const engine = endpoint.args.slice(0, start - 1).filter((word) => word !== "container");
+      if (fetches) await outputOf(endpoint, [...engine, "pull", "--quiet", spec]);
+      const digests = await outputOf(endpoint, [
+        ...engine,
+        "image",
+        "inspect",
+        "--format",
+        "{{json .RepoDigests}}",
+        spec,
+      ]);
+      const references: string[] = JSON.parse(digests) ?? [];
+      return (references.find((each) => each.includes(`${name}@`)) ?? references[0])?.split("@")[1];
+    }
+  }
+}
+
+export interface VersionOptions {
+  /** Pull an image before looking at it. The other launchers always fetch. Default: false. */
+  fetches?: boolean;
+}
+
+/** The one release that the command runs now: a version, or an image's digest. Throws if that cannot be told. */
+export async function versionInUse(endpoint: StdioEndpoint, { fetches = false }: VersionOptions = {}): Promise<string> {
+  const launched = packageOf(endpoint.command, endpoint.args);
+  if (!launched) throw new WeirError("its command runs no package through npx, uvx, docker or podman");
+  if (launched.version && isPinned(launched)) return launched.version;
+  const version = await askLauncher(endpoint, launched, fetches);
+  if (typeof version === "string" && isPinned({ kind: launched.kind, version })) return version;
+  throw new WeirError(`${quote(endpoint.command)} does not say which release of ${launched.name} it runs`);
+}
