@@ -1,10 +1,12 @@
+import { WeirError } from "../base/errors.ts";
 import { randomHex } from "../base/hash.ts";
 import { canonicalJson } from "../contract/canonical.ts";
+import { toolError } from "../gateway/answers.ts";
 import type { Caller } from "../upstream/caller.ts";
 import {
   callResultText,
   canAnswer,
-  type Era,
+  envelopeCapabilities,
   forwardedMeta,
   type InputRequest,
   inputRequiredResult,
@@ -12,28 +14,17 @@ import {
   LOG_LEVELS,
 } from "../wire/eras.ts";
 import { isObject, type JsonObject, member, objectOrEmpty } from "../wire/json.ts";
-import { type Answer, notificationText, type Request, success } from "../wire/jsonrpc.ts";
-import { type Channel, isCongested, respond } from "./channel.ts";
+import { type Answer, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
+import { congestionText } from "./channel.ts";
+import { type OpenRequest, SHUTTING_DOWN, type Work } from "./open_request.ts";
+import type { Peer } from "./peer.ts";
 
 /** How long a modern client may take to come back with its answers. */
-const PARKED_MS = 10 * 60_000;
+export const PARKED_MS = 10 * 60_000;
 const MAX_PARKED = 256;
 
-/** Calls that wait for a modern client to come back, by their `requestState`. One session's are its own. */
+/** Calls that wait for a modern client to come back, by their `requestState`. One principal's are its own. */
 export type ParkedCalls = Map<string, ClientCall>;
-
-/** What a call needs of the connection that it came over. */
-export interface Origin {
-  client: object;
-  session: string;
-  parked: ParkedCalls;
-  /** What a legacy client has set. */
-  logLevel?: string;
-  /** Sends a legacy client a request of the server's own, over `channel` if there still is one. */
-  askLegacy(request: InputRequest, signal: AbortSignal, channel?: Channel): Promise<JsonObject | undefined>;
-  /** Sends a legacy client a message that belongs to no request. */
-  push(text: string): void;
-}
 
 interface Question {
   request: InputRequest;
@@ -41,42 +32,63 @@ interface Question {
   resolve(answer: JsonObject | undefined): void;
 }
 
+/** A call is either refused here, before anything is sent, or its answer is delivered. */
+export async function serveCall(
+  request: OpenRequest,
+  peer: Peer,
+  run: (caller: Caller) => Promise<Answer>,
+): Promise<Answer | undefined> {
+  const { era, params: { requestState }, channel: { congestion } } = request;
+  if (era === "modern" && requestState !== undefined) {
+    if (peer.parked.get(requestState as string)?.resume(request)) return undefined;
+    return invalidParams("the requestState has expired or is another call's; call again without it");
+  }
+  const obstacle = peer.context.shutdown.begun ? SHUTTING_DOWN : congestion && congestionText(congestion);
+  if (obstacle) return ownAnswer(request, `was not called: ${obstacle}. The call was not sent; try again later.`);
+  const call = new ClientCall(request, peer);
+  call.complete(await run(call));
+}
+
+function ownAnswer(request: OpenRequest, text: string): Answer {
+  return inEraOf(request, toolError(`${String(request.params.name).slice(0, 1000)} ${text}`));
+}
+
+function inEraOf({ era }: OpenRequest, answer: Answer): Answer {
+  return answer.result === undefined ? answer : { result: callResultText(era, answer.result) };
+}
+
 /**
  * A client's `tools/call`. A legacy client is asked for input by a request. A modern one is answered `input_required`
  * while the call goes on here, and its retry picks the same call up, so that nothing is sent upstream twice.
  */
-export class ClientCall implements Caller {
+class ClientCall implements Caller, Work {
   readonly meta: JsonObject | undefined;
   readonly progress: ((params: JsonObject) => void) | undefined;
   #abort = new AbortController();
-  #open: { request: Request; channel: Channel } | undefined;
+  /** The first request, or the latest retry. */
+  #request: OpenRequest;
   #questions = new Map<string, Question>();
   #asked = 0;
   #waits = 0;
   #answer: Answer | undefined;
-  #parking: { state: string; timer: ReturnType<typeof setTimeout> } | undefined;
+  #parking: { state: string; timer: Disposable } | undefined;
 
-  constructor(
-    private readonly first: Request,
-    channel: Channel,
-    private readonly era: Era,
-    private readonly capabilities: JsonObject,
-    private readonly origin: Origin,
-  ) {
-    this.#open = { request: first, channel };
-    const meta = forwardedMeta(first.params);
-    this.meta = era === "legacy" && origin.logLevel ? { ...meta, [LOG_LEVEL]: origin.logLevel } : meta;
+  constructor(request: OpenRequest, private readonly peer: Peer) {
+    this.#request = request;
+    request.work = this;
+    const meta = forwardedMeta(request.params);
+    this.meta = request.era === "legacy" && peer.logLevel ? { ...meta, [LOG_LEVEL]: peer.logLevel } : meta;
     this.progress = this.#progressToken() === undefined
       ? undefined
       : (params) => this.#sendProgress(this.#afterWaits(params));
   }
 
   get client(): object {
-    return this.origin.client;
+    return this.peer.parked;
   }
 
   get session(): string {
-    return this.origin.session;
+    return this.peer.access.principal.id;
   }
 
   get signal(): AbortSignal {
@@ -84,24 +96,21 @@ export class ClientCall implements Caller {
   }
 
   get pausesToAsk(): boolean {
-    return this.era === "modern";
+    return this.#request.era === "modern";
   }
 
   waiting(message: string): void {
     this.#sendProgress({ progress: this.#waits++, message });
   }
 
-  canAnswer(request: InputRequest): boolean {
-    return canAnswer(this.capabilities, request);
+  canAnswer(question: InputRequest): boolean {
+    const { era, params } = this.#request;
+    return canAnswer(era === "modern" ? envelopeCapabilities(params) : this.peer.agreed?.capabilities ?? {}, question);
   }
 
   ask(request: InputRequest, signal: AbortSignal): Promise<JsonObject | undefined> {
-    if (this.era === "legacy") {
-      // Roots belong to the client, and outlast the call that led the upstream to ask for them.
-      const until = request.method === "roots/list" ? signal : AbortSignal.any([signal, this.signal]);
-      return this.origin.askLegacy(request, until, this.#open?.channel);
-    }
-    if (this.#answer || this.signal.aborted || this.origin.parked.size >= MAX_PARKED) return Promise.resolve(undefined);
+    if (this.#request.era === "legacy") return this.#askLegacy(request, signal);
+    if (this.#answer || this.signal.aborted || this.peer.parked.size >= MAX_PARKED) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       const key = `input-${++this.#asked}`;
       this.#questions.set(key, { request, asked: false, resolve });
@@ -111,39 +120,62 @@ export class ClientCall implements Caller {
   }
 
   notify(method: string, params: JsonObject): void {
+    const { era, ended } = this.#request;
     if (method === "notifications/message") {
-      const least = this.meta?.[LOG_LEVEL] ?? (this.era === "legacy" ? "debug" : undefined);
+      const least = this.meta?.[LOG_LEVEL] ?? (era === "legacy" ? "debug" : undefined);
       if (!least || LOG_LEVELS.indexOf(params.level as string) < LOG_LEVELS.indexOf(least as string)) return;
-    } else if (this.era === "modern") return;
-    if (this.#open) this.#send(method, params);
-    else if (this.era === "legacy") this.origin.push(notificationText(method, params));
+    } else if (era === "modern") return;
+    if (!ended) this.#send(method, params);
+    else if (era === "legacy") this.peer.push(notificationText(method, params));
   }
 
   complete(answer: Answer): void {
-    this.#answer = answer.result === undefined ? answer : { result: callResultText(this.era, answer.result) };
+    this.#answer = inEraOf(this.#request, answer);
     this.#flush();
   }
 
   cancel(): void {
-    this.#open?.channel.finish();
-    this.#open = undefined;
-    this.#unpark();
-    this.#abort.abort();
-    for (const key of this.#questions.keys()) this.#resolve(key, undefined);
+    this.#stop();
+  }
+
+  interrupt(): void {
+    this.#stop(new WeirError(SHUTTING_DOWN));
+  }
+
+  lastAnswer(): Answer {
+    const next = "The call may have taken effect, and weir will not repeat it; check before you try again.";
+    return ownAnswer(this.#request, `got no answer: ${SHUTTING_DOWN}. ${next}`);
   }
 
   /** Picks the call up with a modern client's retry. False if that is not the same call. */
-  resume(request: Request, channel: Channel): boolean {
-    const identity = ({ params }: Request): string => canonicalJson([params.name, params.arguments ?? {}]);
-    if (identity(request) !== identity(this.first)) return false;
+  resume(retry: OpenRequest): boolean {
+    const identity = ({ params }: OpenRequest): string => canonicalJson([params.name, params.arguments ?? {}]);
+    if (identity(retry) !== identity(this.#request)) return false;
     this.#unpark();
-    this.#open = { request, channel };
+    this.#request = retry;
+    retry.work = this;
     for (const [key, { asked }] of this.#questions) {
-      const answer = member(objectOrEmpty(request.params.inputResponses), key);
+      const answer = member(objectOrEmpty(retry.params.inputResponses), key);
       if (asked) this.#resolve(key, isObject(answer) ? answer : undefined);
     }
     this.#flush();
     return true;
+  }
+
+  #askLegacy(question: InputRequest, signal: AbortSignal): Promise<JsonObject | undefined> {
+    const request = this.#request;
+    const until = [signal];
+    // Roots belong to the client, and outlast the call that led the upstream to ask for them.
+    if (question.method !== "roots/list") until.push(this.signal);
+    if (!request.ended && request.channel.lost) until.push(request.channel.lost);
+    const send = (text: string): void => request.ended ? this.peer.push(text) : request.channel.send(text);
+    return this.peer.questions.ask(question, AbortSignal.any(until), send);
+  }
+
+  #stop(reason?: WeirError): void {
+    this.#unpark();
+    this.#abort.abort(reason);
+    for (const key of this.#questions.keys()) this.#resolve(key, undefined);
   }
 
   #resolve(key: string, answer: JsonObject | undefined): void {
@@ -153,16 +185,14 @@ export class ClientCall implements Caller {
 
   /** Answers the open request, if there is an answer or a question to give. */
   #flush(): void {
-    const open = this.#open;
-    if (!open || (!this.#answer && this.#questions.size === 0)) return;
-    this.#open = undefined;
-    respond(open.channel, open.request.id, this.#answer ?? this.#park());
+    if (this.#request.ended || (!this.#answer && this.#questions.size === 0)) return;
+    this.#request.answer(this.#answer ?? this.#park());
   }
 
   #park(): Answer {
     const state = randomHex(16);
-    this.#parking = { state, timer: setTimeout(() => this.cancel(), PARKED_MS) };
-    this.origin.parked.set(state, this);
+    this.#parking = { state, timer: this.peer.context.clock.after(PARKED_MS, () => this.cancel()) };
+    this.peer.parked.set(state, this);
     for (const question of this.#questions.values()) question.asked = true;
     return success(
       inputRequiredResult(Object.fromEntries([...this.#questions].map(([key, { request }]) => [key, request])), state),
@@ -171,13 +201,13 @@ export class ClientCall implements Caller {
 
   #unpark(): void {
     if (!this.#parking) return;
-    clearTimeout(this.#parking.timer);
-    this.origin.parked.delete(this.#parking.state);
+    this.#parking.timer[Symbol.dispose]();
+    this.peer.parked.delete(this.#parking.state);
     this.#parking = undefined;
   }
 
   #progressToken(): unknown {
-    return objectOrEmpty(this.#open?.request.params._meta).progressToken;
+    return objectOrEmpty(this.#request.params._meta).progressToken;
   }
 
   /** Progress must only rise, so the upstream's continues from weir's own notices. */
@@ -194,7 +224,7 @@ export class ClientCall implements Caller {
   }
 
   #send(method: string, params: JsonObject): void {
-    const { channel } = this.#open!;
-    if (!isCongested(channel)) channel.send(notificationText(method, params));
+    const { channel, ended } = this.#request;
+    if (!ended && channel.congestion === undefined) channel.send(notificationText(method, params));
   }
 }

@@ -1,3 +1,4 @@
+import { SYSTEM_CLOCK } from "../base/clock.ts";
 import { log } from "../base/log.ts";
 import { interrupted } from "../base/shutdown.ts";
 import { Access } from "../gateway/access.ts";
@@ -5,6 +6,7 @@ import type { Coordinator } from "../gateway/coordinator.ts";
 import type { Principal } from "../gateway/principal.ts";
 import type { Address } from "./http/address.ts";
 import type { Authenticator } from "./http/http.ts";
+import { Shutdown } from "./shutdown.ts";
 import { serveStdio } from "./stdio/stdio.ts";
 
 export type Front = { principal: Principal } | { address: Address; authenticate: Authenticator };
@@ -12,9 +14,10 @@ export type Front = { principal: Principal } | { address: Address; authenticate:
 /** Serves until a signal comes or, on stdio, the client goes: under a launcher such as npx no signal may arrive. */
 export async function serveUntilEnded(gateway: Coordinator, front: Front): Promise<void> {
   const signalled = interrupted();
-  if ("principal" in front) return await Promise.race([serveStdio(new Access(gateway, front.principal)), signalled]);
+  const context = { clock: SYSTEM_CLOCK, shutdown: new Shutdown(SYSTEM_CLOCK) };
+  if ("principal" in front) return await serveStdio(new Access(gateway, front.principal), context, signalled);
   const { serveHttp } = await import("./http/http.ts");
-  using listener = serveHttp(gateway, front.address, front.authenticate);
-  log(`listening on ${listener.origin}/mcp`);
+  await using server = serveHttp(gateway, context, front.address, front.authenticate);
+  log(`listening on ${server.origin}/mcp`);
   await signalled;
 }

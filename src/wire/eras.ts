@@ -1,7 +1,7 @@
 // All that differs between the two protocol eras. Inside weir, lists and results belong to neither.
 import { WEIR } from "../base/version.ts";
 import { isObject, type JsonObject, objectOrEmpty, parseJson, without } from "./json.ts";
-import { type Answer, failure, INVALID_PARAMS } from "./jsonrpc.ts";
+import { type Answer, failure, invalidParams } from "./jsonrpc.ts";
 
 /** Legacy peers open with `initialize`. Modern peers put an envelope in each request's `_meta`. */
 export type Era = "legacy" | "modern";
@@ -36,7 +36,7 @@ export function eraOfRequest(params: JsonObject): Era {
 
 export function levelFault(level: unknown): Answer | undefined {
   if (LOG_LEVELS.includes(level as string)) return undefined;
-  return failure(INVALID_PARAMS, `weir: the log level must be one of ${LOG_LEVELS.join(", ")}`);
+  return invalidParams(`the log level must be one of ${LOG_LEVELS.join(", ")}`);
 }
 
 /** Why a modern request's envelope cannot be served, if it cannot. */
@@ -45,7 +45,7 @@ export function envelopeFault(params: JsonObject): Answer | undefined {
     params._meta,
   );
   if (typeof requested !== "string" || !isObject(capabilities)) {
-    return failure(INVALID_PARAMS, `weir: _meta needs ${VERSION} and ${CAPABILITIES}`);
+    return invalidParams(`_meta needs ${VERSION} and ${CAPABILITIES}`);
   }
   if (requested === MODERN_VERSION) return levelFault(level);
   return failure(UNSUPPORTED_VERSION, "Unsupported protocol version", { supported: [MODERN_VERSION], requested });
@@ -76,8 +76,12 @@ export interface ServerIdentity {
   instructions?: string;
 }
 
-export function initializeResult(requested: string, { info, instructions }: ServerIdentity): JsonObject {
-  const protocolVersion = LEGACY_VERSIONS.includes(requested) ? requested : LEGACY_VERSIONS[0];
+/** The version that weir agrees to when a legacy client asks for `requested`. */
+export function legacyVersion(requested: string): string {
+  return LEGACY_VERSIONS.includes(requested) ? requested : LEGACY_VERSIONS[0];
+}
+
+export function initializeResult(protocolVersion: string, { info, instructions }: ServerIdentity): JsonObject {
   return { protocolVersion, capabilities: SERVER_CAPABILITIES, serverInfo: info, instructions };
 }
 
@@ -145,6 +149,10 @@ export function inputWanted(result: JsonObject): { requests: JsonObject; request
 /** Whether a client that declared `capabilities` can be asked this. */
 export function canAnswer(capabilities: JsonObject, { method, params }: InputRequest): boolean {
   if (method === "roots/list") return isObject(capabilities.roots);
+  if (method === "sampling/createMessage") {
+    const usesTools = params?.tools !== undefined || params?.toolChoice !== undefined;
+    return isObject(capabilities.sampling) && (!usesTools || isObject(capabilities.sampling.tools));
+  }
   const { elicitation } = capabilities;
   if (method !== "elicitation/create" || !isObject(elicitation)) return false;
   // Before there were modes, `{}` meant forms.

@@ -77,6 +77,10 @@ export function failure(code: number, message: string, data?: unknown): Answer {
   return { error: JSON.stringify({ code, message, data }) };
 }
 
+export function invalidParams(problem: string): Answer {
+  return failure(INVALID_PARAMS, `weir: ${problem}`);
+}
+
 export function success(result: object): Answer {
   return { result: JSON.stringify(result) };
 }

@@ -33,9 +33,25 @@ export function* mirroredArguments(schema: unknown, args: unknown): Generator<[s
   }
 }
 
+const NAMED_BY = new Map([
+  ["tools/call", "name"],
+  ["prompts/get", "name"],
+  ["resources/read", "uri"],
+  ["tasks/get", "taskId"],
+  ["tasks/update", "taskId"],
+  ["tasks/cancel", "taskId"],
+]);
+
+/** What a request is about, which its `Mcp-Name` header repeats. */
+export function mirroredName(method: string, params: JsonObject): string | undefined {
+  const key = NAMED_BY.get(method);
+  return key && typeof params[key] === "string" ? params[key] : undefined;
+}
+
 export function mirrorHeaders(method: string, params: JsonObject, inputSchema?: unknown): Record<string, string> {
   const headers: Record<string, string> = { "mcp-protocol-version": MODERN_VERSION, "mcp-method": method };
-  if (typeof params.name === "string") headers["mcp-name"] = encodeHeaderValue(params.name);
+  const name = mirroredName(method, params);
+  if (name !== undefined) headers["mcp-name"] = encodeHeaderValue(name);
   for (const [name, value] of mirroredArguments(inputSchema, params.arguments)) {
     headers[name] = encodeHeaderValue(value);
   }

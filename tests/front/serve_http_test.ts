@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import { request } from "node:http";
 import { join } from "node:path";
 import { parseAddress } from "../../src/front/http/address.ts";
-import { HttpReply } from "../../src/front/http/reply.ts";
-import { ABANDONED_AFTER_MS, HttpSessions, MAX_HTTP_SESSIONS } from "../../src/front/http/sessions.ts";
+import { SESSION_LIMITS } from "../../src/front/http/sessions.ts";
 import { crossSiteFault } from "../../src/front/http/listen.ts";
 import {
   answerText,
@@ -24,7 +23,9 @@ const statusOf = async (sent: Promise<Response>) => (await (await sent).body?.ca
 const answerOf = async (sent: Promise<Response>) => JSON.parse(await answerText(await sent));
 
 async function served(world: World, options = {}) {
-  const region = { inputSchema: { type: "object", properties: { region: { "x-mcp-header": "Region" } } } };
+  const region = {
+    inputSchema: { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } },
+  };
   const upstream = new Scripted(world, { tools: [tool("work", region), tool("hang")], on: { hang: "hang" } });
   const sessions = sessionsNamed("me", "other");
   world.configure({ app: upstream.guardfile(["work", "hang"]) }, { sessions, ...options });
@@ -223,28 +224,17 @@ Deno.test("a legacy client gets its own version back, and the upstream never hea
   assert.doesNotMatch(JSON.stringify(upstream.received()), /2024-11-05/);
 });
 
-Deno.test("a session expires once it has had neither a request nor an open stream for long enough", async () => {
-  let now = 0;
-  const access = { principal: { id: "me" } };
-  const sessions = new HttpSessions(() => now);
-  const [idle, active, listening, calling] = [1, 2, 3, 4].map(() => sessions.open(access)!);
-  const reply = new HttpReply(calling.unread, true, () => {});
-  reply.send("{}");
-  const streams = [listening.openStream(), await reply.response];
-  const aliveAfter = (ms: number) => {
-    now += ms;
-    sessions.expire();
-    return [idle, active, listening, calling].map(({ id }) => sessions.find(id, access) !== undefined);
-  };
-  now = ABANDONED_AFTER_MS;
-  sessions.find(active.id, access);
-  assert.deepEqual(aliveAfter(1), [false, true, true, true]);
-  assert.deepEqual(aliveAfter(ABANDONED_AFTER_MS + 1), [false, false, true, true]);
-  await Promise.all(streams.map(({ body }) => body!.cancel()));
-  assert.deepEqual(aliveAfter(ABANDONED_AFTER_MS + 1), [false, false, false, false]);
-
-  for (let count = 0; count < MAX_HTTP_SESSIONS; count++) assert(sessions.open(access));
-  assert.equal(sessions.open(access), undefined);
-  aliveAfter(ABANDONED_AFTER_MS + 1);
-  assert(sessions.open(access));
+Deno.test("a token that opens session after session loses its own idlest, and a rejected initialize opens none", async () => {
+  await using world = new World();
+  const { url } = await served(world);
+  const [theirs, idle, active] = [await openSession(url, "other"), await openSession(url), await openSession(url)];
+  const ping = (session: object) => statusOf(post(url, { id: 1, method: "ping" }, session));
+  const rejected = await post(url, { ...INITIALIZE, params: {} });
+  assert.deepEqual([rejected.headers.get("mcp-session-id"), (await rejected.json()).error.code], [null, -32602]);
+  for (let opened = 0; opened < SESSION_LIMITS.forEachPrincipal; opened += 50) {
+    const sessions = await Promise.all(Array.from({ length: 50 }, () => openSession(url)));
+    assert(sessions.every((session) => session["mcp-session-id"]));
+    assert.equal(await ping(active), 200);
+  }
+  assert.deepEqual([await ping(theirs), await ping(idle)], [200, 404]);
 });

@@ -1,6 +1,14 @@
 // Bad input from either side, under a cap on the heap: past it, weir would abort.
 import assert from "node:assert/strict";
-import { openSession, post, serveOverHttp, sessionsNamed } from "../support/fronts.ts";
+import {
+  answerText,
+  ENVELOPE,
+  modernHeaders,
+  openSession,
+  post,
+  serveOverHttp,
+  sessionsNamed,
+} from "../support/fronts.ts";
 import { residentMib } from "../support/memory.ts";
 import { Scripted, tool } from "../support/scripted.ts";
 import { EVENT_STREAM, JSON_BODY, ScriptedHttp } from "../support/scripted_http.ts";
@@ -226,18 +234,72 @@ Deno.test("a stdio client that stops reading does not make weir's memory grow, n
   await Promise.all([stdin.abort(), child.stdout.cancel(), child.stderr.cancel()]);
 });
 
-Deno.test("an HTTP client that stops reading loses answers past the limit, and costs no other session", async () => {
+Deno.test("eight large results at once all reach a stdio client that reads, and so does the call after them", async () => {
   await using world = new World();
-  capped(world, { on: { work: { big: 32 * MIB } } });
+  capped(world, { on: { work: { big: 30 * MIB } } });
+  const weir = await world.spawn("serve").initialize();
+  const lengths = Array.from({ length: 8 }, async () => textOf((await weir.call("app__work")).result).length);
+  await Promise.race(lengths);
+  await stillServes(weir);
+  assert.deepEqual(await Promise.all(lengths), Array(8).fill(30 * MIB));
+});
+
+Deno.test("an HTTP client that stops reading has its calls refused unsent, and gets each answer that ran", async () => {
+  await using world = new World();
+  const upstream = capped(world, { on: { work: { big: 32 * MIB } } });
   const { url, child } = await serveOverHttp(world);
   const [stalled, healthy] = [await openSession(url), await openSession(url)];
   const call = (id: number, name: string, session: object) =>
     post(url, { id, method: "tools/call", params: { name } }, { ...session, accept: "application/json" });
   const unread: Response[] = [];
   for (let id = 0; id < 12; id++) unread.push(await call(id, "app__work", stalled));
-  assert.match(await unread.pop()!.text(), /has left the limit of 128 MiB unread/);
+  const ran = upstream.calls().length;
+  assert(ran < 12);
   assert((await (await call(0, "app__work", healthy)).text()).length > 32 * MIB);
   assertBelow(900, child);
-  await Promise.all(unread.map((response) => response.body!.cancel()));
-  await eventually(async () => "result" in await (await call(0, "app__other", stalled)).json());
+  for (const [id, response] of unread.entries()) {
+    const text = textOf((await response.json()).result);
+    if (id < ran) assert.equal(text.length, 32 * MIB);
+    else assert.match(text, /has left the limit of 128 MiB unread\. The call was not sent/);
+  }
+  assert.equal((await (await call(0, "app__other", stalled)).json()).result.isError, undefined);
+});
+
+Deno.test("a modern client that stops reading costs another of its token nothing, and loses no answer", async () => {
+  await using world = new World();
+  const upstream = capped(world, { on: { work: { big: 30 * MIB } } });
+  const { url, child } = await serveOverHttp(world);
+  const call = (name: string) =>
+    post(url, { id: 1, method: "tools/call", params: { name, _meta: ENVELOPE } }, modernHeaders("tools/call", name));
+  const textIn = async (response: Response) => textOf(JSON.parse(await answerText(response)).result);
+  const unread = await Promise.all(Array.from({ length: 16 }, () => call("app__work")));
+  await eventually(() => upstream.written() === 16);
+  assert.match(await textIn(await call("app__other")), /^\{"jsonrpc"/);
+  assertBelow(900, child);
+  for (const response of unread) assert.equal((await textIn(response)).length, 30 * MIB);
+});
+
+Deno.test("bodies that never finish are held to a budget, and keep no other request out", async () => {
+  await using world = new World();
+  capped(world);
+  const { url, child } = await serveOverHttp(world);
+  const session = await openSession(url);
+  const { hostname, port, host } = new URL(url);
+  const block = new Uint8Array(MIB).fill(32);
+  const head = `POST /mcp HTTP/1.1\r\nhost: ${host}\r\nauthorization: ${session.authorization}\r\n` +
+    `content-type: application/json\r\ncontent-length: ${61 * MIB}\r\n\r\n`;
+  await Promise.all(Array.from({ length: 16 }, async () => {
+    const connection = await Deno.connect({ hostname, port: Number(port) });
+    const writer = connection.writable.getWriter();
+    world.defer(() => writer.abort().catch(() => {}));
+    const parts = [new TextEncoder().encode(head), ...Array(60).fill(block)];
+    // weir hangs up on those that it refuses.
+    for (const part of parts) if (await writer.write(part).catch(() => true)) break;
+  }));
+  for (const text of ["small", "x".repeat(2 * MIB)]) {
+    const params = { name: "app__other", arguments: { text } };
+    const answer = await answerText(await post(url, { id: 1, method: "tools/call", params }, session));
+    assert.equal(JSON.parse(textOf(JSON.parse(answer).result)).params.arguments.text, text);
+  }
+  assertBelow(550, child);
 });

@@ -1,5 +1,6 @@
-import { readRequestBody } from "@modelcontextprotocol/server";
-import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../../base/limits.ts";
+import { settlesWithin } from "../../base/async.ts";
+import { MAX_BACKLOG_BYTES, MIB } from "../../base/limits.ts";
+import { log } from "../../base/log.ts";
 import { Access } from "../../gateway/access.ts";
 import type { Coordinator } from "../../gateway/coordinator.ts";
 import type { Principal } from "../../gateway/principal.ts";
@@ -12,15 +13,20 @@ import {
   type Request as RpcRequest,
   responseText,
 } from "../../wire/jsonrpc.ts";
-import type { Address } from "./address.ts";
 import type { ParkedCalls } from "../client_call.ts";
+import { SHUTTING_DOWN } from "../open_request.ts";
+import { type FrontContext, Peer } from "../peer.ts";
+import { FLUSH_MS, GRACE_MS } from "../shutdown.ts";
+import type { Address } from "./address.ts";
+import { RequestBodies } from "./bodies.ts";
+import { Unread } from "./feed.ts";
+import { listen } from "./listen.ts";
 import { modernFault } from "./modern.ts";
-import { HttpReply, jsonResponse, Unread } from "./reply.ts";
-import { type HttpSession, HttpSessions, MAX_HTTP_SESSIONS } from "./sessions.ts";
-import { listen, type Listener } from "./listen.ts";
-import { Peer } from "../peer.ts";
+import { HttpReply, jsonResponse } from "./reply.ts";
+import { HttpSession, HttpSessions } from "./sessions.ts";
 
-const EXPIRE_EVERY_MS = 60_000;
+/** For all clients of one principal together. It bounds the temporary files, since a modern client cannot be told apart. */
+const MAX_PRINCIPAL_BACKLOG_BYTES = 2048 * MIB;
 
 /** The principal that an `Authorization` header selects, if any. */
 export type Authenticator = (authorization: string | null) => Principal | undefined;
@@ -36,15 +42,23 @@ function acceptsStream({ headers }: Request): boolean {
 /** Streamable HTTP for clients of both eras. */
 class HttpFront {
   readonly sessions: HttpSessions;
-  #modern = new Map<string, { parked: ParkedCalls; unread: Unread }>();
+  #bodies: RequestBodies;
+  #byPrincipal = new Map<string, { parked: ParkedCalls; unread: Unread }>();
 
-  constructor(private readonly gateway: Coordinator, private readonly authenticate: Authenticator) {
-    this.sessions = new HttpSessions();
+  constructor(
+    private readonly gateway: Coordinator,
+    private readonly context: FrontContext,
+    private readonly authenticate: Authenticator,
+  ) {
+    this.sessions = new HttpSessions(context.clock);
+    this.#bodies = new RequestBodies(context.clock);
   }
 
   handle(request: Request): Response | Promise<Response> {
     const { pathname } = new URL(request.url);
-    if (pathname === "/healthz") return new Response("ok\n");
+    if (pathname === "/healthz") {
+      return this.context.shutdown.begun ? new Response(`${SHUTTING_DOWN}\n`, { status: 503 }) : new Response("ok\n");
+    }
     if (pathname !== "/mcp") return refuse(404, "MCP is served at /mcp");
     const principal = this.authenticate(request.headers.get("authorization"));
     if (!principal) {
@@ -66,9 +80,9 @@ class HttpFront {
     if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
       return refuse(415, "the Content-Type must be application/json");
     }
-    const body = await readRequestBody(request, MAX_MESSAGE_BYTES);
-    if (body.tooLarge) return refuse(413, `the message is past ${MESSAGE_LIMIT}`);
-    const message = readMessage(body.text);
+    const body = await this.#bodies.read(request);
+    if (typeof body !== "string") return refuse(body.status, body.problem, { connection: "close" });
+    const message = readMessage(body);
     if (message.kind === "malformed") {
       return jsonResponse(responseText(message.id, failure(message.code, `weir: the message ${message.problem}`)), 400);
     }
@@ -83,30 +97,46 @@ class HttpFront {
   #stateless(request: Request, access: Access, message: RpcRequest): Response | Promise<Response> {
     const fault = modernFault(request.headers, message, access.view);
     if (fault) return jsonResponse(responseText(message.id, fault.answer), fault.status);
-    const { parked, unread } = this.#modern.getOrInsertComputed(
-      access.principal.id,
-      () => ({ parked: new Map(), unread: new Unread() }),
-    );
-    const peer = new Peer(access, () => {}, parked);
+    const peer = new Peer(access, this.context, () => {}, this.#stateOf(access).parked);
     // Dropping the stream is how a modern client cancels.
-    const reply = new HttpReply(unread, acceptsStream(request), () => peer.close());
+    return this.#exchange(request, message, peer, this.#newUnread(access), () => peer.close());
+  }
+
+  #legacy(request: Request, access: Access, message: Message): Response | Promise<Response> {
+    if (message.kind === "request" && message.method === "initialize") return this.#open(request, access, message);
+    const known = this.#known(request, access);
+    return known instanceof Response ? known : this.#exchange(request, message, known.peer, known.unread);
+  }
+
+  async #open(request: Request, access: Access, message: RpcRequest): Promise<Response> {
+    const session = new HttpSession(access, this.context, this.#newUnread(access));
+    const response = await this.#exchange(request, message, session.peer, session.unread);
+    if (session.peer.agreed && this.sessions.add(session)) {
+      response.headers.set("mcp-session-id", session.id);
+      return response;
+    }
+    session.close();
+    if (!session.peer.agreed) return response;
+    await response.body?.cancel();
+    return refuse(503, "at the limit of HTTP sessions, and none of them is idle; try again later");
+  }
+
+  #exchange(request: Request, message: Message, peer: Peer, unread: Unread, onEnd?: () => void): Promise<Response> {
+    const reply = new HttpReply(unread, this.context.clock, { acceptsStream: acceptsStream(request), onEnd });
     peer.receive(message, reply);
+    if (message.kind !== "request") reply.finish();
     return reply.response;
   }
 
-  async #legacy(request: Request, access: Access, message: Message): Promise<Response> {
-    const opens = message.kind === "request" && message.method === "initialize";
-    const known = opens
-      ? this.sessions.open(access) ??
-        refuse(503, `at the limit of ${MAX_HTTP_SESSIONS} HTTP sessions; try again later`)
-      : this.#known(request, access);
-    if (known instanceof Response) return known;
-    const reply = new HttpReply(known.unread, acceptsStream(request), () => {});
-    known.peer.receive(message, reply);
-    if (message.kind !== "request") reply.finish();
-    const response = await reply.response;
-    if (opens) response.headers.set("mcp-session-id", known.id);
-    return response;
+  #stateOf({ principal }: Access): { parked: ParkedCalls; unread: Unread } {
+    return this.#byPrincipal.getOrInsertComputed(
+      principal.id,
+      () => ({ parked: new Map(), unread: new Unread(MAX_PRINCIPAL_BACKLOG_BYTES) }),
+    );
+  }
+
+  #newUnread(access: Access): Unread {
+    return new Unread(MAX_BACKLOG_BYTES, this.#stateOf(access).unread);
   }
 
   #known({ headers }: Request, access: Access): HttpSession | Response {
@@ -120,16 +150,22 @@ class HttpFront {
   }
 }
 
-/** Serves `/mcp` and `/healthz` to many sessions at once. */
-export function serveHttp(gateway: Coordinator, address: Address, authenticate: Authenticator): Listener {
-  const front = new HttpFront(gateway, authenticate);
+/** Serves `/mcp` and `/healthz` to many sessions at once. Disposing of it gives each open request an answer first. */
+export function serveHttp(
+  gateway: Coordinator,
+  context: FrontContext,
+  address: Address,
+  authenticate: Authenticator,
+): AsyncDisposable & { origin: string } {
+  const front = new HttpFront(gateway, context, authenticate);
   const listener = listen(address, (request) => front.handle(request));
-  const timer = setInterval(() => front.sessions.expire(), EXPIRE_EVERY_MS);
   return {
     origin: listener.origin,
-    [Symbol.dispose](): void {
-      clearInterval(timer);
-      listener[Symbol.dispose]();
+    async [Symbol.asyncDispose](): Promise<void> {
+      const unfinished = await context.shutdown.run(GRACE_MS.signal);
+      if (unfinished > 0) log("weir was told to stop, so its open calls are cancelled; they may have taken effect");
+      front.sessions[Symbol.dispose]();
+      await settlesWithin(listener.finish(), FLUSH_MS);
     },
   };
 }

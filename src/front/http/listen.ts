@@ -6,6 +6,8 @@ import type { Address } from "./address.ts";
 export interface Listener extends Disposable {
   /** Such as `http://127.0.0.1:8080`. */
   origin: string;
+  /** Takes no more requests, and resolves once the responses under way have been sent. */
+  finish(): Promise<void>;
 }
 
 /** Why a request may be a web page's attempt to reach this server by DNS rebinding or across origins, if it may. */
@@ -39,7 +41,8 @@ export function listen(address: Address, handle: (request: Request) => Response 
       const fault = crossSiteFault(request.headers, address);
       return fault ? new Response(`weir: ${fault}\n`, { status: 403 }) : handle(request);
     });
-    return { origin: `http://${address.hostname}:${server.addr.port}`, [Symbol.dispose]: () => stop.abort() };
+    const origin = `http://${address.hostname}:${server.addr.port}`;
+    return { origin, finish: () => server.shutdown(), [Symbol.dispose]: () => stop.abort() };
   } catch (error) {
     throw new WeirError(
       `cannot listen on ${address.hostname}:${address.port}: ${messageOf(error)}; choose another address`,

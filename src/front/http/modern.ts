@@ -3,7 +3,7 @@ import type { View } from "../../catalog/view.ts";
 import { envelopeFault, HEADER_MISMATCH } from "../../wire/eras.ts";
 import { type Answer, failure, METHOD_NOT_FOUND, type Request as RpcRequest } from "../../wire/jsonrpc.ts";
 import { decodeHeaderValue, mirroredArguments } from "../../wire/mirror_headers.ts";
-import { METHODS } from "../peer.ts";
+import { methodNamed } from "../methods.ts";
 
 function mirrors(header: string | null, value: string): boolean {
   const decoded = header === null ? undefined : decodeHeaderValue(header);
@@ -43,7 +43,7 @@ export function modernFault(
       answer: failure(HEADER_MISMATCH, `weir: the ${wrong} header is missing or differs from the body`),
     };
   }
-  if (!METHODS.modern.includes(method)) {
+  if (!methodNamed(method, "modern")) {
     return { status: 404, answer: failure(METHOD_NOT_FOUND, "weir: method not found; weir serves tools only") };
   }
 }

@@ -1,73 +1,10 @@
+import type { Clock } from "../../base/clock.ts";
+import { SLICE_BYTES } from "../../base/queued_writer.ts";
 import type { Channel } from "../channel.ts";
+import { Feed, type Unread } from "./feed.ts";
 
 /** An answer that takes longer goes on a stream, which shows that the client is still there and keeps it waiting. */
 const STREAM_AFTER_MS = 200;
-const KEEP_ALIVE_MS = 15_000;
-const SLICE_BYTES = 256 * 1024;
-
-const encoder = new TextEncoder();
-
-/** What one client has yet to read, over all of its responses. */
-export class Unread {
-  bytes = 0;
-  /** Streams of events that have neither ended nor lost their reader. */
-  streams = 0;
-}
-
-/** A response body that is fed as messages come, and counts what its reader has not taken. */
-export class Feed {
-  readonly body: ReadableStream<Uint8Array>;
-  #queue: Uint8Array[] = [];
-  #wake: (() => void) | undefined;
-  #ended = false;
-  #keepAlive: ReturnType<typeof setInterval> | undefined;
-
-  constructor(private readonly unread: Unread, onGone: () => void) {
-    this.body = new ReadableStream({
-      pull: async (controller) => {
-        while (this.#queue.length === 0 && !this.#ended) await new Promise<void>((wake) => this.#wake = wake);
-        const bytes = this.#queue.shift();
-        if (!bytes) return controller.close();
-        unread.bytes -= bytes.length;
-        controller.enqueue(bytes);
-      },
-      cancel: () => {
-        for (const bytes of this.#queue.splice(0)) unread.bytes -= bytes.length;
-        this.end();
-        onGone();
-      },
-    }, { highWaterMark: 0 });
-  }
-
-  /** Opens the feed as server-sent events. */
-  events(): Response {
-    this.write(":\n\n");
-    this.unread.streams++;
-    this.#keepAlive = setInterval(() => this.write(":\n\n"), KEEP_ALIVE_MS);
-    const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
-    return new Response(this.body, { headers });
-  }
-
-  send(message: string): void {
-    this.write(`event: message\ndata: ${message}\n\n`);
-  }
-
-  write(text: string): void {
-    if (this.#ended) return;
-    const bytes = encoder.encode(text);
-    this.unread.bytes += bytes.length;
-    // In slices, so that what the socket has not taken stays counted.
-    for (let at = 0; at < bytes.length; at += SLICE_BYTES) this.#queue.push(bytes.subarray(at, at + SLICE_BYTES));
-    this.#wake?.();
-  }
-
-  end(): void {
-    if (this.#keepAlive !== undefined && !this.#ended) this.unread.streams--;
-    this.#ended = true;
-    clearInterval(this.#keepAlive);
-    this.#wake?.();
-  }
-}
 
 export function jsonResponse(
   text: string | ReadableStream,
@@ -77,49 +14,51 @@ export function jsonResponse(
   return new Response(text, { status, headers: { "content-type": "application/json", ...headers } });
 }
 
+export interface ReplyOptions {
+  acceptsStream: boolean;
+  /** Called when the request has been answered, or its stream has lost its reader. */
+  onEnd?(): void;
+}
+
 /** The response to one POSTed request: plain JSON if the answer is all and comes soon, else a stream of events. */
 export class HttpReply implements Channel {
   #response = Promise.withResolvers<Response>();
   #feed: Feed | undefined;
   #lost = new AbortController();
-  #timer: ReturnType<typeof setTimeout> | undefined;
+  #timer: Disposable | undefined;
 
-  constructor(
-    private readonly unread: Unread,
-    private readonly acceptsStream: boolean,
-    private readonly onEnd: () => void,
-  ) {
-    if (acceptsStream) this.#timer = setTimeout(() => this.#stream(), STREAM_AFTER_MS);
+  constructor(private readonly unread: Unread, private readonly clock: Clock, private readonly options: ReplyOptions) {
+    if (options.acceptsStream) this.#timer = clock.after(STREAM_AFTER_MS, () => this.#stream());
   }
 
   get response(): Promise<Response> {
     return this.#response.promise;
   }
 
-  get backlog(): number {
-    return this.unread.bytes;
+  get congestion(): number | undefined {
+    return this.unread.congestion;
   }
 
   get lost(): AbortSignal {
-    return this.acceptsStream ? this.#lost.signal : AbortSignal.abort();
+    return this.options.acceptsStream ? this.#lost.signal : AbortSignal.abort();
   }
 
   send(text: string): void {
-    if (this.acceptsStream) this.#stream().send(text);
+    if (this.options.acceptsStream) this.#stream().send(text);
   }
 
   finish(response?: string): void {
-    clearTimeout(this.#timer);
+    this.#timer?.[Symbol.dispose]();
     if (this.#feed) {
       if (response) this.#feed.send(response);
       this.#feed.end();
     } else this.#response.resolve(response ? this.#json(response) : new Response(null, { status: 202 }));
-    this.onEnd();
+    this.options.onEnd?.();
   }
 
   #json(response: string): Response {
     if (response.length <= SLICE_BYTES) return jsonResponse(response);
-    const feed = new Feed(this.unread, () => {});
+    const feed = new Feed(this.unread, this.clock);
     feed.write(response);
     feed.end();
     return jsonResponse(feed.body);
@@ -127,9 +66,9 @@ export class HttpReply implements Channel {
 
   #stream(): Feed {
     if (this.#feed) return this.#feed;
-    this.#feed = new Feed(this.unread, () => {
+    this.#feed = new Feed(this.unread, this.clock, () => {
       this.#lost.abort();
-      this.onEnd();
+      this.options.onEnd?.();
     });
     this.#response.resolve(this.#feed.events());
     return this.#feed;

@@ -1,30 +1,38 @@
+import type { Clock } from "../../base/clock.ts";
 import { randomHex } from "../../base/hash.ts";
 import type { Access } from "../../gateway/access.ts";
-import { isCongested } from "../channel.ts";
-import { Feed, Unread } from "./reply.ts";
-import { Peer } from "../peer.ts";
+import { type FrontContext, Peer } from "../peer.ts";
+import { Feed, type Unread } from "./feed.ts";
 
 export const ABANDONED_AFTER_MS = 30 * 60_000;
-export const MAX_HTTP_SESSIONS = 10_000;
+const EXPIRE_EVERY_MS = 60_000;
+
+export interface SessionLimits {
+  total: number;
+  forEachPrincipal: number;
+}
+
+export const SESSION_LIMITS: SessionLimits = { total: 10_000, forEachPrincipal: 2000 };
 
 /** One legacy client's `Mcp-Session-Id`. Modern clients have none. */
 export class HttpSession {
   readonly id = randomHex(16);
-  readonly unread = new Unread();
   readonly peer: Peer;
   #standing: Feed | undefined;
 
-  constructor(readonly access: Access, public lastSeen: number) {
-    this.peer = new Peer(
-      access,
-      (text) => isCongested({ backlog: this.unread.bytes }) || this.#standing?.send(text),
-    );
+  constructor(access: Access, context: FrontContext, readonly unread: Unread) {
+    this.peer = new Peer(access, context, (text) => unread.congestion ?? this.#standing?.send(text));
+  }
+
+  /** The id of its principal. */
+  get owner(): string {
+    return this.peer.access.principal.id;
   }
 
   /** The GET stream. A new one replaces the old, whose loss the client may have noticed first. */
   openStream(): Response {
     this.#standing?.end();
-    this.#standing = new Feed(this.unread, () => {});
+    this.#standing = new Feed(this.unread, this.peer.context.clock);
     return this.#standing.events();
   }
 
@@ -34,37 +42,76 @@ export class HttpSession {
   }
 }
 
-export class HttpSessions {
+/** One principal's sessions, with when each was last seen, the longest ago first. */
+type Holding = Map<HttpSession, number>;
+
+/** A session with an open request is never given up, and one with an open stream only if there is no other. */
+function idlestOf(holding: Holding): HttpSession | undefined {
+  return holding.keys().find(({ peer, unread }) => !peer.busy && unread.streams === 0) ??
+    holding.keys().find(({ peer }) => !peer.busy);
+}
+
+export class HttpSessions implements Disposable {
   #byId = new Map<string, HttpSession>();
+  #holdings = new Map<string, Holding>();
+  #timer: Disposable;
 
-  constructor(private readonly clock: () => number = Date.now) {}
-
-  /** Undefined at the limit. */
-  open(access: Access): HttpSession | undefined {
-    if (this.#byId.size >= MAX_HTTP_SESSIONS) return undefined;
-    const opened = new HttpSession(access, this.clock());
-    this.#byId.set(opened.id, opened);
-    return opened;
+  constructor(private readonly clock: Clock, private readonly limits: SessionLimits = SESSION_LIMITS) {
+    this.#timer = clock.after(EXPIRE_EVERY_MS, () => this.#expire());
   }
 
-  /** Another session's id reads as unknown. */
+  /** At a limit, an idle session makes room. False if there is none. */
+  add(session: HttpSession): boolean {
+    const crowded = this.#crowded(session.owner);
+    const idlest = crowded && idlestOf(crowded);
+    if (idlest) this.close(idlest);
+    else if (crowded) return false;
+    this.#byId.set(session.id, session);
+    this.#touch(session);
+    return true;
+  }
+
+  /** Another principal's id reads as unknown. */
   find(id: string, { principal }: Access): HttpSession | undefined {
     const found = this.#byId.get(id);
-    if (found?.access.principal.id !== principal.id) return undefined;
-    found.lastSeen = this.clock();
+    if (found?.owner !== principal.id) return undefined;
+    this.#touch(found);
     return found;
   }
 
   close(session: HttpSession): void {
     session.close();
     this.#byId.delete(session.id);
+    const holding = this.#holdings.get(session.owner);
+    holding?.delete(session);
+    if (holding?.size === 0) this.#holdings.delete(session.owner);
+  }
+
+  [Symbol.dispose](): void {
+    this.#timer[Symbol.dispose]();
+    for (const session of this.#byId.values()) this.close(session);
+  }
+
+  /** Whose sessions must make room for one more of `owner`'s: its own at its quota, else those of who has most. */
+  #crowded(owner: string): Holding | undefined {
+    const own: Holding = this.#holdings.get(owner) ?? new Map();
+    if (own.size >= this.limits.forEachPrincipal) return own;
+    if (this.#byId.size < this.limits.total) return undefined;
+    return this.#holdings.values().reduce((most, each) => each.size > most.size ? each : most, own);
+  }
+
+  #touch(session: HttpSession): void {
+    const holding = this.#holdings.getOrInsertComputed(session.owner, () => new Map());
+    holding.delete(session);
+    holding.set(session, this.clock.elapsed());
   }
 
   /** Only an open stream shows that a client is there. A call may wait for ever on a question to one that has gone. */
-  expire(): void {
-    for (const session of this.#byId.values()) {
-      if (session.unread.streams > 0) session.lastSeen = this.clock();
-      else if (this.clock() - session.lastSeen > ABANDONED_AFTER_MS) this.close(session);
+  #expire(): void {
+    for (const [session, lastSeen] of [...this.#holdings.values()].flatMap((holding) => [...holding])) {
+      if (session.unread.streams > 0) this.#touch(session);
+      else if (this.clock.elapsed() - lastSeen > ABANDONED_AFTER_MS) this.close(session);
     }
+    this.#timer = this.clock.after(EXPIRE_EVERY_MS, () => this.#expire());
   }
 }

@@ -3,10 +3,11 @@
 import type { Socket } from "node:net";
 import { statIfPresent } from "../../base/files.ts";
 import { type ByteSink, QueuedWriter } from "../../base/queued_writer.ts";
+import { Spool } from "../spool.ts";
 
 const READ_BYTES = 256 * 1024;
 
-/** `receive` gives a promise to pause the reading until then. The chunk is its own only for the call. */
+/** `receive` gives a promise to pause the reading until then. The chunk is its own no longer than that. */
 export type Receiver = (chunk: Uint8Array) => Promise<void> | undefined;
 
 function isPipe(fd: number): boolean {
@@ -25,8 +26,10 @@ function sinkOf(socket: Socket): ByteSink {
 
 function readSocket(socket: Socket, receive: Receiver): Promise<void> {
   return new Promise((resolve) => {
-    socket.on("end", resolve).on("error", () => resolve()).on("data", (chunk: Uint8Array) => {
-      if (receive(chunk)?.then(() => socket.resume())) socket.pause();
+    let pause: Promise<void> | undefined;
+    socket.on("end", () => resolve(pause)).on("error", () => resolve()).on("data", (chunk: Uint8Array) => {
+      pause = receive(chunk)?.then(() => void socket.resume());
+      if (pause) socket.pause();
     });
   });
 }
@@ -39,7 +42,7 @@ export class OwnPipes {
   #Socket: typeof Socket | undefined;
 
   constructor(onBroken: () => void) {
-    this.stdout = new QueuedWriter({ write: (bytes) => this.#sink.write(bytes) }, onBroken);
+    this.stdout = new QueuedWriter({ write: (bytes) => this.#sink.write(bytes) }, onBroken, new Spool());
   }
 
   /** Prepares the change to sockets, on Linux and where both ends are pipes. */

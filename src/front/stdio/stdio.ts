@@ -1,31 +1,30 @@
-import { delay, settlesWithin } from "../../base/async.ts";
-import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT, MIB } from "../../base/limits.ts";
+import { settlesWithin } from "../../base/async.ts";
+import { MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES, MESSAGE_LIMIT, MIB } from "../../base/limits.ts";
 import { log } from "../../base/log.ts";
 import type { Access } from "../../gateway/access.ts";
 import { guessId, INVALID_REQUEST, readMessage } from "../../wire/jsonrpc.ts";
 import { LineSplitter } from "../../wire/lines.ts";
-import { type Channel, isCongested } from "../channel.ts";
+import type { Channel } from "../channel.ts";
+import { type FrontContext, Peer } from "../peer.ts";
+import { FLUSH_MS, GRACE_MS } from "../shutdown.ts";
 import { OwnPipes } from "./own_pipes.ts";
-import { Peer } from "../peer.ts";
 
 /** With this much unread, the client's next requests wait in its own pipe. */
 const PAUSE_READING_AT = 8 * MIB;
-/** A script may close its end right after its last request. Ending the upstreams has to fit in 5 s as well. */
-const LAST_ANSWERS_MS = 2000;
 
-/** Serves one client on stdin and stdout, until either is closed. */
-export async function serveStdio(access: Access): Promise<void> {
+/** Serves one client on stdin and stdout, until either is closed or `signalled` resolves. */
+export async function serveStdio(access: Access, context: FrontContext, signalled: Promise<void>): Promise<void> {
   const gone = Promise.withResolvers<void>();
   const pipes = new OwnPipes(gone.resolve);
   const { stdout } = pipes;
   const channel: Channel = {
-    get backlog(): number {
-      return stdout.backlog;
+    get congestion(): number | undefined {
+      return stdout.backlog > MAX_BACKLOG_BYTES ? MAX_BACKLOG_BYTES : undefined;
     },
     send: (text) => stdout.write(`${text}\n`),
     finish: (response) => response && channel.send(response),
   };
-  const peer = new Peer(access, (text) => isCongested(channel) || channel.send(text));
+  const peer = new Peer(access, context, (text) => channel.congestion ?? channel.send(text));
   const lines = new LineSplitter(MAX_MESSAGE_BYTES, {
     line: (text) => {
       const message = readMessage(text);
@@ -40,16 +39,25 @@ export async function serveStdio(access: Access): Promise<void> {
 
   async function read(): Promise<void> {
     await pipes.read((chunk) => {
+      if (stdout.backlog > PAUSE_READING_AT) return stdout.drained().then(() => lines.push(chunk));
       lines.push(chunk);
-      return stdout.backlog > PAUSE_READING_AT ? stdout.drained() : undefined;
     });
     lines.flush();
-    const deadline = Date.now() + LAST_ANSWERS_MS;
-    while (peer.busy && Date.now() < deadline) await delay(10);
-    if (peer.busy) log("the client's input has ended, so its open calls are cancelled; they may have taken effect");
-    await settlesWithin(stdout.drained(), Math.max(100, deadline - Date.now()));
   }
 
-  await Promise.race([read(), gone.promise]);
+  async function end(cause: string, graceMs: number): Promise<void> {
+    const deadline = context.clock.elapsed() + graceMs;
+    if (await context.shutdown.run(graceMs) > 0) {
+      log(`${cause}, so its open calls are cancelled; they may have taken effect`);
+    }
+    await settlesWithin(stdout.drained(), Math.max(FLUSH_MS, deadline - context.clock.elapsed()));
+  }
+
+  await Promise.race([
+    // A script may close its end right after its last request.
+    read().then(() => end("the client's input has ended", GRACE_MS.endOfInput)),
+    signalled.then(() => end("weir was told to stop", GRACE_MS.signal)),
+    gone.promise,
+  ]);
   peer.close();
 }

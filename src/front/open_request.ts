@@ -1,0 +1,59 @@
+import { type Era, eraOfRequest } from "../wire/eras.ts";
+import type { JsonObject } from "../wire/json.ts";
+import { type Answer, failure, type IdText, INTERNAL_ERROR, type Request, responseText } from "../wire/jsonrpc.ts";
+import type { Channel } from "./channel.ts";
+
+/** What a request has set going, which decides how it can end early. */
+export interface Work {
+  /** The client no longer wants an answer. */
+  cancel(): void;
+  /** weir is shutting down, so the work should come to an answer at once. */
+  interrupt(): void;
+  /** What the client is told if none comes. */
+  lastAnswer(): Answer;
+}
+
+export const SHUTTING_DOWN = "weir is shutting down";
+
+const NO_WORK: Work = {
+  cancel: () => {},
+  interrupt: () => {},
+  lastAnswer: () => failure(INTERNAL_ERROR, `weir: this request was not served, because ${SHUTTING_DOWN}`),
+};
+
+/** A client's request, until it has been answered or cancelled. It ends once. */
+export class OpenRequest {
+  readonly id: IdText;
+  readonly method: string;
+  readonly params: JsonObject;
+  readonly era: Era;
+  work = NO_WORK;
+  #ended = false;
+
+  constructor({ id, method, params }: Request, readonly channel: Channel, private readonly onEnd: () => void) {
+    this.id = id;
+    this.method = method;
+    this.params = params;
+    this.era = eraOfRequest(params);
+  }
+
+  get ended(): boolean {
+    return this.#ended;
+  }
+
+  answer(answer: Answer): void {
+    this.#end(responseText(this.id, answer));
+  }
+
+  cancel(): void {
+    this.#end();
+    this.work.cancel();
+  }
+
+  #end(response?: string): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.onEnd();
+    this.channel.finish(response);
+  }
+}
