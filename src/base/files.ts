@@ -36,6 +36,17 @@ export function statIfPresent(path: string): Deno.FileInfo | undefined {
   }
 }
 
+/** Removes a file, or a folder with all that is in it. */
+export function removeIfPresent(path: string): void {
+  try {
+    Deno.removeSync(path, { recursive: true });
+  } catch (error) {
+    if (!(error instanceof Deno.errors.NotFound)) {
+      throw new WeirError(`${path}: cannot be deleted: ${messageOf(error)}`);
+    }
+  }
+}
+
 export interface WriteOptions {
   /** Make the file, and any folder created for it, readable by the user alone. Default: false. */
   secret?: boolean;

@@ -18,6 +18,12 @@ export function configPath(flag: string | undefined): string {
   return flag ?? defaultGatewayFile();
 }
 
+export function wholeNumber(flag: string, text: string | undefined, least: number): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^(0|[1-9]\d{0,14})$/.test(text) && Number(text) >= least) return Number(text);
+  throw new UsageError(`${flag} needs a number from ${least} up`);
+}
+
 export function pickSession({ sessions, path }: Config, name: string | undefined): SessionConfig {
   const [first] = sessions.values();
   if (!first) throw new WeirError(`${path}: there is no session; add one, such as: session "me" { roles "a-role" }`);

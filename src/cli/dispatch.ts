@@ -1,45 +1,71 @@
 import { settlesWithin } from "../base/async.ts";
 import { UsageError, WeirError } from "../base/errors.ts";
-import { logDrained } from "../base/log.ts";
+import { keepLog, logDrained, logToFile } from "../base/log.ts";
 import { suggest } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
 import { WEIR } from "../base/version.ts";
 import type { Command } from "./command.ts";
-import { print, table, tell } from "./output.ts";
+import { print, tell } from "./output.ts";
 
-/** Each is loaded only when it is run. */
-const COMMANDS: Record<string, [summary: string, load: () => Promise<{ command: Command }>]> = {
-  import: ["find your clients' servers, and lock their tools", () => import("./commands/import.ts")],
-  install: ["put weir in their place in a client", () => import("./commands/install.ts")],
-  uninstall: ["give a client its direct servers back", () => import("./commands/uninstall.ts")],
-  add: ["add one server to the gateway", () => import("./commands/add.ts")],
-  tools: ["list all that a server offers", () => import("./commands/tools.ts")],
-  allow: ["allow more of a server's tools", () => import("./commands/allow.ts")],
-  login: ["sign in to a server", () => import("./commands/login.ts")],
-  doctor: ["check the whole setup", () => import("./commands/doctor.ts")],
-  ui: ["open the local web page", () => import("./commands/ui.ts")],
-  serve: ["run the gateway", () => import("./commands/serve.ts")],
-  catalog: ["show who sees which tool, and why", () => import("./commands/catalog.ts")],
-  diff: ["show how servers differ from their locks", () => import("./commands/diff.ts")],
-  accept: ["lock what a server offers now", () => import("./commands/accept.ts")],
-  explain: ["show each gate that a call would meet", () => import("./commands/explain.ts")],
-  approvals: ["list the calls that wait for a person", () => import("./commands/approvals.ts")],
-  approve: ["let one waiting call run", () => import("./commands/approve.ts")],
-  deny: ["refuse a waiting call", () => import("./commands/deny.ts")],
-  audit: ["read, verify or prune the audit log", () => import("./commands/audit.ts")],
-  pull: ["write a guardfile from what a server offers", () => import("./commands/pull.ts")],
-  lint: ["check guardfiles and gateway files offline", () => import("./commands/lint.ts")],
-  "lint-upstream": ["check an allowlist against its server", () => import("./commands/lint_upstream.ts")],
-  "serve-upstream": ["serve one guardfile by itself", () => import("./commands/serve_upstream.ts")],
-  directory: ["pull a whole registry into a static directory", () => import("./commands/directory.ts")],
+type Commands = Record<string, [summary: string, load: () => Promise<{ command: Command }>]>;
+
+/** By task. Each is loaded only when it is run. */
+const GROUPS: Record<string, Commands> = {
+  "Set up": {
+    import: ["find your clients' servers, and lock their tools", () => import("./commands/import.ts")],
+    install: ["put weir in their place in a client", () => import("./commands/install.ts")],
+    uninstall: ["give a client its direct servers back", () => import("./commands/uninstall.ts")],
+    serve: ["run the gateway", () => import("./commands/serve.ts")],
+  },
+  "Manage servers": {
+    add: ["add one server to the gateway", () => import("./commands/add.ts")],
+    login: ["sign in to a server", () => import("./commands/login.ts")],
+    tools: ["list all that a server offers", () => import("./commands/tools.ts")],
+    allow: ["allow more of a server's tools", () => import("./commands/allow.ts")],
+    disallow: ["take tools away again", () => import("./commands/disallow.ts")],
+    disable: ["pause a server", () => import("./commands/disable.ts")],
+    enable: ["bring a paused server back", () => import("./commands/enable.ts")],
+  },
+  "Review changes": {
+    diff: ["show how servers differ from their locks", () => import("./commands/diff.ts")],
+    accept: ["lock what a server offers now", () => import("./commands/accept.ts")],
+  },
+  "Decide calls": {
+    approvals: ["list the calls that wait for a person", () => import("./commands/approvals.ts")],
+    approve: ["let one waiting call run", () => import("./commands/approve.ts")],
+    deny: ["refuse a waiting call", () => import("./commands/deny.ts")],
+  },
+  "See what happens": {
+    doctor: ["check the whole setup", () => import("./commands/doctor.ts")],
+    ui: ["open the local web page", () => import("./commands/ui.ts")],
+    logs: ["show what gateways and their servers logged", () => import("./commands/logs.ts")],
+    audit: ["read, verify or prune the audit log", () => import("./commands/audit.ts")],
+  },
+  "Check policy": {
+    catalog: ["show who sees which tool, and why", () => import("./commands/catalog.ts")],
+    explain: ["show each gate that a call would meet", () => import("./commands/explain.ts")],
+    lint: ["check guardfiles and gateway files offline", () => import("./commands/lint.ts")],
+  },
+  "Work with guardfiles alone": {
+    pull: ["write a guardfile from what a server offers", () => import("./commands/pull.ts")],
+    "lint-upstream": ["check an allowlist against its server", () => import("./commands/lint_upstream.ts")],
+    "serve-upstream": ["serve one guardfile by itself", () => import("./commands/serve_upstream.ts")],
+    directory: ["pull a whole registry into a static directory", () => import("./commands/directory.ts")],
+  },
 };
+const COMMANDS: Commands = Object.assign({}, ...Object.values(GROUPS));
 
 /** These start a client's servers without the client, which would put some of their variables together. */
 const STAND_IN_FOR_A_CLIENT = ["tools", "allow", "login", "doctor", "ui", "diff", "accept"];
 
+/** Their stderr goes to a client, where a person may never find it. */
+const KEEP_A_LOG = ["serve", "serve-upstream"];
+
 const HEADLINE = "weir is one guarded gateway in front of all your MCP servers.";
 
-function guide(): string {
+async function guide(): Promise<string> {
+  const { CLIENT_IDS } = await import("../setup/clients/clients.ts");
+  const half = Math.ceil(CLIENT_IDS.length / 2);
   const row = (form: string): string => `  weir ${form.padEnd(18)}${COMMANDS[form.split(" ")[0]][0]}`;
   return [
     HEADLINE,
@@ -50,15 +76,18 @@ function guide(): string {
     "From then on:",
     ...["doctor", "ui", "diff", "approvals", "uninstall CLIENT"].map(row),
     "",
-    "CLIENT is claude-desktop, claude-code, cursor, vscode or codex.",
+    `CLIENT is one of ${CLIENT_IDS.slice(0, half).join(", ")},`,
+    `${CLIENT_IDS.slice(half).join(", ")}.`,
     "weir help lists every command.",
   ].join("\n");
 }
 
 function commandList(): string {
-  const rows = Object.entries(COMMANDS).map(([name, [summary]]) => [`  ${name}`, summary]);
+  const groups = Object.entries(GROUPS).map(([task, commands]) =>
+    [`${task}:`, ...Object.entries(commands).map(([name, [summary]]) => `  ${name.padEnd(16)}${summary}`)].join("\n")
+  );
   const closing = "weir <command> --help shows its flags and an example.";
-  return [HEADLINE, "Usage: weir <command> [flags]", table(rows), closing].join("\n\n");
+  return [HEADLINE, "Usage: weir <command> [flags]", ...groups, closing].join("\n\n");
 }
 
 /** `deno task` runs in the checkout, and paths are meant from where the user stands. */
@@ -79,13 +108,14 @@ async function run([name, ...words]: string[]): Promise<number> {
   if (name === "help" && words.length > 0) return await run([words[0], "--help"]);
   const isVersion = name === "--version" || name === "-V";
   if (isVersion || [undefined, "help", "--help", "-h"].includes(name)) {
-    print(isVersion ? `${WEIR.name} ${WEIR.version}` : name ? commandList() : guide());
+    print(isVersion ? `${WEIR.name} ${WEIR.version}` : name ? commandList() : await guide());
     return 0;
   }
   if (!Object.hasOwn(COMMANDS, name)) {
     throw new UsageError(`unknown command ${quote(name)}; ${suggest(name, Object.keys(COMMANDS))}`);
   }
   returnToUsersFolder();
+  if (KEEP_A_LOG.includes(name)) keepLog();
   if (STAND_IN_FOR_A_CLIENT.includes(name)) (await import("../setup/client_records.ts")).supplyPassedVariables();
   return await (await COMMANDS[name][1]()).command(words);
 }
@@ -102,6 +132,7 @@ export async function dispatch(words: string[]): Promise<number> {
   const { error } = outcome;
   if (!(error instanceof WeirError)) throw error;
   tell(`weir: ${error.message}`);
+  logToFile(error.message);
   if (!(error instanceof UsageError)) return 1;
   tell(`See weir ${Object.hasOwn(COMMANDS, words[0]) ? `${words[0]} ` : ""}--help.`);
   return 2;

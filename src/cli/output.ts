@@ -2,12 +2,20 @@
 import { WeirError } from "../base/errors.ts";
 import { escapeUnseen, visible, visibleLines } from "../base/text.ts";
 
+let isPipeBroken = false;
+
+/** False once the reader of the output has gone, so that a command which follows a log can end. */
+export function hasReader(): boolean {
+  return !isPipeBroken;
+}
+
 function writeAll(stream: typeof Deno.stdout, text: string): void {
   try {
     for (let bytes = new TextEncoder().encode(text); bytes.length > 0;) bytes = bytes.subarray(stream.writeSync(bytes));
   } catch (error) {
     // A reader such as `head` has what it wanted.
     if (!(error instanceof Deno.errors.BrokenPipe)) throw error;
+    isPipeBroken = true;
   }
 }
 

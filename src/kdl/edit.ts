@@ -1,8 +1,9 @@
-// Additive edits of a KDL file's text. What was there stays as it was, and the additions read alike in KDL 1 and 2.
-import { getLocation } from "@bgotink/kdl";
+// Edits of a KDL file's text. Comments, layout and the version of KDL stay as they were.
+import { type Entry, getLocation, type Node, type Value } from "@bgotink/kdl";
 import { WeirError } from "../base/errors.ts";
-import { indentAt, insertBeforeBrace, lineEndingOf, withBlock } from "../base/saved_text.ts";
+import { indentAt, insertBeforeBrace, lineEndingOf, lineStart, withBlock } from "../base/saved_text.ts";
 import { parseKdl } from "./document.ts";
+import { kdlString } from "./string.ts";
 
 const INDENT = "    ";
 
@@ -24,4 +25,96 @@ export function appendChildren(text: string, file: string, [name, label]: [strin
   if (node.children) return insertBeforeBrace(text, getLocation(node.children)!.end.offset, indented, outer);
   const head = text.slice(0, getLocation(node)!.end.offset).trimEnd();
   return [`${head} {`, ...indented, `${outer}}${text.slice(head.length)}`].join(lineEndingOf(text));
+}
+
+interface Splice {
+  start: number;
+  end: number;
+  text: string;
+}
+
+function spanOf(element: Node | Entry | Value): { start: number; end: number } {
+  const { start, end } = getLocation(element)!;
+  return { start: start.offset, end: end.offset };
+}
+
+/** Changes to the nodes of one text, none of which may overlap another. */
+export class KdlEdit {
+  readonly nodes: Node[];
+  readonly #version: 1 | 2;
+  readonly #splices: Splice[] = [];
+
+  constructor(private readonly original: string, file: string) {
+    const { document, version } = parseKdl(original, file, { storeLocations: true });
+    this.nodes = document.nodes;
+    this.#version = version;
+  }
+
+  /** The text with the changes so far. */
+  get text(): string {
+    let [text, at] = ["", 0];
+    for (const splice of this.#splices.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
+      text += this.original.slice(at, splice.start) + splice.text;
+      at = splice.end;
+    }
+    return text + this.original.slice(at);
+  }
+
+  setValue(entry: Entry, value: string | boolean): void {
+    this.#splices.push({ ...spanOf(entry.value), text: this.#written(value) });
+  }
+
+  /** Replaces within a string as it is written, so that a raw or multi-line one keeps its form. */
+  replaceInValue(entry: Entry, pattern: RegExp, replacement: string): void {
+    const { start, end } = spanOf(entry.value);
+    this.#splices.push({ start, end, text: this.original.slice(start, end).replace(pattern, replacement) });
+  }
+
+  /** Adds an argument, or with `name` a property. */
+  addAfter(entry: Entry, value: string | boolean, name?: string): void {
+    const { end } = spanOf(entry.value);
+    this.#splices.push({ start: end, end, text: ` ${name ? `${name}=` : ""}${this.#written(value)}` });
+  }
+
+  insertBefore(node: Node, text: string): void {
+    const { start } = spanOf(node);
+    this.#splices.push({ start, end: start, text });
+  }
+
+  removeEntry(entry: Entry): void {
+    const { start } = spanOf(entry);
+    // Taking the indent of a continued line would join the next argument to the backslash.
+    const gap = indentAt(this.original, start) === undefined ? this.#gapBefore(start) : 0;
+    this.#splices.push({ start: start - gap, end: spanOf(entry.value).end, text: "" });
+  }
+
+  /** Its line goes too, unless a comment or another node stands on it. */
+  removeNode(node: Node): void {
+    const { original } = this;
+    const { start } = spanOf(node);
+    const last = node.entries.at(-1);
+    const contentEnd = node.children ? getLocation(node.children)!.end.offset + 1 : last && spanOf(last.value).end;
+    // KDL 2 counts the comments that follow as part of the node.
+    const parsedEnd = spanOf(node).end;
+    const isOnlyComments = contentEnd && /^\s*(\/\*[^]*\*\/)?\s*$/.test(original.slice(contentEnd, parsedEnd));
+    const from = isOnlyComments ? contentEnd : parsedEnd;
+    const [rest, comments, terminator] = /^[ \t]*((?:\/\*.*?\*\/[ \t]*)*)(;?)[ \t]*/.exec(original.slice(from))!;
+    const end = from + rest.length;
+    const lineEnd = /^(\r\n?|\n|$)/.exec(original.slice(end, end + 2))?.[0];
+    const isAlone = lineEnd !== undefined && !comments && indentAt(original, start) !== undefined;
+    this.#splices.push(
+      isAlone
+        ? { start: lineStart(original, start), end: end + lineEnd.length, text: "" }
+        : { start, end, text: terminator ? comments : comments.trimEnd() },
+    );
+  }
+
+  #gapBefore(offset: number): number {
+    const before = this.original.slice(lineStart(this.original, offset), offset);
+    return before.length - before.trimEnd().length;
+  }
+
+  #written(value: string | boolean): string {
+    return typeof value === "string" ? kdlString(value) : `${this.#version === 2 ? "#" : ""}${value}`;
+  }
 }

@@ -195,11 +195,13 @@ export function readNamed<T>(
   read: (name: string, node: OpenNode) => T,
 ): Map<string, T> {
   const named = new Map<string, T>();
+  const firsts = new Map<string, KdlNode>();
   const withName: Shape = { args: [1, 1], ...shape };
   for (const node of nodes) {
     const opened = node.open(withName);
     const name = opened.args[0].word();
-    if (named.has(name)) node.fail(`${node.name} ${quote(name)} is repeated; keep one`);
+    const first = firsts.getOrInsert(name, node);
+    if (first !== node) node.fail(`${node.name} ${quote(name)} is repeated (first at ${first.where}); keep one`);
     named.set(name, read(name, opened));
   }
   return named;

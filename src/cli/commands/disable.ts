@@ -1,0 +1,21 @@
+import { setEnabled } from "../../setup/edit/enabled.ts";
+import { configWords } from "../../setup/advice.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath } from "../common.ts";
+import { print } from "../output.ts";
+
+export const command = defineCommand({
+  usage: ["disable APP…"],
+  about: "Pauses apps: their tools leave every list, and their servers are not started. All their files stay.\n" +
+    "Running gateways pick the change up.",
+  example: "weir disable github",
+  flags: CONFIG_FLAG,
+  args: [1, Infinity],
+  async run({ flags, args }): Promise<void> {
+    const changed = await setEnabled(configPath(flags.config), args, false);
+    for (const app of new Set(args)) {
+      const undo = `weir enable ${app}${configWords(flags.config)}`;
+      print(changed.includes(app) ? `Disabled ${app}. To bring it back: ${undo}` : `${app} is disabled already.`);
+    }
+  },
+});

@@ -1,0 +1,38 @@
+import { UsageError } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
+import { expectLoaded } from "../../config/setup.ts";
+import { editingSetup } from "../../setup/client_records.ts";
+import { disallow } from "../../setup/edit/disallow.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG } from "../common.ts";
+import { findApp } from "../drift_view.ts";
+import { print, tell } from "../output.ts";
+
+export const command = defineCommand({
+  usage: ["disallow (APP | GUARDFILE) [TOOL…] [--prompt NAME]… [--resource GLOB]…"],
+  about: "Takes tools, prompts or resources out of a guardfile. Their locks, guards and rules are kept for when you\n" +
+    "allow them again. Running gateways pick the change up.",
+  example: "weir disallow files write_file edit_file",
+  flags: {
+    prompt: { value: "NAME", repeats: true, help: "a prompt to take out" },
+    resource: { value: "GLOB", repeats: true, help: "a resource line to take out, as the guardfile writes it" },
+    ...CONFIG_FLAG,
+  },
+  args: [1, Infinity],
+  run: ({ flags, args: [name, ...tools] }) =>
+    editingSetup(async () => {
+      const asked = { can: tools, prompt: flags.prompt, resource: flags.resource };
+      const names = new Set(Object.values(asked).flat());
+      if (names.size === 0) throw new UsageError("name a tool, or give --prompt NAME or --resource GLOB");
+      const { files, config } = await findApp(name, flags.config);
+      const removed = disallow(expectLoaded(files), asked);
+      for (const each of names) {
+        print(removed.includes(each) ? `Disallowed ${quote(each)}.` : `${quote(each)} was not allowed.`);
+      }
+      for (const { name: other, guardfile } of config?.apps.values() ?? []) {
+        if (other !== name && guardfile === files.config.guardfile) {
+          tell(`${other} has the same guardfile, so this holds for it too.`);
+        }
+      }
+    }),
+});

@@ -1,0 +1,16 @@
+import { setEnabled } from "../../setup/edit/enabled.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath } from "../common.ts";
+import { print } from "../output.ts";
+
+export const command = defineCommand({
+  usage: ["enable APP…"],
+  about: "Brings back apps that were disabled. Running gateways pick the change up.",
+  example: "weir enable github",
+  flags: CONFIG_FLAG,
+  args: [1, Infinity],
+  async run({ flags, args }): Promise<void> {
+    const changed = await setEnabled(configPath(flags.config), args, true);
+    for (const app of new Set(args)) print(changed.includes(app) ? `Enabled ${app}.` : `${app} is enabled already.`);
+  },
+});

@@ -1,0 +1,44 @@
+import { delay } from "../../base/async.ts";
+import { logPaths } from "../../base/log_file.ts";
+import { loadConfig } from "../../config/parse.ts";
+import { appNamed } from "../../setup/edit/gateway_edit.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG, wholeNumber } from "../common.ts";
+import { type LogLine, LogReader } from "../log_reader.ts";
+import { hasReader, print, printJson, tell } from "../output.ts";
+
+const DEFAULT_LINES = 200;
+const POLL_MS = 200;
+
+export const command = defineCommand({
+  usage: ["logs [APP] [--follow] [--limit N] [--json]"],
+  about: "Shows what your gateways logged, and what their servers wrote to stderr, oldest line first.",
+  example: "weir logs github --follow",
+  flags: {
+    follow: { short: "f", help: "keep showing new lines until you stop it" },
+    limit: { value: "N", help: `start with the newest N lines (default: ${DEFAULT_LINES})` },
+    ...JSON_FLAG,
+    ...CONFIG_FLAG,
+  },
+  args: [0, 1],
+  async run({ flags, args: [app] }): Promise<void> {
+    const limit = wholeNumber("--limit", flags.limit, 1) ?? DEFAULT_LINES;
+    using reader = new LogReader();
+    const next = (): LogLine[] =>
+      reader.read().filter(({ text }) => !app || text.startsWith(`${app}: `) || text.startsWith(`${app} `));
+    const show = (line: LogLine): void =>
+      flags.json ? printJson(line, { oneLine: true }) : print(`${line.at} [${line.pid}] ${line.text}`);
+
+    const lines = next();
+    // The log matters most when the gateway file is broken, so that file is only asked about a name with no lines.
+    const config = app && lines.length === 0 && await loadConfig(configPath(flags.config)).catch(() => undefined);
+    if (config) appNamed(config, app);
+    lines.slice(-limit).forEach(show);
+    if (lines.length === 0) tell(`Nothing is logged ${app ? `about ${app} ` : ""}in ${logPaths().current} yet.`);
+    if (lines.length > limit && !flags.limit) tell(`These are the newest ${limit} lines; see more with --limit.`);
+    while (flags.follow && hasReader()) {
+      await delay(POLL_MS);
+      next().forEach(show);
+    }
+  },
+});

@@ -1,0 +1,67 @@
+// Taking things out of a guardfile's allowlist, in a way that `weir allow` can undo.
+import { UsageError } from "../../base/errors.ts";
+import { MAX_FILE_BYTES } from "../../base/limits.ts";
+import { readSaved, replaceSaved } from "../../base/saved_text.ts";
+import { suggest } from "../../base/suggest.ts";
+import { quote } from "../../base/text.ts";
+import type { LoadedApp } from "../../config/setup.ts";
+import { lockedOf, offeredWhenLocked } from "../../contract/lock.ts";
+import { parseGuardfile } from "../../guardfile/parse.ts";
+import { KdlEdit } from "../../kdl/edit.ts";
+import { kdlString } from "../../kdl/string.ts";
+
+/** The nodes of `mcp-upstream` that allow something, each with the names to take out. */
+export type Disallowed = Record<"can" | "prompt" | "resource", string[]>;
+
+/** A guardfile with one of these on a tool that it does not allow fails to load. */
+const GUARDS = ["confirm", "pin", "hint", "volatile", "extra-arguments"];
+
+/** Comments out the node after it. A slash in the name is escaped, since it could open or close a comment. */
+function suspension(tool: string): string {
+  return `/* until ${kdlString(tool).replaceAll("/", "\\u{2f}")} is allowed again */ /-`;
+}
+
+/** A guardfile's text with the guards that `disallow` commented out for these tools back in force. */
+export function restoreGuards(text: string, tools: readonly string[]): string {
+  return tools.reduce((restored, tool) => restored.replaceAll(suspension(tool), ""), text);
+}
+
+/** A misspelt name must not pass for one that is off, so one that neither the guardfile nor the lock knows throws. */
+function expectKnown({ config, guardfile, lock }: LoadedApp, asked: Disallowed): void {
+  const kinds = [
+    ["tool", asked.can, guardfile.can, offeredWhenLocked(lock)],
+    ["prompt", asked.prompt, guardfile.prompts, lockedOf(lock, "prompt").keys()],
+    ["resource line", asked.resource, guardfile.resources, []],
+  ] as const;
+  for (const [kind, names, allowed, locked] of kinds) {
+    const known = new Set([...allowed, ...locked]);
+    const stray = names.find((name) => !known.has(name));
+    if (stray !== undefined) {
+      throw new UsageError(`${config.name} has no ${kind} ${quote(stray)}; ${suggest(stray, allowed)}`);
+    }
+  }
+}
+
+/** Gives the names that were allowed until now. */
+export function disallow(files: LoadedApp, asked: Disallowed): string[] {
+  expectKnown(files, asked);
+  const saved = readSaved(files.config.guardfile, MAX_FILE_BYTES);
+  const edit = new KdlEdit(saved.text!, saved.path);
+  const removed: string[] = [];
+  for (const node of edit.nodes.find((node) => node.getName() === "mcp-upstream")!.children!.nodes) {
+    const name = String(node.getArgument(0));
+    if (!asked[node.getName() as keyof Disallowed]?.includes(name)) continue;
+    edit.removeNode(node);
+    removed.push(name);
+  }
+  const guards = edit.nodes.flatMap((node) =>
+    GUARDS.includes(node.getName()) ? [node] : node.findNodesByName("alternative")
+  );
+  for (const node of guards) {
+    const tool = String(node.getArgument(0));
+    if (asked.can.includes(tool)) edit.insertBefore(node, suspension(tool));
+  }
+  parseGuardfile(edit.text, saved.path);
+  replaceSaved(saved, edit.text);
+  return removed;
+}

@@ -1,0 +1,78 @@
+// Editing a gateway file together with the files that it includes.
+import type { Entry, Node } from "@bgotink/kdl";
+import { UsageError } from "../../base/errors.ts";
+import { MAX_FILE_BYTES } from "../../base/limits.ts";
+import { readSaved, replaceSaved, type SavedText } from "../../base/saved_text.ts";
+import { suggest } from "../../base/suggest.ts";
+import { quote } from "../../base/text.ts";
+import { BINDING_NODES, loadConfig, parseConfig } from "../../config/parse.ts";
+import type { AppConfig, Config } from "../../config/types.ts";
+import { KdlEdit } from "../../kdl/edit.ts";
+
+export function appNamed({ apps }: Config, name: string): AppConfig {
+  const app = apps.get(name);
+  if (!app) throw new UsageError(`unknown app ${quote(name)}; ${suggest(name, apps.keys())}`);
+  return app;
+}
+
+/** The nodes of a role that bind `app`. */
+export function bindingsOf(role: Node, app: string): Node[] {
+  const kinds: string[] = Object.values(BINDING_NODES);
+  return role.children?.nodes.filter((node) => kinds.includes(node.getName()) && node.getArgument(0) === app) ?? [];
+}
+
+/** The nodes of a rule whose arguments are globs on `<app>__<name>`. */
+export function nameListsOf(rule: Node): Node[] {
+  return rule.children?.nodes.filter((node) => ["tools", "prompts", "except"].includes(node.getName())) ?? [];
+}
+
+export function textOf(entry: Entry | undefined): string {
+  return String(entry?.getValue() ?? "");
+}
+
+export interface FoundNode {
+  node: Node;
+  edit: KdlEdit;
+  file: string;
+}
+
+export class GatewayEdit {
+  private constructor(readonly config: Config, private readonly files: { saved: SavedText; edit: KdlEdit }[]) {}
+
+  static async open(path: string): Promise<GatewayEdit> {
+    const config = await loadConfig(path);
+    const files = config.files!.map((file) => readSaved(file, MAX_FILE_BYTES));
+    return new GatewayEdit(config, files.map((saved) => ({ saved, edit: new KdlEdit(saved.text!, saved.path) })));
+  }
+
+  /** The top-level nodes of one kind, in all the files. */
+  nodes(name: string): FoundNode[] {
+    return this.files.flatMap(({ saved, edit }) =>
+      edit.nodes.filter((node) => node.getName() === name).map((node) => ({ node, edit, file: saved.path }))
+    );
+  }
+
+  appNode(name: string): FoundNode {
+    appNamed(this.config, name);
+    return this.nodes("app").find(({ node }) => node.getArgument(0) === name)!;
+  }
+
+  /** What the files would say with the edits. Throws if they would not load. */
+  check(): Promise<Config> {
+    const texts = new Map(this.files.map(({ saved, edit }) => [saved.path, edit.text]));
+    return parseConfig(texts.get(this.config.path)!, this.config.path, (path) => texts.get(path));
+  }
+
+  /** Writes all the files that changed, or none, and gives their paths. */
+  async save(): Promise<string[]> {
+    await this.check();
+    const changed = this.files.filter(({ saved, edit }) => edit.text !== saved.text);
+    using undo = new DisposableStack();
+    for (const { saved, edit: { text } } of changed) {
+      replaceSaved(saved, text);
+      undo.defer(() => replaceSaved({ ...saved, text }, saved.text!));
+    }
+    undo.move();
+    return changed.map(({ saved }) => saved.path);
+  }
+}
