@@ -10,7 +10,8 @@ import { namesASecret } from "../guardfile/secrets.ts";
 import type { Endpoint, Header, StdioEndpoint } from "../guardfile/types.ts";
 import { hasInlineSecret } from "../setup/secrecy.ts";
 import { DEFAULT_REGISTRY, Registry } from "../registry/client.ts";
-import { endpointOf, EntryError, readEntry, type Supplied } from "../registry/entry.ts";
+import { endpointOf, EntryError, packageCommandOf, readEntry, type Supplied } from "../registry/entry.ts";
+import type { PackageCommand } from "../registry/entry_package.ts";
 import { EXTRA_KINDS, type ExtraKind } from "../registry/extras.ts";
 import type { UpstreamSource } from "../registry/pull.ts";
 import { type Scope, SCOPES } from "../registry/scope.ts";
@@ -84,6 +85,10 @@ function variableFrom(text: string): StdioEndpoint["env"][number] {
   return { name, value };
 }
 
+function variablesFrom({ env }: SourceFlags): StdioEndpoint["env"] {
+  return [...new Map(env.map(variableFrom).map((variable) => [variable.name, variable])).values()];
+}
+
 function stdioEndpointFrom([command, ...args]: string[], flags: SourceFlags): StdioEndpoint {
   if (!command) throw new UsageError("a command is missing after --");
   const httpOnly = ["registry", "upstream", "transport", "upstream-header", "oauth2-client", "oauth"] as const;
@@ -96,7 +101,7 @@ function stdioEndpointFrom([command, ...args]: string[], flags: SourceFlags): St
     transport: "stdio",
     command: /[/\\]/.test(command) ? resolveFrom(Deno.cwd(), command) : command,
     args,
-    env: [...new Map(flags.env.map(variableFrom).map((variable) => [variable.name, variable])).values()],
+    env: variablesFrom(flags),
     cwd: needsFolder ? Deno.cwd() : undefined,
   };
 }
@@ -121,13 +126,15 @@ function typedSource(name: string, endpoint: Endpoint): UpstreamSource {
   return { name, endpoint };
 }
 
-/** The upstream that a command line names. Only a registry's name is looked up; no upstream is reached. */
-export async function resolveSource(name: string, flags: SourceFlags, rest?: string[]): Promise<UpstreamSource> {
-  if (name.trim() === "") throw new UsageError("the name is empty; give the server one");
-  if (rest) return typedSource(name, stdioEndpointFrom(rest, flags));
-  refuseFlags(flags, ["env"], "is for a server given as -- COMMAND; an HTTP server takes --upstream-header");
+/** Is shown the command for a registry's package, and throws unless it may be run. */
+export type ApprovePackage = (found: PackageCommand) => void;
+
+const ENV_IS_FOR_COMMANDS = "is for a server given as -- COMMAND; an HTTP server takes --upstream-header";
+
+async function registrySource(name: string, flags: SourceFlags, approve?: ApprovePackage): Promise<UpstreamSource> {
   const supplied = suppliedBy(flags);
-  if (flags.upstream) return typedSource(name, { ...httpEndpointFrom(flags.upstream, flags), ...supplied });
+  const options = { given: variablesFrom(flags), isSet: (variable: string) => Boolean(Deno.env.get(variable)) };
+  if (!approve) refuseFlags(flags, ["env"], ENV_IS_FOR_COMMANDS);
   refuseFlags(flags, ["transport"], "needs --upstream URL");
   if (/^https?:\/\//i.test(name)) throw new UsageError("a URL is not a registry's name; write: NAME --upstream URL");
   const registry = registryFrom(flags.registry, timeoutFrom(flags));
@@ -137,8 +144,39 @@ export async function resolveSource(name: string, flags: SourceFlags, rest?: str
     if (entry.server.name !== name) {
       throw new WeirError(`the registry answered for ${quote(entry.server.name)}, not ${quote(name)}; check the name`);
     }
-    return { name, endpoint: endpointOf(entry, registry.url, supplied), description: entry.server.description ?? "" };
+    const description = entry.server.description ?? "";
+    const found = approve && packageCommandOf(entry, registry.url, options);
+    if (found) {
+      refuseFlags(
+        flags,
+        ["upstream-header", "oauth2-client", "oauth"],
+        "is for an HTTP server, and this one is a package",
+      );
+      approve(found);
+      return { name, endpoint: found.endpoint, description };
+    }
+    const endpoint = endpointOf(entry, registry.url, supplied, options);
+    refuseFlags(flags, ["env"], ENV_IS_FOR_COMMANDS);
+    return { name, endpoint, description };
   } catch (error) {
     throw error instanceof EntryError ? new WeirError(`${quote(name)} cannot be pulled: ${error.message}`) : error;
   }
+}
+
+/**
+ * The upstream that a command line names. Only a registry's name is looked up; no upstream is reached. Without
+ * `approve`, an entry that has only packages is refused.
+ */
+export async function resolveSource(
+  name: string,
+  flags: SourceFlags,
+  rest?: string[],
+  approve?: ApprovePackage,
+): Promise<UpstreamSource> {
+  if (name.trim() === "") throw new UsageError("the name is empty; give the server one");
+  if (rest) return typedSource(name, stdioEndpointFrom(rest, flags));
+  if (!flags.upstream) return await registrySource(name, flags, approve);
+  refuseFlags(flags, ["env"], ENV_IS_FOR_COMMANDS);
+  const supplied = suppliedBy(flags);
+  return typedSource(name, { ...httpEndpointFrom(flags.upstream, flags), ...supplied });
 }

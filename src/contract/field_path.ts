@@ -1,7 +1,10 @@
 // The paths that `diff` prints and `volatile` takes, such as `inputSchema.properties["a b"].default`.
+import { likelyWord } from "../base/suggest.ts";
 import { isObject, type JsonObject, member, without } from "../wire/json.ts";
 
 const STEP = /(?:^|(?<!^)\.)([\w$-]+)|\[("(?:[^"\\]|\\.)*")\]/gy;
+
+const COMMON_FIELDS = ["presence", "description", "title", "inputSchema", "outputSchema", "annotations"];
 
 export function pathTo(parent: string, key: string): string {
   return /^[\w$-]+$/.test(key) ? `${parent}${parent && "."}${key}` : `${parent}[${JSON.stringify(key)}]`;
@@ -16,6 +19,12 @@ export function keysOf(path: string): string[] | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** The common field that the start of a path may be a misspelling of. One in brackets is meant as it stands. */
+export function likelyField(path: string): string | undefined {
+  const [first] = /^[\w$-]+/.exec(path) ?? [];
+  return first === undefined || COMMON_FIELDS.includes(first) ? undefined : likelyWord(first, COMMON_FIELDS);
 }
 
 function withoutField(object: JsonObject, [key, ...below]: string[]): JsonObject {

@@ -1,7 +1,11 @@
 import type { Change } from "./diff.ts";
 import { type Expected, PRESENCE, type Volatile, volatilePathsOf } from "./drift.ts";
-import { keysOf } from "./field_path.ts";
+import { keysOf, likelyField } from "./field_path.ts";
 import { concernsOf } from "./readable.ts";
+
+function unmistakable(path: string): string {
+  return path === PRESENCE || likelyField(path) ? path.replace(/^[\w$-]+/, `["$&"]`) : path;
+}
 
 /** The lines that would end these tools' drift, where a server that merely varies could be the cause. */
 export function volatileToSuggest(expected: Expected, changes: readonly Change[]): Volatile[] {
@@ -14,6 +18,6 @@ export function volatileToSuggest(expected: Expected, changes: readonly Change[]
       keysOf(field.path)?.[0] === "annotations" || concernsOf(field).includes("adds an argument")
     );
     if (kind !== "changed" || needsReview) return [];
-    return [{ tool, paths: open.map(({ path }) => path === PRESENCE ? `["${path}"]` : path) }];
+    return [{ tool, paths: open.map(({ path }) => unmistakable(path)) }];
   });
 }

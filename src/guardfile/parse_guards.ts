@@ -1,9 +1,9 @@
 // The guards that stand beside `mcp-upstream`.
 import { DURATION_FORM, parseDuration } from "../base/duration.ts";
-import { likelyWord, suggest } from "../base/suggest.ts";
+import { suggest } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
-import { PRESENCE, type Volatile } from "../contract/drift.ts";
-import { keysOf } from "../contract/field_path.ts";
+import type { Volatile } from "../contract/drift.ts";
+import { keysOf, likelyField } from "../contract/field_path.ts";
 import { type Children, type Field, type KdlNode, type OpenNode, readNamed, type Shape } from "../kdl/reader.ts";
 import { readSource } from "./parse_source.ts";
 import type { Guardfile, RateLimit } from "./types.ts";
@@ -24,8 +24,6 @@ function readRateLimit(node: KdlNode): RateLimit {
   return { count: Number(count), perMs: perMs! };
 }
 
-const COMMON_FIELDS = [PRESENCE, "description", "title", "inputSchema", "outputSchema", "annotations"];
-
 function readVolatilePath(field: Field): string {
   const path = field.word();
   const [first] = keysOf(path) ??
@@ -33,7 +31,7 @@ function readVolatilePath(field: Field): string {
       `${quote(path)} is no path; write it as weir diff prints it, such as "inputSchema.properties.id.default"`,
     );
   if (first === "annotations") field.fail("annotations cannot be volatile, since rules rely on them; remove this path");
-  const likely = path.startsWith("[") || COMMON_FIELDS.includes(first) ? undefined : likelyWord(first, COMMON_FIELDS);
+  const likely = likelyField(path);
   if (likely) {
     field.fail(`unknown volatile field ${quote(first)}; did you mean "${likely}"? If not, write it as ["${first}"]`);
   }

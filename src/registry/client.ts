@@ -9,7 +9,6 @@ import { WEIR } from "../base/version.ts";
 export const DEFAULT_REGISTRY = "https://registry.modelcontextprotocol.io";
 
 const PAGE_SIZE = 100;
-/** The official registry serves `/v0` and `/v0.1` alike. Many others serve only the latter. */
 const API_VERSION = /[^/]\/v0(\.\d+)?$/;
 const CHECK_FLAG = "check --registry";
 
@@ -17,6 +16,15 @@ const Page = z.object({
   servers: z.nullable(z.array(z.unknown())),
   metadata: z.nullish(z.object({ nextCursor: z.nullish(z.string()) })),
 });
+
+export function isOfficial(registry: string): boolean {
+  return URL.parse(registry)?.origin === DEFAULT_REGISTRY;
+}
+
+/** The official registry's stable version is `/v0.1`. Any other address without a version has always meant `/v0`. */
+export function apiOf(registry: string): string {
+  return API_VERSION.test(registry) ? registry : `${registry}/${isOfficial(registry) ? "v0.1" : "v0"}`;
+}
 
 function statusAdvice({ status, headers }: Response, notFound: string): string {
   if (status === 404) return notFound;
@@ -47,7 +55,7 @@ export class Registry {
 
   constructor(url: string, private readonly timeoutMs: number) {
     this.url = url.replace(/\/+$/, "");
-    this.#api = API_VERSION.test(this.url) ? this.url : `${this.url}/v0`;
+    this.#api = apiOf(this.url);
   }
 
   /** The latest version's entry, unchecked. */

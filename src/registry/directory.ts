@@ -5,8 +5,9 @@ import { readTextIfPresent, statIfPresent, writeAtomically } from "../base/files
 import { hashOf } from "../base/hash.ts";
 import { compareText } from "../base/text.ts";
 import { lockPath } from "../contract/lock_file.ts";
+import { parseGuardfile } from "../guardfile/parse.ts";
 import type { Header } from "../guardfile/types.ts";
-import { type DirectoryRow, guardfilesPage, indexPage } from "./directory_pages.ts";
+import { type DirectoryRow, guardfilesPage, indexPage, type KeptBecause } from "./directory_pages.ts";
 import { fileNamesFor } from "./file_names.ts";
 import { composeGuardfile } from "./pull.ts";
 import type { Scope } from "./scope.ts";
@@ -68,8 +69,13 @@ export function prepareFolder(folder: string): void {
   }
 }
 
-/** Why a guardfile was neither replaced nor removed. */
-export type KeptBecause = "edited" | "locked" | "failed";
+function countAllowed(text: string, path: string): number | undefined {
+  try {
+    return parseGuardfile(text, path).can.length;
+  } catch {
+    return undefined;
+  }
+}
 
 export interface Written {
   rows: DirectoryRow[];
@@ -83,7 +89,8 @@ export function writeDirectory(folder: string, sweep: Sweep): Written {
   const before = writtenBefore(folder);
   const rows = listAll(sweep);
   const texts = textsOf(rows);
-  const swept = new Set(fileNamesFor(sweep.servers.map(({ name }) => name)).values());
+  const files = fileNamesFor(sweep.servers.map(({ name }) => name));
+  const swept = new Map(rows.map((row) => [files.get(row.server.name)!, row]));
   const written: Written = { rows, kept: [], removed: [] };
   const carried: Record<string, string> = {};
 
@@ -101,6 +108,8 @@ export function writeDirectory(folder: string, sweep: Sweep): Written {
     const because = found === undefined ? undefined : reasonToKeep(file, path, found);
     if (because) {
       written.kept.push({ path, because });
+      const row = swept.get(file);
+      if (row) row.kept = { file, text: found!, allows: countAllowed(found!, path), because };
       if (because !== "edited") carried[file] = before.get(file)!;
     } else if (text === undefined) {
       Deno.removeSync(path);

@@ -10,7 +10,18 @@ export interface DirectoryRow {
   server: Swept;
   /** Undefined for a server that gave no list. */
   guardfile?: Composed & { file: string };
+  /** The file in the folder, where that is not this sweep's. `allows` is undefined for one that does not load. */
+  kept?: { file: string; text: string; allows?: number; because: KeptBecause };
 }
+
+/** Why a guardfile was neither replaced nor removed. */
+export type KeptBecause = "edited" | "locked" | "failed";
+
+const WHY_KEPT: Record<KeptBecause, string> = {
+  edited: "it has been edited",
+  locked: "it has a lock",
+  failed: "its server gave no list this time",
+};
 
 const KINDS = {
   declared: "every tool has a readOnlyHint",
@@ -96,11 +107,13 @@ function toolList(tools: SweptTool[]): Markup | string {
 }
 
 function serverRow(row: DirectoryRow): Markup {
-  const { server: { name, description, url, state, tools }, guardfile } = row;
+  const { server: { name, description, url, state, tools }, guardfile, kept } = row;
   const kind = kindOf(row);
   const figures = guardfile
-    ? tags`${HINTS.map((hint) => tags`<td class="count">${guardfile.counts[hint]}</td>`)}
-<td class="count"><a href="guardfiles.html#${guardfile.file}">${guardfile.can.length} allowed</a></td>`
+    ? tags`${HINTS.map((hint) => tags`<td class="count" data-hint="${hint}">${guardfile.counts[hint]}</td>`)}
+<td class="count"><a href="guardfiles.html#${guardfile.file}">${
+      (kept ? kept.allows : guardfile.can.length) ?? "?"
+    } allowed</a></td>`
     : tags`<td colspan="4" class="quiet">${oneLine(state)}</td>`;
   return tags`<tr data-coverage="${kind}">
 <td><strong>${visible(name)}</strong><p>${oneLine(description)}</p><p class="quiet"><code>${oneLine(url)}</code></p>
@@ -118,20 +131,36 @@ export function indexPage(sweep: Sweep, rows: DirectoryRow[]): string {
   return page("Servers", sweep, body);
 }
 
+function summaryOf({ guardfile, kept }: DirectoryRow): string {
+  const allows = kept ? kept.allows : guardfile!.can.length;
+  const total = guardfile && totalOf(guardfile.counts);
+  const count = allows === undefined
+    ? "It does not load."
+    : total === undefined
+    ? `Allows ${plural(allows, "tool")}.`
+    : `Allows ${allows} of ${plural(total, "tool")}.`;
+  return kept ? `${count} This sweep left the file alone, because ${WHY_KEPT[kept.because]}.` : count;
+}
+
 function guardfileSection(row: DirectoryRow): Markup {
-  const { file, text, can, counts } = row.guardfile!;
+  const { file, text } = row.kept ?? row.guardfile!;
   const kind = kindOf(row);
+  // A browser drops a line break that comes first in `pre`, so one is given for it to drop.
   return tags`<section id="${file}" data-coverage="${kind}">
 <h2>${visible(row.server.name)} <span class="tag ${kind}">${kind}</span></h2>
-<p class="quiet">Allows ${can.length} of ${
-    plural(totalOf(counts), "tool")
-  }. <a href="guardfiles/${file}" download>${file}</a></p>
-<pre tabindex="0">${text}</pre>
+<p class="quiet">${summaryOf(row)} <a href="guardfiles/${file}" download>${file}</a></p>
+<pre tabindex="0">\n${codeOf(text)}</pre>
 </section>\n`;
 }
 
+/** Tabs and line ends are a file's layout, and are not spelled out like other invisible characters. */
+function codeOf(text: string): Markup {
+  return new Markup(text.replaceAll("\r\n", "\n").split("\t").map(markupOf).join("\t"));
+}
+
 export function guardfilesPage(sweep: Sweep, rows: DirectoryRow[]): string {
-  const written = rows.filter(({ guardfile }) => guardfile);
-  const choices = filter(written, ["declared", "partial", "undeclared"]);
-  return page("Guardfiles", sweep, tags`${choices}\n${written.map(guardfileSection)}`);
+  const present = rows.filter(({ guardfile, kept }) => guardfile ?? kept);
+  const hasUnlisted = present.some((row) => kindOf(row) === "unlisted");
+  const choices = filter(present, ["declared", "partial", "undeclared", ...hasUnlisted ? ["unlisted" as const] : []]);
+  return page("Guardfiles", sweep, tags`${choices}\n${present.map(guardfileSection)}`);
 }

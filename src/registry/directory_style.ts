@@ -15,7 +15,7 @@ export const DIRECTORY_STYLE = `
 body { max-width: 68rem; margin: 0 auto; padding: 1.5rem 1rem; background: var(--paper); color: var(--ink);
   font: 15px/1.5 system-ui, sans-serif; }
 header { display: flex; flex-wrap: wrap; gap: .5rem 2rem; align-items: baseline; justify-content: space-between; }
-nav { display: flex; gap: 1.25rem; }
+nav { display: flex; flex-wrap: wrap; gap: 0 1.25rem; }
 h1 { margin: 0; font-size: 1.5rem; }
 h2 { margin: 0; font-size: 1rem; }
 h2, p, strong, li { overflow-wrap: anywhere; }
@@ -43,5 +43,13 @@ section { margin: 1.5rem 0; }
 .declared, .read-only { color: light-dark(#17693a, #6fd097); }
 .partial, .mutating { color: light-dark(#8a5300, #e9b65c); }
 .undeclared { color: light-dark(#a82b2b, #f29090); }
+@media (max-width: 44rem) {
+  thead { display: none; }
+  table, tbody { display: block; }
+  tr { display: flex; flex-wrap: wrap; gap: .25rem 1rem; padding: .6rem 0; border-bottom: 1px solid var(--line); }
+  td { padding: 0; border: 0; overflow-wrap: anywhere; }
+  td:first-child { width: 100%; min-width: 0; }
+  td[data-hint]::after { content: " " attr(data-hint); color: var(--quiet); }
+}
 ${FILTERS.join(",\n")} { display: none; }
 `;

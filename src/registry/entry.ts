@@ -8,16 +8,21 @@ import { headerNameFault, urlFault } from "../guardfile/parse_endpoint.ts";
 import type { Header, HttpEndpoint } from "../guardfile/types.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import { HEADER_NAME } from "../wire/mirror_headers.ts";
+import { isOfficial } from "./client.ts";
+import { fillIn, Input, pastable, Text, Variables } from "./entry_inputs.ts";
+import {
+  commandFor,
+  commandLineOf,
+  Package,
+  type PackageCommand,
+  type PackageOptions,
+  remarksOn,
+} from "./entry_package.ts";
 
 const OFFICIAL = "io.modelcontextprotocol.registry/official";
-const PLACEHOLDER = /\{([^{}]*)\}/g;
 
-const Text = z.nullish(z.string());
-const Input = z.object({ value: Text, default: Text });
-const Variables = z.nullish(z.record(z.string(), Input));
-const RemoteHeader = z.extend(Input, { name: z.string(), isRequired: z.nullish(z.boolean()), variables: Variables });
+const RemoteHeader = z.extend(Input, { name: z.string() });
 const Remote = z.object({ type: Text, url: Text, headers: z.nullish(z.array(RemoteHeader)), variables: Variables });
-const Package = z.object({ registryType: Text, identifier: Text, version: Text });
 const EntryJson = z.object({
   server: z.object({
     name: z.string().check(z.minLength(1)),
@@ -55,20 +60,7 @@ export function streamableRemote({ server }: RegistryEntry): Remote | undefined 
   return server.remotes?.find(({ type }) => type === "streamable-http");
 }
 
-/** Someone else's word in a command that the user may paste into a shell, or `fallback` if it is not plainly safe. */
-function pastable(word: string | null | undefined, fallback: string): string {
-  return word && /^[\w@][\w@./:=-]{0,199}$/.test(word) ? word : fallback;
-}
-
-function commandFor({ registryType, identifier, version }: z.infer<typeof Package>): string {
-  const name = pastable(identifier, "PACKAGE");
-  const pinned = version ? `${name}@${pastable(version, "VERSION")}` : name;
-  if (registryType === "npm") return `npx -y ${pinned}`;
-  if (registryType === "pypi") return `uvx ${pinned}`;
-  return registryType === "oci" ? `docker run -i --rm ${name}` : "COMMAND [ARG…]";
-}
-
-function withoutRemote({ server: { name, remotes, packages } }: RegistryEntry): EntryError {
+function withoutRemote({ server: { name, remotes, packages } }: RegistryEntry, options?: PackageOptions): EntryError {
   const pull = `weir pull ${pastable(name, "NAME")}`;
   const sse = remotes?.find(({ type }) => type === "sse");
   if (sse) {
@@ -76,11 +68,11 @@ function withoutRemote({ server: { name, remotes, packages } }: RegistryEntry): 
     return new EntryError("SSE only", `it has no streamable-http remote, only the older sse transport; run: ${next}`);
   }
   if (packages?.length) {
-    return new EntryError(
-      "packages only",
-      "it has only packages and no remote, and pull installs and runs nothing unasked; " +
-        `if you trust it, run: ${pull} -- ${commandFor(packages[0])}`,
-    );
+    const found = commandFor(packages, options);
+    const remarks = found ? remarksOn(found) : ["none of them is an npm, PyPI or OCI package that speaks on stdio"];
+    const next = `if you trust it, run: ${pull} ${found ? commandLineOf(found.endpoint) : "-- COMMAND [ARG…]"}`;
+    const cause = "it has only packages and no remote, and pull installs and runs nothing unasked";
+    return new EntryError("packages only", [cause, ...remarks, next].join("; "));
   }
   return new EntryError(
     "no transport",
@@ -88,14 +80,10 @@ function withoutRemote({ server: { name, remotes, packages } }: RegistryEntry): 
   );
 }
 
-/** A placeholder takes the entry's own value or default, and is never a source of the user's. */
-function fill(text: string, variables: Remote["variables"], refuse: (placeholder: string) => EntryError): string {
-  const filled = text.replace(PLACEHOLDER, (whole, name: string) => {
-    return variables?.[name]?.value || variables?.[name]?.default || whole;
-  });
-  const [unfilled] = filled.match(PLACEHOLDER) ?? [];
+function fill(template: string, variables: Remote["variables"], refuse: (placeholder: string) => EntryError): string {
+  const { text, unfilled } = fillIn(template, variables);
   if (unfilled) throw refuse(quote(unfilled));
-  return filled;
+  return text;
 }
 
 function headerOf(header: z.infer<typeof RemoteHeader>, remote: Remote): Header[] {
@@ -126,17 +114,40 @@ export type Supplied = Pick<HttpEndpoint, "headers" | "signIn" | "oauth2Clients"
 
 const NOTHING: Supplied = { headers: [], signIn: false, oauth2Clients: [] };
 
-/** How to reach an entry of `registry`. Throws an {@link EntryError} that gives the cause and the flag that helps. */
-export function endpointOf(entry: RegistryEntry, registry: string, supplied = NOTHING): HttpEndpoint {
+/** Only the official registry has to give its status. Another's entry is refused if it copies one that is not active. */
+function checkStatus(entry: RegistryEntry, registry: string): void {
   const status = entry._meta?.[OFFICIAL]?.status;
-  if (status !== "active") {
-    throw new EntryError(
-      status === "deprecated" || status === "deleted" ? status : "not active",
-      `its status is ${status ? quote(status) : "missing"}, not "active"; to pull it all the same, use --upstream URL`,
-    );
-  }
+  if (status === "active" || (!status && !isOfficial(registry))) return;
+  throw new EntryError(
+    status === "deprecated" || status === "deleted" ? status : "not active",
+    `its status is ${status ? quote(status) : "missing"}, not "active"; to pull it all the same, use --upstream URL`,
+  );
+}
+
+/** The command for an entry of `registry` that has a package which weir can run, and no remote. */
+export function packageCommandOf(
+  entry: RegistryEntry,
+  registry: string,
+  options: PackageOptions,
+): PackageCommand | undefined {
+  checkStatus(entry, registry);
+  const { remotes, packages } = entry.server;
+  return remotes?.length ? undefined : commandFor(packages ?? [], options);
+}
+
+/**
+ * How to reach the remote of an entry of `registry`. Throws an {@link EntryError} that gives the cause and the flag that
+ * helps. `options` shape the command that it suggests for a package.
+ */
+export function endpointOf(
+  entry: RegistryEntry,
+  registry: string,
+  supplied = NOTHING,
+  options?: PackageOptions,
+): HttpEndpoint {
+  checkStatus(entry, registry);
   const remote = streamableRemote(entry);
-  if (!remote) throw withoutRemote(entry);
+  if (!remote) throw withoutRemote(entry, options);
   const url = fill(remote.url ?? "", remote.variables, (placeholder) =>
     new EntryError(
       "URL placeholder",

@@ -211,7 +211,7 @@ for (
     ["", /damaged/],
     ["<<<<<<< HEAD\n{}\n", /merge conflict/],
     [`{"version": 1, "tools": [7], "absent": [], "others": []}`, /damaged: tools\.0/],
-    [`{"version": 2}`, /version 2.*upgrade weir/],
+    [`{"version": 3}`, /version 3.*upgrade weir/],
   ] as const
 ) {
   Deno.test(`the lock ${JSON.stringify(lock)} costs only its app and is never overwritten`, async () => {

@@ -229,3 +229,33 @@ browser.test("both pages filter by coverage, link to each other, and show a serv
   assert.deepEqual(await shownAfter("partial", "h2"), ["A/b partial"]);
   assert.equal(await page.locator("img").count(), 0);
 });
+
+browser.test("a guardfile that a sweep keeps is shown as it is on disk, and every link fits a narrow screen", async () => {
+  await using world = new World();
+  const upstreams = startUpstreams(world);
+  const [first, grown, down] = [[READ], [READ, hinted("new", true)], { status: 503 }].map(upstreams.add);
+  const edited = `example.${"long".repeat(20)}`;
+  async function sweepOf(urls: Record<string, string>) {
+    const registry = startRegistry(world, Object.entries(urls).map(([name, url]) => entry(name, remote(url))));
+    await outputOf(world, "directory", "-o", "site", "--registry", registry.url);
+  }
+  await sweepOf({ [edited]: first, flaky: first, used: first });
+  await outputOf(world, "accept", "site/guardfiles/used.mcp.kdl", "--yes");
+  world.write(`site/guardfiles/${edited}.mcp.kdl`, `\n// <b>Mine</b>\nmcp-upstream "n" {\n\turl "${first}"\n}\n`);
+  await sweepOf({ [edited]: grown, flaky: down, used: grown });
+
+  const narrow = { viewport: { width: 320, height: 600 } };
+  const page = await browser.open(world, pathToFileURL(world.path("site/index.html")).href, narrow);
+  const linksOffScreen = () =>
+    page.evaluate(() =>
+      [...document.links].filter((link) => link.getBoundingClientRect().right > innerWidth).map(String)
+    );
+  assert.deepEqual(await page.locator("td a").allTextContents(), ["0 allowed", "1 allowed"]);
+  assert.deepEqual(await linksOffScreen(), []);
+  await page.getByRole("link", { name: "1 allowed" }).click();
+  await page.waitForURL(/guardfiles\.html/);
+  assert.deepEqual(await linksOffScreen(), []);
+  const files = await page.locator("section a").evaluateAll((links) => links.map((link) => link.getAttribute("href")));
+  assert.equal(files.length, 3);
+  assert.deepEqual(await page.locator("pre").allTextContents(), files.map((file) => world.read(`site/${file}`)));
+});

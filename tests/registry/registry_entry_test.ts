@@ -17,7 +17,7 @@ Deno.test("an entry that cannot be pulled is refused with the cause and the flag
   const rows: [object, object, string, RegExp][] = [
     [remote(URL), { status: "deprecated" }, "deprecated", /status is "deprecated".*--upstream URL/],
     [remote(URL), { status: "deleted" }, "deleted", /status is "deleted"/],
-    [remote(URL), { status: undefined }, "not active", /status is missing/],
+    [remote(URL), { status: "pending" }, "not active", /status is "pending"/],
     [{ remotes: [{ type: "sse", url: URL }] }, {}, "SSE only", /--upstream https:\S+ --transport sse$/],
     [npm("@notes/mcp"), {}, "packages only", /weir pull example.notes\/mcp -- npx -y @notes\/mcp@1.2.3$/],
     [npm("a; touch b"), {}, "packages only", /-- npx -y PACKAGE@1.2.3$/],

@@ -4,20 +4,31 @@ import { suggest } from "../../base/suggest.ts";
 import { plural, quote } from "../../base/text.ts";
 import { APP_NAME } from "../../config/parse.ts";
 import type { Config } from "../../config/types.ts";
-import { sourcesOf } from "../../guardfile/providers.ts";
+import { resolveValue, sourcesOf } from "../../guardfile/providers.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { saveGuardfile } from "../../setup/import/guardfile_writer.ts";
 import { slugOf } from "../../setup/import/plan.ts";
 import { type ClientRecords, editingSetup, readClientRecords } from "../../setup/client_records.ts";
 import { withRecordedPath } from "../../setup/search_path.ts";
+import { commandLineOf, type PackageCommand, remarksOn } from "../../registry/entry_package.ts";
+import { allowsExtras } from "../../registry/extras.ts";
 import { pull } from "../../registry/pull.ts";
 import { describeCounts, totalOf, whyNothing } from "../../registry/scope.ts";
 import { defineCommand } from "../command.ts";
-import { CONFIG_FLAG, configPath } from "../common.ts";
+import { CONFIG_FLAG, configPath, YES_FLAG } from "../common.ts";
 import { hanging } from "../layout.ts";
-import { print, tell } from "../output.ts";
-import { resolveSource, SCOPE_FLAG, scopeFrom, SOURCE_FLAGS, timeoutFrom } from "../upstream_source.ts";
+import { confirmOrThrow, print, tell } from "../output.ts";
+import { pullNotes } from "../pull_view.ts";
+import {
+  extraKindsFrom,
+  resolveSource,
+  SCOPE_FLAG,
+  scopeFrom,
+  SOURCE_FLAGS,
+  timeoutFrom,
+  WITH_FLAG,
+} from "../upstream_source.ts";
 import { WaitingLine } from "../waiting_line.ts";
 
 const FIRST_ROLE = "me";
@@ -52,26 +63,55 @@ function checkName(app: string, gateway: GatewayDraft, configFlag: string | unde
   }
 }
 
+/** Many entries are called `mcp` within their publisher's namespace, such as `com.example/mcp`. */
+function appNameFor(registryName: string): string {
+  const [namespace, name] = registryName.split("/");
+  const telling = name.split(/[^a-z\d]+/i).filter((word) => !/^(mcp|server|)$/i.test(word)).join("-");
+  return slugOf(telling || namespace.split(".").at(-1)!, "server");
+}
+
+function approvePackage(app: string, found: PackageCommand, yes: boolean): void {
+  const line = `weir add ${app} ${commandLineOf(found.endpoint)}`;
+  if (found.blanks.length > 0) {
+    throw new WeirError(
+      [`its package needs more than the registry says`, ...remarksOn(found), `then run: ${line}`].join("; "),
+    );
+  }
+  print(`The registry gives a package, which would be downloaded and run on this machine, as by:\n  ${line}`);
+  const passed = found.endpoint.env.filter(({ value }) => value.provider === "env");
+  if (passed.length > 0) {
+    print(`It gets these variables of yours: ${passed.map(({ value }) => value.address).join(", ")}`);
+  }
+  for (const remark of remarksOn(found)) print(`If you need that, ${remark}.`);
+  // A variable that is missing is named before the question, and not after the download.
+  sourcesOf(found.endpoint).forEach(resolveValue);
+  confirmOrThrow("Run it?", yes);
+}
+
 export const command = defineCommand({
   usage: [
-    "add APP [--env NAME]… [--scope SCOPE] [--role ROLE]… -- COMMAND [ARG…]",
+    "add APP [--env NAME]… [--scope SCOPE] [--with KINDS] [--role ROLE]… -- COMMAND [ARG…]",
     "add APP --upstream URL [--upstream-header NAME=TEMPLATE]… [--oauth]",
-    "add APP REGISTRY-NAME [--registry URL] [--oauth]",
+    "add [APP] REGISTRY-NAME [--registry URL] [--oauth] [--env NAME]… [--yes]",
   ],
   about: "Pulls a server into a guardfile and a lock beside the gateway file, and adds its app and binding.\n" +
-    "Running gateways pick it up.",
+    "Running gateways pick it up. For a registry's package it shows the command, and asks before it runs it.",
   example: "weir add files --scope all -- npx -y @modelcontextprotocol/server-filesystem ~/src",
   flags: {
     ...CONFIG_FLAG,
     ...SCOPE_FLAG,
+    ...WITH_FLAG,
     role: { value: "ROLE", repeats: true, help: "who gets it (default: the only role, or those that import made)" },
     ...SOURCE_FLAGS,
+    ...YES_FLAG,
   },
   args: [1, 2],
   takesRest: true,
-  run: ({ flags, args: [app, registryName], rest }) =>
+  run: ({ flags, args, rest }) =>
     editingSetup(async () => {
-      const [scope, timeoutMs] = [scopeFrom(flags.scope), timeoutFrom(flags)];
+      const isNameAlone = args.length === 1 && /^[^/]+\/[^/]+$/.test(args[0]) && !rest && !flags.upstream;
+      const [app, registryName] = isNameAlone ? [appNameFor(args[0]), args[0]] : args;
+      const [scope, kinds, timeoutMs] = [scopeFrom(flags.scope), extraKindsFrom(flags.with), timeoutFrom(flags)];
       const [gateway, records] = [await GatewayDraft.open(configPath(flags.config)), readClientRecords()];
       checkName(app, gateway, flags.config);
       if (Boolean(registryName) === Boolean(rest ?? flags.upstream)) {
@@ -79,31 +119,43 @@ export const command = defineCommand({
       }
       const { config } = gateway;
       const roles = rolesToBind(flags.role, config, records);
-      const source = await resolveSource(registryName ?? app, flags, rest);
+      const source = await resolveSource(registryName ?? app, flags, rest, (found) =>
+        approvePackage(app, found, flags.yes));
       const [endpoint, file] = [withRecordedPath(source.endpoint), gateway.guardfileFor(app)];
       if (endpoint.transport !== "stdio" && endpoint.signIn) {
         const { signIn, signInState } = await import("../../auth/login.ts");
-        if (signInState(endpoint) !== "signed_in") await signIn(endpoint, tell);
+        if (signInState(endpoint) !== "signed_in") {
+          await signIn(endpoint, tell);
+        }
       }
       const pulled = await WaitingLine.for(
         app,
-        () => pull({ ...source, endpoint }, { scope, file, timeoutMs, connectTimeoutMs: timeoutMs }),
+        () =>
+          pull({ ...source, endpoint }, { scope, with: kinds, file, timeoutMs, connectTimeoutMs: timeoutMs }),
       );
       const aboutFiles = await saveGuardfile(pulled, endpoint, { app, file });
       gateway.addApp(app);
       if (roles.length === 0) {
         roles.push(FIRST_ROLE);
-        if (config.sessions.size === 0) gateway.addSession(FIRST_ROLE);
+        if (config.sessions.size === 0) {
+          gateway.addSession(FIRST_ROLE);
+        }
       }
-      for (const role of roles) gateway.bind(role, app, ["*"]);
+      for (const role of roles) {
+        gateway.bind(role, app, ["*"]);
+      }
       await gateway.save();
 
       const { can, counts } = pulled;
       const allowed = `${can.length} of ${plural(totalOf(counts), "tool")}`;
       print(hanging("", `Added ${app} for ${roles.join(", ")}: ${allowed} allowed (${describeCounts(counts)}).`));
-      const needsVariables = sourcesOf(endpoint).some(({ provider }) => provider === "env");
+      const needsVariables = sourcesOf(endpoint).some(({ provider }) =>
+        provider === "env"
+      );
       const notes = [
-        can.length === 0 && `It allows nothing yet: ${whyNothing(counts)}.`,
+        ...pullNotes(pulled, kinds, () => `see weir tools ${app}`),
+        can.length === 0 &&
+        `It allows ${allowsExtras(pulled.guardfile) ? "no tool" : "nothing"} yet: ${whyNothing(counts)}.`,
         can.length < totalOf(counts) && `See the others with weir tools ${app}, and add them with weir allow.`,
         ...aboutFiles,
         config.sessions.size > 0 && roles.some((role) => !config.roles.has(role)) &&

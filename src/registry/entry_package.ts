@@ -1,0 +1,177 @@
+// From a registry entry's package to the command that runs it. Nothing is run here.
+import * as z from "zod/mini";
+import { shellWord } from "../base/shell.ts";
+import { visible } from "../base/text.ts";
+import { VARIABLE_NAME } from "../guardfile/parse_source.ts";
+import { namesASecret } from "../guardfile/secrets.ts";
+import type { StdioEndpoint, ValueSource } from "../guardfile/types.ts";
+import { fillIn, Input, Text } from "./entry_inputs.ts";
+import { LAUNCHERS, type PackageKind, specOf } from "./package_command.ts";
+
+const Argument = z.extend(Input, { type: Text, name: Text, valueHint: Text, format: Text });
+const Variable = z.extend(Input, { name: z.string() });
+export const Package = z.object({
+  registryType: Text,
+  registryBaseUrl: Text,
+  identifier: Text,
+  version: Text,
+  transport: z.nullish(z.object({ type: Text })),
+  runtimeArguments: z.nullish(z.array(Argument)),
+  packageArguments: z.nullish(z.array(Argument)),
+  environmentVariables: z.nullish(z.array(Variable)),
+});
+
+type Package = z.infer<typeof Package>;
+type Argument = z.infer<typeof Argument>;
+
+/** An entry's `runtimeHint` is not followed, since it could name any program. */
+const COMMANDS: Record<PackageKind, string[]> = {
+  npm: ["npx", "-y"],
+  pypi: ["uvx"],
+  oci: ["docker", "run", "-i", "--rm"],
+};
+/** A launcher finds these by itself, or the mirror that the user has set up for them. */
+const USUAL_HOST = /(^|\.)(npmjs\.(org|com)|pypi\.org|docker\.io)$/;
+
+export interface PackageCommand {
+  endpoint: StdioEndpoint;
+  /** Words of the command that the user has to replace. */
+  blanks: string[];
+  /** Optional variables that are not passed on. */
+  unused: string[];
+}
+
+export interface PackageOptions {
+  /** The user's own variables, which take the place of the entry's. Default: none. */
+  given?: StdioEndpoint["env"];
+  /** Whether the user's environment has a variable. Default: it has none. */
+  isSet?: (name: string) => boolean;
+}
+
+function blankFor(name: string | null | undefined): string {
+  return name?.replace(/\W+/g, "_").replace(/^_|_$/g, "").toUpperCase() || "VALUE";
+}
+
+function wordsOf(argument: Argument, isSwitch: boolean, blanks: string[]): string[] {
+  const { type, name, value, valueHint, isRequired, variables } = argument;
+  const flag = type === "named" && name ? [name.startsWith("-") ? name : `--${name}`] : [];
+  const template = value || argument.default;
+  if (isSwitch) return template === "true" || (template !== "false" && isRequired !== false) ? flag : [];
+  const { text, unfilled } = template ? fillIn(template, variables) : { text: "", unfilled: undefined };
+  // Braces are a placeholder only where the entry has variables, or where they hold a plain name.
+  const blank = !template
+    ? blankFor(valueHint ?? name)
+    : (variables || /^\{[\w-]+\}$/.test(unfilled ?? "")) && unfilled;
+  if (!blank) return [...flag, text];
+  if (!(isRequired ?? Boolean(value))) return [];
+  blanks.push(blank);
+  return [...flag, text || blank];
+}
+
+function runtimeWords(kind: PackageKind, given: Argument[], blanks: string[]): string[] {
+  return given.flatMap((argument) => {
+    const { type, name, value } = argument;
+    const isSwitch = type === "named" && !value && Boolean(name?.startsWith("-")) && !LAUNCHERS[kind].takesValue(name!);
+    const words = wordsOf(argument, isSwitch, blanks);
+    return words.length === 1 && COMMANDS[kind].includes(words[0]) ? [] : words;
+  });
+}
+
+function packageWords(given: Argument[], blanks: string[]): string[] {
+  return given.flatMap((argument) => {
+    const isSwitch = argument.type === "named" && argument.format === "boolean";
+    return wordsOf(isSwitch ? { ...argument, isRequired: argument.isRequired ?? false } : argument, isSwitch, blanks);
+  });
+}
+
+/** A container's `-e NAME={placeholder}` is a variable of the user's, which must not stand in the command. */
+function asVariable({ name: flag, value, isRequired, variables }: Argument): z.infer<typeof Variable> | undefined {
+  const [, name, template] = /^(\w+)(?:=(.*))?$/s.exec(value ?? "") ?? [];
+  if (!/^(-e|--env)$/.test(flag ?? "") || !name) return undefined;
+  if (template === undefined) return { name, isRequired };
+  return fillIn(template, variables).unfilled ? { name, isRequired: isRequired ?? true } : undefined;
+}
+
+function sourceOf(variable: z.infer<typeof Variable>, isSet: boolean): ValueSource | undefined {
+  const { name, value, isRequired, variables } = variable;
+  const filled = fillIn(value || variable.default || "", variables);
+  // The default of a secret is no more than an example.
+  const isUsable = filled.text !== "" && !filled.unfilled && Boolean(value || !namesASecret(name));
+  if (isUsable && (value || !isSet)) return { provider: "literal", address: filled.text };
+  return isSet || isRequired ? { provider: "env", address: name } : undefined;
+}
+
+/** The words that name the package, with its registry if that is not the usual one. */
+function specWords(kind: PackageKind, { identifier, version, registryBaseUrl }: Package, blanks: string[]): string[] {
+  const base = URL.parse(registryBaseUrl ?? "");
+  const other = base && !USUAL_HOST.test(base.hostname) ? base : undefined;
+  const [, name, own] = LAUNCHERS[kind].spec.exec(identifier ?? "") ?? [];
+  if (!name) blanks.push("PACKAGE");
+  const host = kind === "oci" && other && !/^[^/]*[.:][^/]*\//.test(name ?? "") ? `${other.host}/` : "";
+  const hasVersion = own !== undefined || (name !== undefined && name !== identifier);
+  const whole = host + (name ? identifier : "PACKAGE");
+  const spec = hasVersion || !version ? whole : specOf(kind, whole, version);
+  if (!spec) blanks.push("VERSION");
+  const registry = !other || kind === "oci" ? [] : [`${kind === "npm" ? "--registry" : "--index"}=${registryBaseUrl}`];
+  return [...registry, spec ?? specOf(kind, whole, "VERSION")!];
+}
+
+function kindOf({ registryType, transport }: Package): PackageKind | undefined {
+  const isKnown = Object.hasOwn(COMMANDS, registryType ?? "") && (transport?.type ?? "stdio") === "stdio";
+  return isKnown ? registryType as PackageKind : undefined;
+}
+
+/** The command for the first package that is of npm, PyPI or an image, and that speaks on stdio. */
+export function commandFor(
+  packages: Package[],
+  { given = [], isSet }: PackageOptions = {},
+): PackageCommand | undefined {
+  const chosen = packages.find(kindOf);
+  if (!chosen) return undefined;
+  const kind = kindOf(chosen)!;
+  const runtime = (chosen.runtimeArguments ?? []).map((argument) => ({
+    argument,
+    variable: kind === "oci" ? asVariable(argument) : undefined,
+  }));
+  const declared = [...runtime.flatMap(({ variable }) => variable ?? []), ...chosen.environmentVariables ?? []]
+    .filter(({ name }) => VARIABLE_NAME.test(name) && name !== "PATH");
+  const sources = new Map<string, ValueSource | undefined>();
+  for (const each of declared) {
+    sources.set(each.name, sourceOf(each, isSet?.(each.name) ?? false) ?? sources.get(each.name));
+  }
+  for (const { name, value } of given) sources.set(name, value);
+  const env = [...sources].flatMap(([name, value]) => value ? [{ name, value }] : []);
+
+  const blanks: string[] = [];
+  const spec = specWords(kind, chosen, blanks);
+  // Some entries spell out the whole command, with the package in it.
+  const ofRuntime = runtime.filter(({ argument: { type, value }, variable }) =>
+    !variable && (type === "named" || ![chosen.identifier, spec.at(-1)].includes(value))
+  );
+  const [command, ...args] = [
+    ...COMMANDS[kind],
+    ...runtimeWords(kind, ofRuntime.map(({ argument }) => argument), blanks),
+    ...kind === "oci" ? env.flatMap(({ name }) => name === "PATH" ? [] : ["-e", name]) : [],
+    ...spec,
+    ...packageWords(chosen.packageArguments ?? [], blanks),
+  ];
+  const unused = [...sources.keys()].filter((name) => !sources.get(name));
+  return { endpoint: { transport: "stdio", command, args, env }, blanks, unused };
+}
+
+/** The part of a `pull` or `add` command line that names this endpoint. */
+export function commandLineOf({ command, args, env }: StdioEndpoint): string {
+  const variables = env.flatMap(({ name, value: { provider, address } }) => [
+    "--env",
+    provider === "env" && address === name ? name : `${name}={${provider}:${address}}`,
+  ]);
+  return [...variables, "--", command, ...args].map((word) => shellWord(visible(word))).join(" ");
+}
+
+/** What the user has to know about a command before running it. */
+export function remarksOn({ blanks, unused }: PackageCommand): string[] {
+  return [
+    ...blanks.length > 0 ? [`put your own value in place of ${blanks.map(visible).join(", ")}`] : [],
+    ...unused.length > 0 ? [`it can also take ${unused.map((name) => `--env ${name}`).join(", ")}`] : [],
+  ];
+}
