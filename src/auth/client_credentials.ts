@@ -6,11 +6,18 @@ import type { OAuth2Client } from "../guardfile/types.ts";
 import { type AccessToken, isFresh, stillWorks } from "./lifetime.ts";
 import { requestTokens, TokenRefusedError } from "./token_request.ts";
 
+const RESOURCE_REFUSALS = ["invalid_target", "invalid_request"];
+
 const held = new Map<string, { secret: string; token: AccessToken }>();
 
-async function grant({ tokenUrl, clientId, scopes, authStyle }: OAuth2Client, secret: string): Promise<AccessToken> {
+async function grant(
+  { tokenUrl, clientId, scopes, authStyle }: OAuth2Client,
+  secret: string,
+  resource?: string,
+): Promise<AccessToken> {
   const form = new URLSearchParams({ grant_type: "client_credentials" });
   if (scopes.length > 0) form.set("scope", scopes.join(" "));
+  if (resource) form.set("resource", resource);
   const { access } = await requestTokens(tokenUrl, { id: clientId, secret, authStyle }, (options) => {
     const provider: Partial<OAuthClientProvider> = {
       clientMetadata: { redirect_uris: [] },
@@ -23,13 +30,23 @@ async function grant({ tokenUrl, clientId, scopes, authStyle }: OAuth2Client, se
   return access;
 }
 
-export async function clientToken(client: OAuth2Client, rejected?: string): Promise<AccessToken> {
-  const key = JSON.stringify(client);
+/** The MCP specification has every token request name its resource. Some authorization servers refuse one that does. */
+async function grantFor(client: OAuth2Client, secret: string, resource: string): Promise<AccessToken> {
+  try {
+    return await grant(client, secret, resource);
+  } catch (error) {
+    if (!(error instanceof TokenRefusedError) || !RESOURCE_REFUSALS.includes(error.code)) throw error;
+    return await grant(client, secret);
+  }
+}
+
+export async function clientToken(client: OAuth2Client, resource: string, rejected?: string): Promise<AccessToken> {
+  const key = JSON.stringify([client, resource]);
   const secret = resolveValue(client.clientSecret);
   const last = held.get(key)?.secret === secret ? held.get(key)!.token : undefined;
   if (last && isFresh(last, rejected)) return last;
   try {
-    const token = await grant(client, secret);
+    const token = await grantFor(client, secret, resource);
     held.set(key, { secret, token });
     return token;
   } catch (error) {

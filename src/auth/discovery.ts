@@ -3,7 +3,8 @@ import {
   type AuthorizationServerMetadata,
   checkResourceAllowed,
   computeScopeUnion,
-  discoverOAuthServerInfo,
+  discoverAuthorizationServerMetadata,
+  discoverOAuthProtectedResourceMetadata,
   extractWWWAuthenticateParams,
   type FetchLike,
   IssuerMismatchError,
@@ -13,11 +14,15 @@ import { isPrivateAddress, namesLoopback, namesPrivateHost } from "../base/priva
 import { quote } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import { oauthFetch } from "./oauth_fetch.ts";
+import { resourceOf } from "./token_request.ts";
+
+const MAX_SERVERS = 10;
 
 export interface Discovered {
-  metadata: AuthorizationServerMetadata;
-  /** What the token is to be for (RFC 8707). A server of 2025-03-26 names none. */
-  resource?: string;
+  /** Its authorization servers, in its own order. */
+  issuers: string[];
+  /** What the token is to be for (RFC 8707). */
+  resource: string;
   scope?: string;
 }
 
@@ -74,21 +79,16 @@ function discoveryFailure(error: unknown): never {
   throw new WeirError(`the authorization server's metadata cannot be used: ${cause}; tell the server's owner`);
 }
 
-export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Promise<Discovered> {
-  const { host } = new URL(endpoint.url);
-  const challenge = extractWWWAuthenticateParams(await knock(endpoint, fetchFn));
-  const { resourceMetadataUrl } = challenge;
-  if (resourceMetadataUrl) checkAddress(resourceMetadataUrl, endpoint);
-  const { authorizationServerMetadata: metadata, resourceMetadata } = await discoverOAuthServerInfo(endpoint.url, {
-    resourceMetadataUrl,
-    fetchFn,
-  }).catch(discoveryFailure);
+/** An authorization server's metadata, if a sign-in there would be safe. */
+async function usableServer(
+  issuer: string,
+  endpoint: HttpEndpoint,
+  fetchFn: FetchLike,
+): Promise<AuthorizationServerMetadata> {
+  const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn }).catch(discoveryFailure);
   if (!metadata) {
+    const { host } = new URL(issuer);
     throw new WeirError(`${host} publishes no OAuth metadata; check the url, or give it a token with auth bearer`);
-  }
-  const resource = resourceMetadata?.resource;
-  if (resource && !checkResourceAllowed({ requestedResource: endpoint.url, configuredResource: resource })) {
-    throw new WeirError(`${host} asks for a token for ${quote(resource)}, which is not its url; check the url`);
   }
   // The MCP specification requires this refusal. The SDK goes on when the list is missing.
   if (!metadata.code_challenge_methods_supported?.includes("S256")) {
@@ -96,9 +96,44 @@ export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Prom
   }
   checkAddress(metadata.authorization_endpoint, endpoint);
   checkAddress(metadata.token_endpoint, endpoint);
+  return metadata;
+}
+
+export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Promise<Discovered> {
+  const { host, origin } = new URL(endpoint.url);
+  const challenge = extractWWWAuthenticateParams(await knock(endpoint, fetchFn));
+  const { resourceMetadataUrl } = challenge;
+  if (resourceMetadataUrl) checkAddress(resourceMetadataUrl, endpoint);
+  // A server of 2025-03-26 has no such document, and is its own authorization server.
+  const published = await discoverOAuthProtectedResourceMetadata(endpoint.url, { resourceMetadataUrl }, fetchFn)
+    .catch(() => undefined);
+  const resource = published?.resource ?? resourceOf(endpoint);
+  if (!checkResourceAllowed({ requestedResource: endpoint.url, configuredResource: resource })) {
+    throw new WeirError(`${host} asks for a token for ${quote(resource)}, which is not its url; check the url`);
+  }
+  const issuers = published?.authorization_servers?.length ? published.authorization_servers : [`${origin}/`];
   return {
-    metadata,
+    issuers: [...new Set(issuers)].slice(0, MAX_SERVERS),
     resource,
-    scope: computeScopeUnion(challenge.scope ?? resourceMetadata?.scopes_supported?.join(" ")),
+    scope: computeScopeUnion(challenge.scope ?? published?.scopes_supported?.join(" ")),
   };
+}
+
+/** Tries each authorization server in turn, and gives what `use` makes of the first that works. */
+export async function withFirstServer<T>(
+  issuers: string[],
+  endpoint: HttpEndpoint,
+  fetchFn: FetchLike,
+  use: (metadata: AuthorizationServerMetadata) => Promise<T>,
+): Promise<T> {
+  const causes: string[] = [];
+  for (const issuer of issuers) {
+    try {
+      return await use(await usableServer(issuer, endpoint, fetchFn));
+    } catch (error) {
+      if (!(error instanceof WeirError) || issuers.length === 1) throw error;
+      causes.push(`(${causes.length + 1}) ${error.message}`);
+    }
+  }
+  throw new WeirError(`none of its authorization servers can be used: ${causes.join(". ")}`);
 }

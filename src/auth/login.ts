@@ -17,10 +17,10 @@ import { quote } from "../base/text.ts";
 import { WEIR } from "../base/version.ts";
 import type { Endpoint, HttpEndpoint } from "../guardfile/types.ts";
 import { Callback } from "./callback.ts";
-import { discover, fetchFor } from "./discovery.ts";
+import { discover, fetchFor, withFirstServer } from "./discovery.ts";
 import { keptWithinOrigin } from "./oauth_fetch.ts";
 import { signInHolds } from "./refresh.ts";
-import { holdingSignIn, writeSignIn } from "./sign_in_file.ts";
+import { holdingSignIn, readableSignIn, type SignIn, writeSignIn } from "./sign_in_file.ts";
 import { type RegisteredClient, requestTokens } from "./token_request.ts";
 
 export { signInState } from "./sign_in_file.ts";
@@ -32,6 +32,8 @@ export interface SignInOptions {
   /** A client that the user registered. Default: weir registers one. */
   clientId?: string;
   clientSecret?: string;
+  /** A client ID metadata document, for the authorization servers that take one. */
+  clientMetadataUrl?: string;
   /** Default: what the upstream asks for. */
   scopes?: string[];
   /** Where the browser returns. Default: a free one. */
@@ -49,7 +51,10 @@ async function register(
 ): Promise<OAuthClientInformationMixed> {
   const { issuer, token_endpoint_auth_methods_supported: offered = ["none"] } = metadata;
   if (!metadata.registration_endpoint) {
-    throw new WeirError(`${quote(issuer)} does not let clients register themselves; ${OWN_CLIENT_ADVICE}`);
+    const or = metadata.client_id_metadata_document_supported
+      ? ", or name a metadata document with --client-metadata"
+      : "";
+    throw new WeirError(`${quote(issuer)} does not let clients register themselves; ${OWN_CLIENT_ADVICE}${or}`);
   }
   const mayRefresh = metadata.grant_types_supported?.includes("refresh_token") ?? true;
   const clientMetadata = {
@@ -90,23 +95,52 @@ function codeIn(answer: URLSearchParams, metadata: AuthorizationServerMetadata):
   throw new WeirError(`the sign-in was refused with ${quote(said)}; run the command again to retry`);
 }
 
+/** In the specification's order: the user's own app, a metadata document, and a new registration. */
+async function clientAt(
+  metadata: AuthorizationServerMetadata,
+  { clientId, clientSecret, clientMetadataUrl }: SignInOptions,
+  registerAnew: () => Promise<OAuthClientInformationMixed>,
+): Promise<OAuthClientInformationMixed> {
+  if (clientId) return { client_id: clientId, client_secret: clientSecret };
+  if (clientMetadataUrl && metadata.client_id_metadata_document_supported) return { client_id: clientMetadataUrl };
+  return await registerAnew();
+}
+
+/**
+ * `given` takes the place of what the server asks for. But a scope that a call turned out to need is added to those of
+ * the last sign-in, which other calls still need.
+ */
+function scopeToAsk(given: string[], asked: string | undefined, last: SignIn | undefined): string | undefined {
+  const named = computeScopeUnion(...given);
+  const needed = last?.neededScope?.split(" ") ?? [];
+  const isAdding = named ? named.split(" ").some((scope) => needed.includes(scope)) : needed.length > 0;
+  return isAdding ? computeScopeUnion(last?.scope ?? asked, named ?? last?.neededScope) : named ?? asked;
+}
+
 /** Signs the user in to `endpoint` and stores the tokens. An earlier sign-in stays until this one has succeeded. */
 export async function signIn(
   endpoint: HttpEndpoint,
   tell: (line: string) => void,
-  { clientId, clientSecret, scopes = [], port, timeoutMs = 300_000 }: SignInOptions = {},
+  options: SignInOptions = {},
 ): Promise<void> {
+  const { scopes = [], port, timeoutMs = 300_000 } = options;
   const send = fetchFor(endpoint);
-  const { metadata, resource, scope: asked } = await discover(endpoint, send);
-  const wanted = computeScopeUnion(...scopes) ?? asked;
-  // Alone, offline_access would take the place of the server's default scope.
-  const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
-  const scope = computeScopeUnion(wanted, offline);
+  const { issuers, resource, scope: asked } = await discover(endpoint, send);
+  const last = readableSignIn(endpoint);
+  const wanted = scopeToAsk(scopes, asked, last);
+  // Kept for the next sign-in, unless the user has just chosen to do without it.
+  const neededScope = computeScopeUnion(
+    ...last?.neededScope?.split(" ").filter((one) => wanted?.split(" ").includes(one)) ?? [],
+  );
 
   await using callback = new Callback(port);
-  const clientInformation = clientId
-    ? { client_id: clientId, client_secret: clientSecret }
-    : await register(metadata, callback.url, scope, send);
+  const { metadata, scope, clientInformation } = await withFirstServer(issuers, endpoint, send, async (metadata) => {
+    // Alone, offline_access would take the place of the server's default scope.
+    const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
+    const scope = computeScopeUnion(wanted, offline);
+    const clientInformation = await clientAt(metadata, options, () => register(metadata, callback.url, scope, send));
+    return { metadata, scope, clientInformation };
+  });
   const method = selectClientAuthMethod(clientInformation, metadata.token_endpoint_auth_methods_supported ?? []);
   const client: RegisteredClient = {
     id: clientInformation.client_id,
@@ -134,7 +168,10 @@ export async function signIn(
     (options) => exchangeAuthorization(tokenUrl, { ...options, ...exchange }),
     send,
   );
-  await holdingSignIn(endpoint, () => writeSignIn(endpoint, { tokenUrl, resource, client, ...granted }));
+  await holdingSignIn(
+    endpoint,
+    () => writeSignIn(endpoint, { tokenUrl, resource, scope: wanted, neededScope, client, ...granted }),
+  );
   callback.succeed();
 }
 

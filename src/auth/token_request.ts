@@ -37,6 +37,12 @@ export class TokenRefusedError extends WeirError {
 
 const SECRET_FIELDS = ["client_secret", "refresh_token", "code", "code_verifier"];
 
+/** A server's URL as the `resource` of RFC 8707. The query is left out, since it may hold a key. */
+export function resourceOf({ url }: { url: string }): string {
+  const { origin, pathname } = new URL(url);
+  return pathname === "/" ? origin : origin + pathname;
+}
+
 function formEncoded(text: string): string {
   return new URLSearchParams({ "": text }).toString().slice(1);
 }

@@ -26,7 +26,7 @@ export function fitsHint({ hints }: Rule, { hint }: Target): boolean {
 }
 
 /** Whether `except` takes the tool or the prompt of this name out of the rule. */
-export function spares({ except }: Rule, fullName: string): boolean {
+export function spares({ except }: Pick<Rule, "except">, fullName: string): boolean {
   return except.some((glob) => matchesGlob(glob.normalize(), fullName.normalize()));
 }
 

@@ -216,6 +216,84 @@ Deno.test("a server that registers no clients takes the user's own app, also for
   assert.deepEqual(leaks(world, [secret], login), []);
 });
 
+Deno.test("login adds the scope that a call lacked, and --scope otherwise replaces the scopes", async () => {
+  await using world = new World();
+  const oauth = await setUp(world);
+  const scopeOf = async (...flags: string[]) =>
+    new URL((await logIn(oauth, ...flags)).address).searchParams.get("scope");
+  assert.equal(await scopeOf("--scope", "write"), "write offline_access");
+  await logIn(oauth);
+  const weir = await world.serve();
+  const headers = { "www-authenticate": `Bearer error="insufficient_scope", scope="write"` };
+  oauth.intercept = async (request) =>
+    (await request.clone().text()).includes("tools/call") ? new Response(null, { status: 403, headers }) : undefined;
+  assert.match(await whoami(weir), /"write".*weir login/);
+  oauth.intercept = () => undefined;
+  assert.equal(await scopeOf("--scope", "write"), "read write offline_access");
+  await eventually(async () => await whoami(weir) === "ada may read write");
+  assert.equal(await scopeOf(), "read write offline_access");
+  assert.deepEqual([await scopeOf("--scope", "read"), await scopeOf()], Array(2).fill("read offline_access"));
+});
+
+Deno.test("login tries each authorization server, and says why if none will do", async () => {
+  await using world = new World();
+  const oauth = await setUp(world);
+  const closed = await OAuthWorld.start(world, { registration: false });
+  const useless = [`http://127.0.0.1:${freePort()}`, listen(world, () => undefined).origin, closed.issuer];
+  oauth.resourceMetadata = { authorization_servers: useless };
+  const { stderr } = await world.weir("login", "notes");
+  assert.match(stderr, /\(1\) .*cannot be reached.*\(2\) .*no OAuth metadata.*\(3\) .*does not let clients register/);
+  oauth.resourceMetadata = { authorization_servers: [...useless, oauth.issuer] };
+  await logIn(oauth);
+  assert.equal(await whoami(await world.serve()), "ada may read");
+});
+
+Deno.test("a server that publishes no resource metadata is still named as the resource", async () => {
+  await using world = new World();
+  const oauth = await OAuthWorld.start(world);
+  world.configure({ notes: httpGuardfile(`${oauth.url}?key=url-secret`, ["whoami"], { inside: "auth oauth" }) });
+  const metadata = await (await fetch(`${oauth.issuer}/.well-known/openid-configuration`)).json();
+  oauth.intercept = ({ url }) => {
+    const { pathname, origin } = new URL(url);
+    if (pathname === "/about") return new Response(null, { status: 404 });
+    if (pathname !== "/.well-known/oauth-authorization-server") return undefined;
+    return Response.json({ ...metadata, issuer: origin, authorization_response_iss_parameter_supported: false });
+  };
+  const login = await oauth.withBrowser(
+    ["login", "notes", "--scope", "read"],
+    (back) => back.searchParams.delete("iss"),
+  );
+  assert.equal(login.code, 0, login.stderr);
+  assert.deepEqual([new URL(login.address).searchParams.get("resource"), oauth.tokenRequests[0].resource], [
+    oauth.url,
+    oauth.url,
+  ]);
+});
+
+Deno.test("a metadata document is the client's id where the server takes one, and elsewhere weir registers", async () => {
+  await using world = new World();
+  const [port, document] = [freePort(), "https://my.example/weir.json"];
+  // Known in advance, so that the authorization server never fetches it.
+  const client = {
+    client_id: document,
+    token_endpoint_auth_method: "none",
+    redirect_uris: [`http://127.0.0.1:${port}/callback`],
+  };
+  const oauth = await setUp(world, { clients: [client], refresh: false });
+  const idUsed = async () =>
+    new URL((await logIn(oauth, "--client-metadata", document, "--port", `${port}`)).address).searchParams.get(
+      "client_id",
+    );
+  assert.notEqual(await idUsed(), document);
+  oauth.around = async (context, next) => {
+    await next();
+    if (context.body?.issuer) context.body.client_id_metadata_document_supported = true;
+  };
+  assert.equal(await idUsed(), document);
+  assert.equal(await whoami(await world.serve()), "ada may read");
+  assert.equal((await world.weir("login", "notes", "--client-metadata", "http://my.example/a")).code, 2);
+});
+
 Deno.test("neither a code nor a refresh token follows a redirect to another origin", async () => {
   await using world = new World();
   const oauth = await setUp(world);

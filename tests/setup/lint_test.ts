@@ -67,7 +67,23 @@ Deno.test("lint fails on a guard that guards nothing, and warns of a doubtful on
     [deny(`tools "*"; when "subject.agency in ['autonomous', 'solo']"`), "error", /agency is never "solo"/],
     [deny(`tools "*"; when "'human' != subject.type && subject.user == 'anyone'"`)],
     [deny(`tools "*"; when "1 > 2"`), "error", /its when is always false/],
-    [deny(String.raw`tools "notes__read"; when #"args.path.matches(r"\p{Lu}")"#`), "error", /knows no \\p/],
+    [deny(String.raw`tools "notes__read"; when #"args.path.matches(r"\p{Lu}")"#`)],
+    [deny(`tools "notes__read"; when "args.path.matches('^(?!a)')"`), "warning", /not RE2, so it runs as JavaScript/],
+    [
+      deny(`tools "notes__read"; when "args.path.matches('(?=a)[[:alpha:]]')"`),
+      "warning",
+      /reads \[:alpha:\] as plain/,
+    ],
+    [deny(`tools "notes__read"; when "args.path.matches('a[^]*[b]')"`), "warning", /RE2 reads \[\^\] as the start/],
+    [deny(`tools "notes__*"; when "pick(args, ['path', 'source']).exists(p, glob(p, '*.env'))"`)],
+    [
+      deny(`tools "notes__*"; when "size(pick(args, ['to', 'cc'])) > 1"`),
+      "error",
+      /argument "to" or "cc", which no tool/,
+    ],
+    [deny(`tools "notes__*"; except "notes__read"`)],
+    [deny(`tools "notes__*"; except "notes__raed"`), "warning", /spares nothing .*did you mean "notes__read"/],
+    [deny(`tools "notes__read"; except "notes__*"`), "error", /its except spares all/],
     [`rule "r" effect="approve" { tools "weir__approval_*" }`, "error", /never gated/],
     [deny(`tools "notes__*"; when "args.path == 'a'"`), "warning", /"path", which "notes__ping" does not take/],
     [deny(`tools "notes__*"; when "has(args.path) && args.path == 'a'"`)],
@@ -103,6 +119,65 @@ Deno.test("lint holds pins and conditions against the lock, and says when there 
   assert.match(stderr, /^\S+notes.mcp.kdl: "read" is not served: its pin names "paht"/m);
   assert.match(stderr, /^warning: .*withhold "wipe" offers "wirte".*did you mean "write"/m);
   assert.match(stderr, /^warning: .*cannot be checked until "fresh__write" is locked/m);
+});
+
+Deno.test("lint holds rules and bindings against the prompts and resources that a guardfile allows", async () => {
+  await using world = await lockedWorld();
+  world.write("notes.mcp.kdl", world.guardfile.replace(/can "read"/, `prompt "review"\nresource "notes://*"\n$&`));
+  const deny = (body: string) => `rule "r" effect="deny" { ${body} }`;
+  const reader = `role "reader" { bind "notes" "*"; resources "notes" "*" }\nsession "me" { roles "reader" }\n`;
+  const rows: [string, string?, RegExp?][] = [
+    [deny(`prompts "notes__rev*"; resources "NOTES://private/*"`)],
+    [deny(`resources "*"; when "args.uri.endsWith('.key')"`)],
+    [deny(`resources "*"; when "args.url == ''"`), "error", /did you mean "uri"/],
+    [deny(`prompts "notes__reveiw"`), "error", /matches nothing.*did you mean "notes__review"/],
+    [deny(`resources "file:///*"`), "error", /matches nothing/],
+    [deny(`tools "notes__read"; prompts "notes__read"`), "warning", /names "notes__read", which no guardfile allows/],
+    [deny(`tools "*"; prompts "*"; hint "mutating"`), "warning", /only tools have/],
+    [deny(`prompts "*"; when "args.code == ''"`), "warning", /until "notes__review" is locked/],
+    [`role "a" { prompts "notes" "read" }`, "warning", /prompts "read" matches no prompt that notes allows/],
+    [`role "a" { resources "notes" "file:*" }`, "warning", /resources "file:\*" matches no resource/],
+    [reader + deny(`tools "notes__read"`), "warning", /guards tools of notes, but the session "me" can still read/],
+    [reader + deny(`tools "notes__read"; who { type "agent" }`)],
+    [reader + deny(`tools "notes__read"; resources "notes://private/*"`)],
+  ];
+  const files = rows.map(([text], index) =>
+    world.write(`${index}.kdl`, `app "notes" guardfile="notes.mcp.kdl"\n${text}`)
+  );
+  for (const [index, { findings }] of JSON.parse((await world.weir("lint", "--json", ...files)).stdout).entries()) {
+    const [text, level, message] = rows[index];
+    assert.deepEqual(findings.map(({ level }) => level), level ? [level] : [], `${text}\n${JSON.stringify(findings)}`);
+    if (message) assert.match(findings[0].message, message);
+  }
+});
+
+Deno.test("a rule for a tool that is locked but no longer allowed is only a warning", async () => {
+  await using world = await lockedWorld();
+  const rules = `rule "r" effect="deny" { tools "notes__write" }`;
+  world.configure({ notes: world.guardfile.replace(/can "write".*/, "") }, { rules });
+  const { code, stderr } = await world.weir("lint", "weir.kdl");
+  assert.equal(code, 0);
+  assert.match(stderr, /^warning: .*matches nothing while "notes__write" is not allowed/);
+});
+
+Deno.test("lint --frozen fails where serve --frozen would leave something out, and plain lint does not", async () => {
+  await using world = await lockedWorld();
+  world.configure({ notes: world.guardfile });
+  const codes = async () => [
+    (await world.weir("lint", "weir.kdl")).code,
+    ...await Promise.all(
+      ["weir.kdl", "notes.mcp.kdl"].map(async (file) => (await world.weir("lint", "--frozen", file)).code),
+    ),
+  ];
+  assert.deepEqual(await codes(), [0, 0, 0]);
+  world.write("notes.mcp.kdl", world.guardfile.replace(/can "read"/, `can "new"\nprompt "review"\n$&`));
+  assert.match(
+    (await world.weir("lint", "--frozen", "weir.kdl")).stderr,
+    /not locked: "new", "prompt review"; run weir accept/,
+  );
+  world.write("notes.mcp.kdl", world.guardfile);
+  Deno.removeSync(world.path("notes.mcp.lock"));
+  assert.deepEqual(await codes(), [0, 1, 1]);
 });
 
 Deno.test("a pin that no call can get past fails every check, and stops serve-upstream", async () => {

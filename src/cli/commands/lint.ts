@@ -4,7 +4,7 @@ import { readText } from "../../base/files.ts";
 import { MAX_FILE_BYTES } from "../../base/limits.ts";
 import { plural, visible } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
-import { type Finding, lintSetup } from "../../setup/lint/lint.ts";
+import { type Finding, frozenFindings, lintSetup } from "../../setup/lint/lint.ts";
 import { loadApp, loadSetup } from "../../config/setup.ts";
 import { catalogOfGuardfile } from "../../catalog/standalone.ts";
 import { DEFAULT_APP_OPTIONS } from "../../config/types.ts";
@@ -24,7 +24,7 @@ interface Report {
   findings: Finding[];
 }
 
-async function examine(file: string): Promise<Report> {
+async function examine(file: string, frozen: boolean): Promise<Report> {
   try {
     const text = readText(file, MAX_FILE_BYTES);
     const kind = kindOf(readNodes(text, file)) ?? "guardfile";
@@ -32,10 +32,10 @@ async function examine(file: string): Promise<Report> {
       loadApp({ ...DEFAULT_APP_OPTIONS, name: parseGuardfile(text, file).name, guardfile: resolve(file) }),
     );
     const tools = inventory
-      .filter(({ native, fault }) => !native && fault?.kind !== "invalid" && fault?.kind !== "absent").map(({ name }) =>
-        name
-      );
-    return { file, kind, tools, findings: lintSetup(setup, inventory) };
+      .filter(({ kind = "tool", native, fault }) =>
+        kind === "tool" && !native && fault?.kind !== "invalid" && fault?.kind !== "absent"
+      ).map(({ name }) => name);
+    return { file, kind, tools, findings: [...lintSetup(setup, inventory), ...frozen ? frozenFindings(setup) : []] };
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     return { file, kind: null, tools: [], findings: [{ level: "error", message: error.message }] };
@@ -59,15 +59,15 @@ function show(report: Report, isAlone: boolean): void {
 }
 
 export const command = defineCommand({
-  usage: ["lint FILE… [--json]"],
+  usage: ["lint FILE… [--frozen] [--json]"],
   about: "Checks guardfiles, and gateway files with all their guardfiles. It is offline, and resolves no secret.\n" +
     "For a guardfile it prints the exposed names.",
   example: "weir lint weir.kdl notes.mcp.kdl",
-  flags: JSON_FLAG,
+  flags: { frozen: { help: "also fail where serve --frozen would leave something out" }, ...JSON_FLAG },
   args: [1, Infinity],
   async run({ flags, args: files }): Promise<number> {
     const reports: Report[] = [];
-    for (const file of files) reports.push(await examine(file));
+    for (const file of files) reports.push(await examine(file, Boolean(flags.frozen)));
     if (flags.json) printJson(reports);
     else for (const report of reports) show(report, files.length === 1);
     return reports.some(fails) ? 1 : 0;

@@ -15,6 +15,7 @@ const FLAGS = {
   scope: { value: "SCOPE", repeats: true, help: "ask for this OAuth scope (default: what the server asks for)" },
   "client-id": { value: "ID", help: "an OAuth app of your own, for a server that does not register clients" },
   "client-secret-env": { value: "NAME", help: "the environment variable that holds that app's secret" },
+  "client-metadata": { value: "URL", help: "a client ID metadata document of yours, for a server that takes one" },
   port: { value: "PORT", help: "the browser returns to http://127.0.0.1:PORT/callback (default: a free port)" },
   timeout: { value: "DURATION", help: "how long to wait for you (default: 5m)" },
   forget: { help: "delete the stored tokens instead" },
@@ -27,12 +28,19 @@ function readOptions(flags: FlagValues<typeof FLAGS>): SignInOptions {
   if (timeout && !timeoutMs) throw new UsageError(`--timeout needs ${DURATION_FORM}`);
   if (variable && !clientId) throw new UsageError("--client-secret-env needs --client-id");
   if (variable && !VARIABLE_NAME.test(variable)) throw new UsageError("--client-secret-env takes a variable's name");
+  const clientMetadataUrl = flags["client-metadata"];
+  if (clientMetadataUrl !== undefined && !/^https:\/\/[^/\s]+\/[^\s#]+$/.test(clientMetadataUrl)) {
+    throw new UsageError("--client-metadata needs an https URL with a path, such as https://my.example/weir.json");
+  }
   const clientSecret = variable && resolveValue({ provider: "env", address: variable });
-  return { clientId, clientSecret, scopes: flags.scope, port: Number(port), timeoutMs };
+  return { clientId, clientSecret, clientMetadataUrl, scopes: flags.scope, port: Number(port), timeoutMs };
 }
 
 export const command = defineCommand({
-  usage: ["login (APP | GUARDFILE) [--scope SCOPE]… [--client-id ID]", "login (APP | GUARDFILE) --forget"],
+  usage: [
+    "login (APP | GUARDFILE) [--scope SCOPE]… [--client-id ID | --client-metadata URL]",
+    "login (APP | GUARDFILE) --forget",
+  ],
   about:
     "Signs in, in your browser, to a server whose guardfile says auth oauth. Running gateways pick the sign-in up.",
   example: "weir login notes",

@@ -1,0 +1,158 @@
+// Rules that cannot do what their author meant.
+import { matchesGlob } from "../../base/glob.ts";
+import { quote } from "../../base/text.ts";
+import type { Entry } from "../../catalog/entry.ts";
+import { qualify } from "../../catalog/names.ts";
+import { mayNameAbsentApp, promptTargets, resourceGlobs } from "../../config/rule_reach.ts";
+import type { Setup } from "../../config/setup.ts";
+import { declaredArguments } from "../../contract/input_schema.ts";
+import { lockedOf } from "../../contract/lock.ts";
+import { GlobIndex } from "../../policy/glob.ts";
+import { appliesTo, canGovern, fitsHint, spares } from "../../policy/match.ts";
+import { AGENCIES, ATTESTATIONS, type Rule, type Subject, SUBJECT_TYPES } from "../../policy/types.ts";
+import { globsOverlap } from "../../policy/uri.ts";
+import { objectOrEmpty } from "../../wire/json.ts";
+import { conditionFindings, type Matched } from "./condition.ts";
+import { error, type Finding, nearMiss, warning } from "./finding.ts";
+
+/** Tries the subjects that fit `who` with the fewest roles, since a further role can only meet `unless`. */
+function appliesToAnyone(rule: Rule): boolean {
+  const users = rule.who?.user ?? [""];
+  const roleSets = rule.who?.role?.map((role) => [role]) ?? [[]];
+  const kinds = SUBJECT_TYPES.flatMap((type) =>
+    AGENCIES.flatMap((agency) => ATTESTATIONS.map((attestation) => ({ type, agency, attestation })))
+  );
+  const fits = (subject: Subject): boolean => appliesTo(rule, subject);
+  return users.some((user) => roleSets.some((roles) => kinds.some((kind) => fits({ user, roles, ...kind }))));
+}
+
+/** The tools that each glob of the rules matches. */
+function toolsByGlob(rules: Rule[], inventory: readonly Entry[]): Map<string, Entry[]> {
+  const found = new Map<string, Entry[]>(rules.flatMap(({ tools }) => tools).map((glob) => [glob, []]));
+  const index = new GlobIndex<Entry[]>();
+  for (const [glob, entries] of found) index.add(glob.normalize(), entries);
+  for (const entry of inventory) for (const entries of index.find(entry.fullName.normalize())) entries.push(entry);
+  return found;
+}
+
+function matchedTool({ fullName, app, source, contract }: Entry): Matched {
+  const takes = contract && new Set(declaredArguments(contract).byName.keys());
+  return { fullName, app: source === "upstream" ? app : null, takes };
+}
+
+function promptsOf(setup: Setup): Matched[] {
+  return promptTargets(setup).map(({ fullName, tool, app: { config, lock } }) => {
+    const locked = lockedOf(lock, "prompt").get(tool);
+    const takes = locked
+      ? new Set([locked.arguments].flat().flatMap((one) => objectOrEmpty(one).name as string ?? []))
+      : undefined;
+    return { fullName, app: config.name, takes };
+  });
+}
+
+/** What the guardfiles allow, for a rule's globs to match. */
+interface Allowed {
+  toolNames: string[];
+  toolsByGlob: Map<string, Entry[]>;
+  prompts: Matched[];
+  resources: string[];
+  /** The full names of the tools and prompts in the locks, which keep what a guardfile has ceased to allow. */
+  locked: string[];
+}
+
+function* reachFindings(rule: Rule, allowed: Allowed, about: string): Generator<Finding> {
+  const named = rule.tools.flatMap((glob) => allowed.toolsByGlob.get(glob)!);
+  const promptsFor = (glob: string): Matched[] =>
+    allowed.prompts.filter(({ fullName }) => matchesGlob(glob.normalize(), fullName.normalize()));
+  const prompts = rule.prompts.flatMap(promptsFor);
+  const uris = rule.resources.filter((glob) => allowed.resources.some((other) => globsOverlap(glob, other)));
+  const idle = [
+    ...rule.tools.filter((glob) => allowed.toolsByGlob.get(glob)!.length === 0).map((glob) =>
+      [glob, allowed.toolNames] as const
+    ),
+    ...rule.prompts.filter((glob) => promptsFor(glob).length === 0)
+      .map((glob) => [glob, allowed.prompts.map(({ fullName }) => fullName)] as const),
+    ...rule.resources.filter((glob) => !uris.includes(glob)).map((glob) => [glob, allowed.resources] as const),
+  ];
+  const isKept = ({ fullName }: { fullName: string }): boolean => !spares(rule, fullName);
+  const tools = named.filter((entry) => isKept(entry) && fitsHint(rule, entry));
+  const others = [
+    ...prompts.filter(isKept),
+    ...uris.map((fullName) => ({ fullName, app: "", takes: new Set(["uri"]) })),
+  ];
+
+  if (named.length + prompts.length + uris.length === 0) {
+    const former = allowed.locked.find((name) =>
+      [...rule.tools, ...rule.prompts].some((glob) => matchesGlob(glob, name))
+    );
+    if (former) {
+      return yield warning(
+        `${about} matches nothing while ${quote(former)} is not allowed; if that was renamed, correct the rule`,
+      );
+    }
+    return yield error(`${about} matches nothing that the guardfiles allow; ${nearMiss(...idle[0])}`);
+  }
+  if (others.length === 0) {
+    if (!named.some(isKept)) {
+      return yield error(`${about} matches nothing: its except spares all that it names; narrow it`);
+    }
+    if (tools.length === 0) {
+      const hints = rule.hints!.join(" or ");
+      return yield error(
+        `${about} matches nothing: no tool that it names has the hint ${hints}; correct it or remove it`,
+      );
+    }
+    if (!tools.some((entry) => canGovern(rule, entry))) {
+      return yield error(`${about} matches only the tools that ask for an approval, which are never gated; remove it`);
+    }
+  }
+  for (const [glob, known] of idle) {
+    yield warning(`${about} names ${quote(glob)}, which no guardfile allows; ${nearMiss(glob, known)}`);
+  }
+  const names = [...named, ...prompts].map(({ fullName }) => fullName);
+  for (const glob of rule.except) {
+    const sparesUris = glob.includes(":") && uris.some((uri) => globsOverlap(glob, uri));
+    if (sparesUris || names.some((name) => spares({ except: [glob] }, name))) continue;
+    yield warning(`${about} has except ${quote(glob)}, which spares nothing that it names; ${nearMiss(glob, names)}`);
+  }
+  if (rule.hints && others.length > 0) {
+    yield warning(
+      `${about} has a hint, which only tools have, so it matches all the prompts and resources that it names; give them a rule of their own`,
+    );
+  }
+  if (rule.when) yield* conditionFindings(rule.when, [...tools.map(matchedTool), ...others], about);
+}
+
+export function* ruleFindings(setup: Setup, tools: readonly Entry[]): Generator<Finding> {
+  const { config } = setup;
+  const allowed = {
+    toolNames: tools.map(({ fullName }) => fullName),
+    toolsByGlob: toolsByGlob(config.rules, tools),
+    prompts: promptsOf(setup),
+    resources: resourceGlobs(setup),
+    locked: setup.apps.flatMap(({ config, lock }) =>
+      [...lock.entries.keys(), ...lockedOf(lock, "prompt").keys()].map((name) => qualify(config.name, name))
+    ),
+  };
+  const users = [...config.sessions.values()].map(({ subject }) => subject.user);
+  for (const rule of config.rules) {
+    const about = `${rule.where}: rule ${quote(rule.name)}`;
+    if (!appliesToAnyone(rule)) {
+      yield error(`${about} can never match: its unless exempts everyone it applies to; narrow it`);
+    }
+    if (rule.when?.neverHolds) {
+      yield error(`${about} can never match: its when is always false; correct it or remove it`);
+    }
+    for (const user of rule.who?.user?.filter((user) => !users.includes(user)) ?? []) {
+      yield warning(`${about} names the user ${quote(user)}, whom no session has; ${nearMiss(user, users)}`);
+    }
+    for (const note of rule.when?.warnings ?? []) yield warning(`${about}: ${note}`);
+    const named = rule.tools.flatMap((glob) => allowed.toolsByGlob.get(glob)!);
+    if (rule.effect === "allow" && !named.some((entry) => entry.native && fitsHint(rule, entry))) {
+      const natives = quote(qualify(config.catalog.nativeApp, "*"));
+      yield error(
+        `${about} matches no native tool; allow is only for ${natives}, and a role's bind allows an app's tools`,
+      );
+    } else if (!mayNameAbsentApp(rule, setup)) yield* reachFindings(rule, allowed, about);
+  }
+}
