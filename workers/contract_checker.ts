@@ -1,23 +1,22 @@
 import { delay } from "../src/base/async.ts";
-import { type DriftKind, type Expected, findDrift } from "../src/contract/drift.ts";
-import { EMPTY_LOCK } from "../src/contract/lock.ts";
-import type { Listing, Tool } from "../src/contract/tool.ts";
 import { UpstreamError } from "../src/connection/link.ts";
+import type { ListName } from "../src/connection/relay.ts";
+import { allowedOf, type Drift, driftIn, type DriftKind, type Expected } from "../src/contract/drift.ts";
+import { type Item, keyOf, type Resource } from "../src/contract/kinds.ts";
+import { definitionsIn, type Listing } from "../src/contract/listing.ts";
+import { EMPTY_LOCK, lockedOf } from "../src/contract/lock.ts";
+import { viewsNamedBy } from "../src/contract/view.ts";
+import type { JsonObject } from "../src/wire/json.ts";
+import { CachedList } from "./cached_list.ts";
+import type { Lister } from "./lister.ts";
 
 /** An upstream that announces changes without end is listed no more often than this. */
-const ANNOUNCED_CHECK_MS = 250;
-
-export interface Check {
-  startedAt: number;
-  expected: Expected;
-  listing: Listing;
-  drift: Map<string, DriftKind>;
-}
-
-export interface ContractCheckerOptions {
-  list(): Promise<Listing>;
-  report(check: Check): void;
-}
+const POLL_MS = 250;
+/** For this long after its first listing, a server may still be registering its tools. */
+const STARTUP_MS = 2500;
+/** How long a server must announce nothing before a survey trusts its list, and the most that a survey waits for that. */
+const QUIET_MS = { needed: 1500, most: 6000 };
+const RECOVERY_MS = { first: 1000, longest: 60_000 };
 
 export class DriftError extends UpstreamError {
   constructor(readonly kind: DriftKind) {
@@ -25,75 +24,172 @@ export class DriftError extends UpstreamError {
   }
 }
 
-/** Holds an upstream to its lock: no call passes unless a recent listing shows that its contract stands. */
-export class ContractChecker {
-  #expected: Expected = { allowed: [], volatile: [], lock: EMPTY_LOCK };
-  #allowed = new Set<string>();
-  #recheckMs = 0;
-  /** A check that started before this moment says nothing about the present. */
-  #staleBefore = 0;
-  #last: Check | undefined;
-  #running: Promise<unknown> | undefined;
-  #watching = false;
+export interface CheckerEvents {
+  checked(expected: Expected, listing: Listing, drift: Drift): void;
+  resources(resources: Resource[] | undefined): void;
+}
 
-  constructor(private readonly duties: ContractCheckerOptions) {}
+/** Holds an upstream to its lock: no request passes unless a recent listing shows that its contract stands. */
+export class ContractChecker {
+  expected: Expected = { allowed: [], volatile: [], lock: EMPTY_LOCK };
+  #recheckMs = 0;
+  // Apart, so that a call waits for the tools alone.
+  #tools = new CachedList(() => this.lister.tools(), () => this.#evaluate());
+  #others = new CachedList(() => this.#listOthers(), () => this.#evaluate());
+  #resources = new CachedList(() => this.lister.resources(), () => this.events.resources(this.#resources.value));
+  #drift: Drift = new Map();
+  /** The keys of the allowed items that are listed now. */
+  #present = new Set<string>();
+  #firstListedAt: number | undefined;
+  #changedAt = 0;
+  #watching = false;
+  #recovery: { pauseMs: number; timer?: ReturnType<typeof setTimeout> } = { pauseMs: RECOVERY_MS.first };
+
+  constructor(private readonly lister: Lister, private readonly events: CheckerEvents) {}
 
   expect(expected: Expected, recheckMs: number): void {
-    this.#expected = expected;
-    this.#allowed = new Set(expected.allowed);
+    this.expected = expected;
+    this.lister.lock = expected.lock;
     this.#recheckMs = recheckMs;
-    this.#last = undefined;
+    this.#tools.forget();
+    this.#others.forget();
     this.changed();
   }
 
-  /** The upstream may be different now. Calls wait for a new check, and one is made even if none comes. */
-  changed(): void {
-    this.#staleBefore = performance.now();
-    if (!this.#watching && this.#expected.allowed.length > 0) this.#watch();
+  /** The upstream may be different now. Requests wait for a new check, and one is made even if none comes. */
+  changed(list?: ListName): void {
+    if (!list || list === "tools") this.#tools.invalidate();
+    if (!list || list === "resources") this.#resources.invalidate();
+    this.#others.invalidate();
+    this.#changedAt = performance.now();
+    const { allowed, prompts, resources, instructions } = this.expected;
+    if (!this.#watching && (allowed.length || prompts?.length || resources?.length || instructions)) this.#watch();
   }
 
-  /** A check against the current lock that started at `since` or later. Concurrent callers share one. */
-  async check(since: number): Promise<Check> {
-    while (!this.#last || this.#last.startedAt < since) await (this.#running ??= this.#run());
-    return this.#last;
+  /** Waits until a recent check covers `item`. Undefined if one does already. */
+  refresh(item: Item): Promise<void> | undefined {
+    const list = item.type === "tool" ? this.#tools : this.#others;
+    // A server may add a tool unannounced, so one that is missing is looked for again.
+    const isMissing = (): boolean => !this.#present.has(keyOf(item.type, item.name));
+    return list.refresh(list.value && isMissing() ? 0 : this.#recheckMs)?.then(async () => {
+      while (isMissing() && this.#isStarting) await delay(POLL_MS).then(() => list.refresh(0));
+    });
   }
 
-  /** Resolves once a check is recent enough for a call that comes now. Undefined if the last one is. */
-  refresh(): Promise<unknown> | undefined {
-    const since = Math.max(performance.now() - this.#recheckMs, this.#staleBefore);
-    if (this.#last && this.#last.startedAt >= since) return undefined;
-    return this.check(since).then(() => this.check(this.#staleBefore));
-  }
-
-  /** The locked contract of a tool that the last check passed. Undefined if the lock has changed since. */
-  contractOf(tool: string): Tool | undefined {
-    const check = this.#last;
-    if (!check) return undefined;
-    const drift = check.drift.get(tool);
+  /** The locked contract of an item that the last check passed. Undefined if the lock has changed since that check. */
+  contractOf({ type, name }: Item): JsonObject | undefined {
+    if (!(type === "tool" ? this.#tools : this.#others).value) return undefined;
+    const drift = this.#drift.get(keyOf(type, name));
     if (drift) throw new DriftError(drift);
-    const contract = this.#allowed.has(tool) &&
-      this.#expected.lock.entries.get(tool);
-    if (!contract) throw new UpstreamError("the tool is not allowed, or not locked", { unseen: true });
-    return contract;
+    const contract = lockedOf(this.expected.lock, type).get(name);
+    if (contract && this.#present.has(keyOf(type, name))) return contract;
+    throw new UpstreamError(`the ${type} is not allowed, or the server does not list it at present`, { unseen: true });
   }
 
-  async #run(): Promise<void> {
-    const [startedAt, expected] = [performance.now(), this.#expected];
-    try {
-      const listing = await this.duties.list();
-      if (expected !== this.#expected) return;
-      this.#last = { startedAt, expected, listing, drift: findDrift(expected, listing.tools) };
-      this.duties.report(this.#last);
-    } finally {
-      this.#running = undefined;
+  /** Checks all that is allowed, now. */
+  async check(): Promise<Listing> {
+    do {
+      await this.#tools.refresh(0);
+      await this.#others.refresh(0);
+    } while (!this.#listing || this.#awaitsLateItems && await delay(POLL_MS).then(() => true));
+    if (this.expected.resources?.length) await this.#resources.refresh(0);
+    return this.#listing ?? this.check();
+  }
+
+  /** Lists all that the upstream offers, allowed or not, once it has stopped announcing changes. */
+  async survey(wanted: readonly string[]): Promise<Listing> {
+    await this.#tools.refresh(0);
+    const { tools, capabilities } = this.#tools.value!;
+    const names = new Set(tools.map(({ name }) => name));
+    const mayGrow = (capabilities.tools as JsonObject | undefined)?.listChanged || wanted.length === 0;
+    if (mayGrow || wanted.some((name) => !names.has(name))) {
+      const start = performance.now();
+      const end = (): number => Math.min(Math.max(start, this.#changedAt) + QUIET_MS.needed, start + QUIET_MS.most);
+      while (performance.now() < end()) await delay(end() - performance.now());
+      await this.#tools.refresh(0);
     }
+    const [listing, { lister }] = [this.#tools.value!, this];
+    const [prompts, templates, resources, views] = await Promise.all([
+      lister.definitions("prompt"),
+      lister.definitions("template"),
+      lister.resources(),
+      lister.views(viewsNamedBy(listing.tools)),
+    ]);
+    return { ...listing, prompts, templates, resources, views, keptOut: lister.keptOut };
+  }
+
+  get #listing(): Listing | undefined {
+    return this.#tools.value && this.#others.value && { ...this.#tools.value, ...this.#others.value };
+  }
+
+  get #isStarting(): boolean {
+    return performance.now() < (this.#firstListedAt ?? 0) + STARTUP_MS;
+  }
+
+  /** Whether the upstream has just started and lacks something that is allowed, and not known to be absent. */
+  get #awaitsLateItems(): boolean {
+    const { lock } = this.expected;
+    return this.#isStarting &&
+      (["tool", "prompt"] as const).some((type) =>
+        allowedOf(this.expected, type).some((name) => {
+          const key = keyOf(type, name);
+          return this.#drift.get(key) === "vanished" || !lockedOf(lock, type).has(name) && !this.#present.has(key);
+        })
+      );
+  }
+
+  async #listOthers(): Promise<Pick<Listing, "prompts" | "templates" | "views">> {
+    const { expected, lister } = this;
+    await this.#tools.refresh();
+    const uris = allowedOf(expected, "view", this.#tools.value);
+    const [prompts, templates, views] = await Promise.all([
+      expected.prompts?.length ? lister.definitions("prompt") : undefined,
+      expected.resources?.length ? lister.definitions("template") : undefined,
+      uris.length > 0 ? lister.views(uris) : undefined,
+    ]);
+    return { prompts, templates, views };
+  }
+
+  #evaluate(): void {
+    if (!this.#tools.value) return;
+    const { expected } = this;
+    const listing = { ...this.#tools.value, ...this.#others.value };
+    this.#firstListedAt ??= performance.now();
+    this.#drift = driftIn(expected, listing);
+    this.#present = new Set((["tool", "prompt", "template"] as const).flatMap((type) => {
+      const listed = definitionsIn(listing, type);
+      return allowedOf(expected, type).filter((name) => listed?.has(name)).map((name) => keyOf(type, name));
+    }));
+    if (!this.#others.value) return;
+    const isLate = this.#awaitsLateItems;
+    if (!isLate) this.events.checked(expected, listing, this.#drift);
+    const isEmpty = listing.tools.length === 0 && expected.allowed.length > 0;
+    this.#planRecovery(isLate, isEmpty || this.#drift.values().some((kind) => kind === "vanished"));
+  }
+
+  /** What is missing is not listed to clients, so no request would find that it is back. */
+  #planRecovery(isLate: boolean, isMissing: boolean): void {
+    const recovery = this.#recovery;
+    if (!isMissing) recovery.pauseMs = RECOVERY_MS.first;
+    if (recovery.timer !== undefined || !isLate && !isMissing) return;
+    recovery.timer = setTimeout(() => {
+      recovery.timer = undefined;
+      if (!isLate) recovery.pauseMs = Math.min(recovery.pauseMs * 1.5, RECOVERY_MS.longest);
+      this.check().catch(() => {});
+    }, isLate ? POLL_MS : recovery.pauseMs);
   }
 
   async #watch(): Promise<void> {
     this.#watching = true;
-    for (let seen = -1; seen < this.#staleBefore; await delay(ANNOUNCED_CHECK_MS)) {
-      // A check that fails leaves the last one stale, so the next call tries again and reports it.
-      await this.check(seen = this.#staleBefore).catch(() => {});
+    for (let seen = -1; seen < this.#changedAt; await delay(POLL_MS)) {
+      seen = this.#changedAt;
+      try {
+        await this.#tools.refresh();
+        await this.#others.refresh();
+        if (this.expected.resources?.length) await this.#resources.refresh();
+      } catch {
+        // The last check stays stale, so the next request tries again and reports the failure.
+      }
     }
     this.#watching = false;
   }

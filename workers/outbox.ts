@@ -2,8 +2,8 @@ import { cutToBytes, visible } from "../src/base/text.ts";
 import { Secrets } from "../src/guardfile/secrets.ts";
 import type { Token, TokenName } from "../src/connection/plan.ts";
 import type { FromWorker, ToWorker } from "../src/upstream/mailbox.ts";
-import { type InputRequest, unanswered } from "../src/wire/eras.ts";
-import { type JsonObject, parseJson } from "../src/wire/json.ts";
+import { type InputRequest, SUBSCRIPTION_ID } from "../src/wire/eras.ts";
+import { type JsonObject, objectOrEmpty, parseJson, without } from "../src/wire/json.ts";
 import { type ConnectionContext, UpstreamError } from "../src/connection/link.ts";
 
 const MAX_LOG_LINE_BYTES = 2000;
@@ -40,7 +40,7 @@ export class Outbox implements ConnectionContext {
 
   log = (line: string): void => {
     if (!this.#logs.take(Math.min(line.length, MAX_LOG_LINE_BYTES))) return;
-    this.post({ type: "log", line: visible(cutToBytes(this.secrets.redact(line), MAX_LOG_LINE_BYTES)) });
+    this.post({ type: "log", line: visible(cutToBytes(this.secrets.inLog.redact(line), MAX_LOG_LINE_BYTES)) });
   };
 
   spawned(pid: number): void {
@@ -66,21 +66,31 @@ export class Outbox implements ConnectionContext {
     if (this.#notices.take(text.length)) this.post({ type: "notice", id, method, params: text });
   }
 
+  updated(params: JsonObject): void {
+    const meta = without(objectOrEmpty(params._meta), SUBSCRIPTION_ID);
+    const text = JSON.stringify({ ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined });
+    if (this.#notices.take(text.length)) this.post({ type: "updated", params: text });
+  }
+
+  needsScope(scope: string): Promise<unknown> {
+    return this.#await((ticket) => ({ type: "scope", ticket, scope }));
+  }
+
   async token(name: TokenName, rejected?: string): Promise<Token> {
     const { text, problem } = await this.#await((ticket) => ({ type: "token", ticket, name, rejected }));
     if (text === undefined) throw new UpstreamError(problem!);
     return JSON.parse(text);
   }
 
-  /** The client's answer. Without one, an elicitation is declined and there are no roots. */
-  async ask(request: InputRequest, id: number | undefined, signal: AbortSignal): Promise<JsonObject> {
+  /** The client's answer, or undefined when there is none. */
+  async ask(request: InputRequest, id: number | undefined, signal: AbortSignal): Promise<JsonObject | undefined> {
     const text = JSON.stringify(this.secrets.redactJson(request));
-    if (this.#tickets.size >= MAX_OPEN_QUESTIONS || !this.#notices.take(text.length)) return unanswered(request);
+    if (this.#tickets.size >= MAX_OPEN_QUESTIONS || !this.#notices.take(text.length)) return undefined;
     const reply = await this.#await((ticket) => {
       signal.addEventListener("abort", () => this.post({ type: "withdraw", ticket }));
       return { type: "ask", ticket, id, request: text };
     });
-    return reply.text === undefined ? unanswered(request) : parseJson(reply.text) as JsonObject;
+    return reply.text === undefined ? undefined : parseJson(reply.text) as JsonObject;
   }
 
   replied(reply: Reply): void {

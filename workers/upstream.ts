@@ -9,5 +9,11 @@ const mailbox = self as unknown as {
   postMessage(messages: FromWorker[]): void;
 };
 
-const actor = new Actor(new Outbox(batched((messages) => mailbox.postMessage(messages))));
-mailbox.onmessage = ({ data }) => data.forEach((message) => actor.receive(message));
+const outbox = new Outbox(batched((messages) => mailbox.postMessage(messages)));
+let actor: Actor;
+mailbox.onmessage = ({ data }) => {
+  for (const message of data) {
+    if (message.type === "connect") actor = new Actor(message.plan, outbox);
+    else actor.receive(message);
+  }
+};

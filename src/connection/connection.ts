@@ -1,5 +1,6 @@
-import type { Client } from "@modelcontextprotocol/client";
+import type { Client, SubscriptionFilter } from "@modelcontextprotocol/client";
 import { delay, settlesWithin } from "../base/async.ts";
+import { type JsonObject, objectOrEmpty } from "../wire/json.ts";
 import type { ConnectPlan } from "./plan.ts";
 import {
   clientCapabilities,
@@ -11,7 +12,7 @@ import {
 } from "./handshake.ts";
 import { HttpLink } from "./http_link.ts";
 import { type ConnectionContext, UpstreamError } from "./link.ts";
-import { Relay, type RelayEvents } from "./relay.ts";
+import { LIST_NAMES, Relay, type RelayEvents } from "./relay.ts";
 import { openStdioLink } from "./stdio_link.ts";
 
 const SUBSCRIBE_WAIT_MS = 1000;
@@ -21,6 +22,9 @@ const RESUBSCRIBE_MS = 5000;
 export class Connection {
   relay!: Relay;
   client!: Client;
+  /** The server's. */
+  capabilities: JsonObject = {};
+  readonly log = (line: string): void => this.context.log(line);
   #established = false;
   #closed = false;
 
@@ -46,9 +50,35 @@ export class Connection {
       throw ended ? new UpstreamError(ended) : explainFailure(error, this.context.secrets);
     }
     this.#established = true;
-    if (this.relay.era === "modern" && this.client.getServerCapabilities()?.tools?.listChanged) {
-      await settlesWithin(new Promise<void>((subscribed) => this.#subscribe(subscribed)), SUBSCRIBE_WAIT_MS);
-    }
+    if (this.relay.era === "legacy") return;
+    // A modern upstream announces changes only to a subscriber.
+    const changing = LIST_NAMES.filter((list) => objectOrEmpty(this.capabilities[list]).listChanged);
+    if (changing.length === 0) return;
+    const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
+    await settlesWithin(this.listen(filter, undefined, () => this.events.listChanged()), SUBSCRIBE_WAIT_MS);
+  }
+
+  /**
+   * Keeps a modern subscription open until `signal` aborts, and gives the part of it that the upstream accepted at first.
+   * `resumed` is called after each gap.
+   */
+  listen(
+    filter: SubscriptionFilter,
+    signal: AbortSignal | undefined,
+    resumed: () => void,
+  ): Promise<SubscriptionFilter | undefined> {
+    const first = Promise.withResolvers<SubscriptionFilter | undefined>();
+    (async () => {
+      for (let round = 0; !this.relay.ended && !signal?.aborted; round++) {
+        const subscription = await this.client.listen(filter, { signal }).catch(() => undefined);
+        first.resolve(subscription?.honoredFilter);
+        if (subscription && round > 0) resumed();
+        await subscription?.closed;
+        await delay(RESUBSCRIBE_MS);
+      }
+      first.resolve(undefined);
+    })();
+    return first.promise;
   }
 
   /** Safe at any time, also while `open` is under way. */
@@ -67,18 +97,11 @@ export class Connection {
     const { endpoint } = plan;
     relay.link = endpoint.transport === "stdio"
       ? openStdioLink(endpoint, plan.launch!, relay, context)
-      : await HttpLink.open(endpoint, plan.proxy, relay, context);
+      : await HttpLink.open(endpoint, plan, relay, context);
     if (this.#closed) throw new UpstreamError("weir has closed the connection");
     this.client = await shakeHands(relay.link, plan, opening);
     relay.era = this.client.getProtocolEra() ?? "legacy";
-  }
-
-  /** A modern upstream announces changes only to a subscriber. */
-  async #subscribe(subscribed: () => void): Promise<void> {
-    for (; !this.relay.ended; await delay(RESUBSCRIBE_MS)) {
-      const subscription = await this.client.listen({ toolsListChanged: true }).catch(() => undefined);
-      subscribed();
-      await subscription?.closed;
-    }
+    relay.acceptsBatches = this.client.getNegotiatedProtocolVersion() === "2025-03-26";
+    this.capabilities = { ...this.client.getServerCapabilities() };
   }
 }

@@ -11,8 +11,13 @@ import { type Link, UpstreamError } from "./link.ts";
 const PROBE_MS = 3000;
 
 /** The same whoever the real client is, because some servers list different tools for different capabilities. */
-export function clientCapabilities({ forwardRoots }: ConnectPlan): ClientCapabilities {
-  return { elicitation: { form: {}, url: {} }, ...forwardRoots && { roots: { listChanged: true } } };
+export function clientCapabilities({ forwardRoots, forwardSampling, declaresViews }: ConnectPlan): ClientCapabilities {
+  return {
+    elicitation: { form: {}, url: {} },
+    ...forwardRoots && { roots: { listChanged: true } },
+    ...forwardSampling && { sampling: {} },
+    ...declaresViews && { extensions: { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } } },
+  };
 }
 
 /** `probe` asks for the modern era and falls back in a hurry. `modern` does the same with patience. */
@@ -25,8 +30,8 @@ export function firstMode({ endpoint, era }: ConnectPlan): HandshakeMode {
 /** What to try after the first opening failed, if anything is worth it. */
 export function secondMode(first: HandshakeMode, error: unknown, exited: boolean): HandshakeMode | undefined {
   const status = knownCause(error)?.details.status ?? 0;
-  // A legacy server may die on a probe, or choke on it.
-  if (first !== "legacy" && (exited || status >= 500)) return "legacy";
+  // A legacy server may die on a probe, choke on it, or refuse it as it does all that comes before `initialize`.
+  if (first !== "legacy" && (exited || status >= 500 || status === 401 || status === 403)) return "legacy";
   // A modern server may have started too slowly for the probe, or was remembered from before an upgrade.
   if (first !== "modern" && (error instanceof ProtocolError || (first === "legacy" && status === 400))) return "modern";
 }

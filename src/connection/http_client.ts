@@ -6,6 +6,7 @@ import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../base/limits.ts";
 import { WEIR } from "../base/version.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { HttpProxy } from "./plan.ts";
+import { CookieJar } from "./cookies.ts";
 import { Credentials, type Presented } from "./credentials.ts";
 import { type ConnectionContext, type SendGate, UpstreamError } from "./link.ts";
 import { publicLookup } from "./public_lookup.ts";
@@ -39,11 +40,12 @@ function connectionFailure({ host }: URL, error: Error & { code?: string }, unse
 /** Sends requests to one upstream's origin with its credentials, and to no other. */
 export class HttpClient {
   #credentials: Credentials;
+  #cookies = new CookieJar();
   #origin: string;
 
   private constructor(
     endpoint: HttpEndpoint,
-    context: ConnectionContext,
+    private readonly context: ConnectionContext,
     private readonly request: typeof nodeRequest,
     private readonly agent: Agent,
   ) {
@@ -76,6 +78,7 @@ export class HttpClient {
       }
       const reply = await this.#exchange(url, request, presented);
       const { statusCode: status, headers: { location } } = reply;
+      for (const cookie of reply.headers["set-cookie"] ?? []) this.#storeCookie(cookie);
       const keepsMethod = status === 307 || status === 308 ||
         (request.method === "GET" && status! >= 301 && status! <= 303);
       const target = keepsMethod && location && URL.parse(location, url);
@@ -92,9 +95,16 @@ export class HttpClient {
     this.agent.destroy();
   }
 
+  #storeCookie(setCookie: string): void {
+    const value = /=([^;]{20,})/.exec(setCookie.split(";")[0])?.[1];
+    // A long value may be a session's credential. A short one names a machine.
+    if (value) this.context.secrets.inLog.add(value);
+    this.#cookies.store(setCookie, Date.now());
+  }
+
   #present({ gate }: HttpRequest, rejected?: Presented): Promise<Presented> {
     return this.#credentials.present(() => gate?.hold(), rejected).catch((error) => {
-      throw new UpstreamError(messageOf(error), { unseen: true });
+      throw new UpstreamError(messageOf(error), { unseen: true, ...rejected && { status: 401 } });
     });
   }
 
@@ -104,7 +114,13 @@ export class HttpClient {
     presented: Presented,
   ): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
-      const all = { "user-agent": `${WEIR.name}/${WEIR.version}`, ...headers, ...presented.headers };
+      const cookie = this.#cookies.header(Date.now(), presented.headers.cookie);
+      const all = {
+        "user-agent": `${WEIR.name}/${WEIR.version}`,
+        ...headers,
+        ...presented.headers,
+        ...cookie && { cookie },
+      };
       const outgoing = this.request(url, { method, headers: all, agent: this.agent }, resolve);
       let isWritten = false;
       const write = async (): Promise<void> => {

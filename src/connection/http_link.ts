@@ -3,9 +3,10 @@ import { type JSONRPCMessage, SSEClientTransport, StreamableHTTPClientTransport 
 import { delay, settlesWithin } from "../base/async.ts";
 import { cutToBytes } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { HttpProxy } from "./plan.ts";
+import type { ConnectPlan } from "./plan.ts";
 import { MODERN_VERSION } from "../wire/eras.ts";
 import { parseJson } from "../wire/json.ts";
+import { requireScope } from "./scope.ts";
 import { carriesMessage, eventText, isEventStream, readEvents } from "./event_stream.ts";
 import { HttpClient, type HttpRequest, readBody } from "./http_client.ts";
 import {
@@ -42,11 +43,13 @@ export class HttpLink implements Link {
   #streamTried = Promise.withResolvers<void>();
   /** Whether the GET stream is open, or still waits for its headers. */
   #streamOpen = false;
+  #hasStreamed = false;
   /** By the body of a request that the SDK's transport of 2024 is sending. */
   #gates = new Map<string, SendGate | undefined>();
 
   private constructor(
-    endpoint: HttpEndpoint,
+    private readonly endpoint: HttpEndpoint,
+    private readonly app: string | undefined,
     private readonly http: HttpClient,
     private readonly sink: MessageSink,
     private readonly context: ConnectionContext,
@@ -60,11 +63,11 @@ export class HttpLink implements Link {
 
   static async open(
     endpoint: HttpEndpoint,
-    proxy: HttpProxy | undefined,
+    { proxy, app }: ConnectPlan,
     sink: MessageSink,
     context: ConnectionContext,
   ): Promise<HttpLink> {
-    return new HttpLink(endpoint, await HttpClient.open(endpoint, proxy, context), sink, context);
+    return new HttpLink(endpoint, app, await HttpClient.open(endpoint, proxy, context), sink, context);
   }
 
   /** Some servers answer only on the GET stream, so it is opened before the first request. */
@@ -153,19 +156,26 @@ export class HttpLink implements Link {
 
   async #readRefusal(reply: IncomingMessage, quiet = false): Promise<string> {
     const body = await readBody(reply).catch(() => "");
-    const start = cutToBytes(this.context.secrets.redact(body), LOGGED_BODY_BYTES);
+    const start = cutToBytes(this.context.secrets.inLog.redact(body), LOGGED_BODY_BYTES);
     if (!quiet) this.context.log(`HTTP ${reply.statusCode}: ${start}`);
     return body;
+  }
+
+  async #requireScope({ statusCode, headers }: IncomingMessage): Promise<void> {
+    if (statusCode === 403) {
+      await requireScope(headers["www-authenticate"] ?? "", this.endpoint, this.context, this.app);
+    }
   }
 
   async #refused(reply: IncomingMessage, inSession: boolean, delivery?: Delivery): Promise<void> {
     const status = reply.statusCode!;
     const body = await this.#readRefusal(reply);
+    await this.#requireScope(reply);
     // Only 404 promises that nothing ran. Many servers say 400 for a session that they have forgotten.
     if (inSession && (status === 404 || (status === 400 && /session|not initialized/i.test(body)))) {
       throw httpFailure(status, { sessionLost: true, unseen: status === 404 });
     }
-    if (delivery && status !== 401 && /^\s*\{/.test(body)) this.sink.take(body, delivery.id);
+    if (delivery && status !== 401 && /^\s*[{[]/.test(body)) this.sink.take(body, delivery.id);
     if (delivery?.open !== false) throw httpFailure(status, { unseen: status === 401 });
   }
 
@@ -183,8 +193,11 @@ export class HttpLink implements Link {
       // A legacy server refuses the probe, and many have no GET stream and no DELETE.
       const routine = status === 405 || (sent["mcp-method"] === "server/discover" && status < 500);
       const text = await this.#readRefusal(reply, routine);
+      if (method === "POST") await this.#requireScope(reply);
+      if (method === "GET" && this.#hasStreamed && (status === 404 || status === 400)) this.sink.doubtSession();
       return new Response(status === 304 ? null : text, init);
     }
+    this.#hasStreamed ||= method === "GET";
     if (isEventStream(reply)) return new Response(this.#tapped(reply, method === "GET"), init);
     return new Response(await readBody(reply) || null, init);
   }

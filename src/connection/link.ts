@@ -10,6 +10,8 @@ export interface ConnectionContext {
   spawned(pid: number): void;
   /** Resolves once the process and its descendants are gone. */
   released(pid: number): Promise<void>;
+  /** The upstream wants a scope that its token lacks. Resolves once that is noted for the next sign-in. */
+  needsScope?(scope: string): Promise<unknown>;
   token(name: TokenName, rejected?: string): Promise<Token>;
 }
 
@@ -18,6 +20,8 @@ export interface MessageSink {
   /** True if weir has dealt with the message; otherwise it is the SDK's. `during` is the request whose stream bore it. */
   take(text: string, during?: number): boolean;
   overflow(head: string, tail: string): void;
+  /** The upstream may have forgotten the session, which only a request can tell. */
+  doubtSession(): void;
   closed(cause: string): void;
 }
 
@@ -70,6 +74,10 @@ export class UpstreamError extends WeirError {
   constructor(message: string, readonly details: UpstreamErrorDetails = {}) {
     super(message);
   }
+}
+
+export function detailsOf(error: unknown): UpstreamErrorDetails {
+  return error instanceof UpstreamError ? error.details : {};
 }
 
 /** The failure of a later step of a request. Whatever that step did, the upstream has seen the request itself. */

@@ -23,7 +23,14 @@ export interface ConnectPlan {
   proxy?: HttpProxy;
   /** What the upstream spoke last time. */
   era?: Era;
+  /** For messages. */
+  app?: string;
   forwardRoots: boolean;
+  /** URIs, for when no client gives its roots. */
+  defaultRoots?: string[];
+  forwardSampling?: boolean;
+  /** Whether weir declares the MCP Apps extension. */
+  declaresViews?: boolean;
   /** Bounds the handshake. */
   connectTimeoutMs: number;
 }

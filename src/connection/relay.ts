@@ -1,8 +1,12 @@
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
+import { messageOf } from "../base/errors.ts";
 import { MESSAGE_LIMIT } from "../base/limits.ts";
 import { type Era, type InputRequest, outboundMeta } from "../wire/eras.ts";
-import { type JsonObject, objectOrEmpty, without } from "../wire/json.ts";
+import { type JsonObject, objectOrEmpty, parseJson, without } from "../wire/json.ts";
 import {
+  failure,
   guessId,
+  INTERNAL_ERROR,
   type Message,
   notificationText,
   readMessage,
@@ -15,12 +19,18 @@ import { type Delivery, type Link, type MessageSink, type SendGate, UpstreamErro
 
 /** Far above the SDK's own ids, which count from zero. Some servers take only numbers. */
 const FIRST_ID = 1_000_000;
-const QUESTIONS = ["elicitation/create", "roots/list"];
+const QUESTIONS = ["elicitation/create", "roots/list", "sampling/createMessage"];
 const NOTICES = ["notifications/message", "notifications/elicitation/complete"];
+
+export const LIST_NAMES = ["tools", "prompts", "resources"] as const;
+export type ListName = typeof LIST_NAMES[number];
 
 /** What an upstream may start by itself. `tag` is that of the request it belongs to, where the transport tells. */
 export interface RelayEvents {
-  toolsChanged(): void;
+  /** Without a name, any list may have. */
+  listChanged(list?: ListName): void;
+  /** A resource has changed. */
+  updated(params: JsonObject): void;
   ask(request: InputRequest, tag: number | undefined, signal: AbortSignal): Promise<JsonObject>;
   notice(method: string, params: JsonObject, tag: number | undefined): void;
   log(line: string): void;
@@ -33,6 +43,10 @@ export interface RequestOptions {
   gate?: SendGate;
   meta?: JsonObject;
   onProgress?: (params: JsonObject) => void;
+  /** Progress goes on after the answer, as a legacy task's does, until this is disposed of. */
+  progressUntil?: DisposableStack;
+  /** Declared to a modern upstream for this request alone. */
+  extensions?: JsonObject;
   /** Of the tool that is called, for the arguments that it wants in headers. */
   inputSchema?: unknown;
 }
@@ -41,6 +55,7 @@ export type Response = Extract<Message, { kind: "response" }>;
 
 interface Awaited extends RequestOptions {
   delivery: Delivery;
+  cancel(): void;
   resolve(response: Response): void;
   reject(error: unknown): void;
 }
@@ -49,29 +64,36 @@ interface Awaited extends RequestOptions {
 export class Relay implements MessageSink {
   link!: Link;
   era: Era = "legacy";
+  acceptsBatches = false;
   /** Why the link has closed, once it has. */
   ended: string | undefined;
   #awaited = new Map<number, Awaited>();
+  #taskProgress = new Map<number, RequestOptions["onProgress"]>();
   #questions = new Map<string, AbortController>();
   #nextId = FIRST_ID;
 
-  constructor(private readonly capabilities: object, private readonly events: RelayEvents) {}
+  constructor(private readonly capabilities: { extensions?: object }, private readonly events: RelayEvents) {}
 
   get busy(): boolean {
     return this.#awaited.size > 0;
   }
 
   request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<Response> {
-    const { signal, meta = {}, onProgress, inputSchema } = options;
+    const { signal, meta = {}, onProgress, progressUntil, extensions, inputSchema } = options;
     const refusal = this.ended ?? (signal?.aborted && "it was cancelled");
     if (refusal) return Promise.reject(new UpstreamError(refusal, { unseen: true }));
     const id = this.#nextId++;
-    const _meta = outboundMeta(this.era, onProgress ? { ...meta, progressToken: id } : meta, this.capabilities);
+    const capabilities = extensions
+      ? { ...this.capabilities, extensions: { ...this.capabilities.extensions, ...extensions } }
+      : this.capabilities;
+    const _meta = outboundMeta(this.era, onProgress ? { ...meta, progressToken: id } : meta, capabilities);
+    progressUntil?.adopt(this.#taskProgress.set(id, onProgress), (listeners) => void listeners.delete(id));
     const headers = this.era === "modern" ? mirrorHeaders(method, params, inputSchema) : undefined;
     const delivery: Delivery = { id, headers, gate: options.gate, open: true };
     return new Promise((resolve, reject) => {
-      this.#awaited.set(id, { ...options, delivery, resolve, reject });
-      signal?.addEventListener("abort", () => this.#cancel(id, signal.reason));
+      const cancel = (): void => this.#cancel(id, signal!.reason);
+      this.#awaited.set(id, { ...options, delivery, cancel, resolve, reject });
+      signal?.addEventListener("abort", cancel);
       this.link.send(requestText(id, method, JSON.stringify({ ...params, _meta })), delivery)
         .catch((error) => this.#finish(id)?.reject(error));
     });
@@ -96,6 +118,7 @@ export class Relay implements MessageSink {
       case "notification":
         return this.#notified(message.method, message.params, tag);
       case "malformed":
+        if (this.acceptsBatches && this.#takeBatch(text, during)) return true;
         this.#finish(Number(message.id))?.reject(new UpstreamError(`its answer ${message.problem}`));
         return this.#skip(text);
     }
@@ -109,12 +132,27 @@ export class Relay implements MessageSink {
     for (const each of id === "null" ? [...this.#awaited.keys()] : [Number(id)]) this.#finish(each)?.reject(error);
   };
 
+  doubtSession = (): void => this.events.listChanged();
+
   closed = (cause: string): void => {
     if (this.ended) return;
     this.ended = cause;
     this.events.closed(cause);
     for (const id of this.#awaited.keys()) this.#finish(id)?.reject(new UpstreamError(cause));
   };
+
+  #takeBatch(text: string, during?: number): boolean {
+    let members: string[];
+    try {
+      members = (parseJson(text) as unknown[]).map((member) => Array.isArray(member) ? "null" : JSON.stringify(member));
+    } catch {
+      return false;
+    }
+    for (const member of members) {
+      if (!this.take(member, during)) this.link.transport.onmessage?.(JSON.parse(member) as JSONRPCMessage);
+    }
+    return true;
+  }
 
   #skip(text: string): true {
     this.events.log(`skipped output that is not MCP: ${text}`);
@@ -124,6 +162,7 @@ export class Relay implements MessageSink {
   #finish(id: number): Awaited | undefined {
     const awaited = this.#awaited.get(id);
     if (awaited) awaited.delivery.open = false;
+    awaited?.signal?.removeEventListener("abort", awaited.cancel);
     this.#awaited.delete(id);
     return awaited;
   }
@@ -140,9 +179,12 @@ export class Relay implements MessageSink {
   }
 
   #notified(method: string, params: JsonObject, tag: number | undefined): boolean {
+    const changed = LIST_NAMES.find((list) => method === `notifications/${list}/list_changed`);
     if (method === "notifications/progress") {
-      this.#awaited.get(Number(params.progressToken))?.onProgress?.(without(params, "progressToken"));
-    } else if (method === "notifications/tools/list_changed") this.events.toolsChanged();
+      const id = Number(params.progressToken);
+      (this.#awaited.get(id)?.onProgress ?? this.#taskProgress.get(id))?.(without(params, "progressToken"));
+    } else if (changed) this.events.listChanged(changed);
+    else if (method === "notifications/resources/updated") this.events.updated(params);
     else if (NOTICES.includes(method)) this.events.notice(method, params, tag);
     else if (method === "notifications/cancelled") this.#questions.get(JSON.stringify(params.requestId))?.abort();
     // The SDK follows its own subscription by these two.
@@ -152,10 +194,14 @@ export class Relay implements MessageSink {
   async #answer(id: string, request: InputRequest, tag: number | undefined): Promise<void> {
     const question = new AbortController();
     this.#questions.set(id, question);
-    const answer = await this.events.ask(request, tag, question.signal);
+    const answer = await this.events.ask(request, tag, question.signal)
+      .then(
+        (result) => success(objectOrEmpty(result)),
+        (error) => failure(INTERNAL_ERROR, `weir: ${messageOf(error)}`),
+      );
     this.#questions.delete(id);
     if (!question.signal.aborted) {
-      await this.link.send(responseText(id, success(objectOrEmpty(answer)))).catch(() => {});
+      await this.link.send(responseText(id, answer)).catch(() => {});
     }
   }
 }

@@ -8,12 +8,16 @@ import { diffCommand } from "../catalog/inventory.ts";
 import type { Layout } from "../catalog/layout.ts";
 import { qualify } from "../catalog/names.ts";
 import type { AppFiles, LoadedApp } from "../config/setup.ts";
-import { adopt, DRIFT_CAUSES } from "../contract/drift.ts";
+import { DRIFT_CAUSES, type Expected, lockNew, unlockedItems } from "../contract/drift.ts";
 import { type DriftNote, entryMark, writeDriftNote } from "../contract/drift_note.ts";
-import { type Lock, lockText, unlocked } from "../contract/lock.ts";
+import { itemOf, keyOf, KINDS, labelOf, type Resource } from "../contract/kinds.ts";
+import type { Listing } from "../contract/listing.ts";
+import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
-import type { Tool } from "../contract/tool.ts";
+import { expectedOf } from "../guardfile/expected.ts";
+import { allowsUri } from "../policy/uri.ts";
 import type { Store } from "../store/store.ts";
+import { readListingNote } from "../upstream/listing_note.ts";
 import type { InstancePool } from "../upstream/pool.ts";
 import type { SupervisorEvents, UpstreamSpec } from "../upstream/supervisor.ts";
 
@@ -37,14 +41,11 @@ function isInService(files: AppFiles): files is LoadedApp {
   return files.state === "loaded" && files.config.enabled;
 }
 
-function specOf({ config, guardfile, lock }: LoadedApp): UpstreamSpec {
-  const { endpoint, forwardRoots, can: allowed, volatile } = guardfile;
-  return { guardfile: { endpoint, forwardRoots }, options: config, expected: { allowed, volatile, lock } };
-}
-
-function sameSpec(a: LoadedApp, b: LoadedApp): boolean {
-  const text = (files: LoadedApp): string => JSON.stringify(specOf(files)) + lockText(files.lock);
-  return text(a) === text(b);
+/** The keys of the entries that `now` has in another form than `before`. */
+function replacedEntries(before: Lock, now: Lock): string[] {
+  if (before === now) return [];
+  const keys = KINDS.flatMap((type) => [...lockedOf(before, type).keys()].map((name) => keyOf(type, name)));
+  return keys.filter((key) => entryMark(before, key) !== entryMark(now, key));
 }
 
 function sameDrift(a: DriftNote, b: DriftNote): boolean {
@@ -59,18 +60,50 @@ export class App {
   #stopped = false;
   #checking: { done: Promise<void>; startedAt: number } | undefined;
   #locking: Promise<void> | undefined;
-  /** Tools whose lock entry was replaced under a running process, which may predate it. */
+  /** The keys of the items whose lock entry was replaced under a running process, which may predate it. */
   #relocked: string[] = [];
 
-  #events: SupervisorEvents = { checked: (drift, live) => this.#checked(drift, live), log: (line) => this.#log(line) };
+  #wantsViews = false;
+  /** What the pool was last given, as text. */
+  #specText: string | undefined;
+  /** All that the server last listed, and those that the guardfile allows. Each is worked out when it is first needed. */
+  #resources: { listed?: readonly Resource[]; allowed?: readonly Resource[] } = {};
+
+  #events: SupervisorEvents = {
+    checked: (drift, live) => this.#checked(drift, live),
+    resources: (resources) => this.#takeResources(resources),
+    log: (line) => this.#log(line),
+  };
 
   constructor(public files: AppFiles, private readonly context: AppContext) {
-    if (isInService(files)) context.pool.set(files.config.name, specOf(files), this.#events);
+    if (isInService(files)) context.pool.set(files.config.name, this.#specOf(files), this.#events);
   }
 
+  /** Whether something that is allowed, other than a view, has no lock entry yet. */
   get awaitsLock(): boolean {
     const { files } = this;
-    return isInService(files) && !this.context.frozen && unlocked(files.lock, files.guardfile.can).length > 0;
+    return isInService(files) && !this.context.frozen &&
+      unlockedItems({ ...this.#expectedOf(files), views: false }).length > 0;
+  }
+
+  /** The allowed resources, as the server last listed them, in this gateway or an earlier one. */
+  get resources(): readonly Resource[] {
+    const globs = this.files.guardfile?.resources ?? [];
+    return this.#resources.allowed ??= this.#listedResources?.filter(({ uri }) => allowsUri(globs, uri)) ?? [];
+  }
+
+  /** Whether the guardfile allows resources, and the server has never been asked for them. */
+  get awaitsResources(): boolean {
+    return this.#listedResources === undefined;
+  }
+
+  /** Holds the server to its views from now on, and locks those that are new. */
+  async lockViews(): Promise<void> {
+    if (!this.#wantsViews) {
+      this.#wantsViews = true;
+      this.update(this.files);
+    }
+    if (!this.context.frozen) await this.checkBriefly();
   }
 
   /** Takes on files that were loaded anew. A running worker knows better than another process's drift note. */
@@ -79,15 +112,22 @@ export class App {
     const { pool } = this.context;
     const { name } = files.config;
     this.files = files;
-    if (!isInService(files)) return pool.remove(name);
-    const hasMoved = !(isInService(before) && sameSpec(before, files)) && pool.set(name, specOf(files), this.#events);
+    const isSameServer = JSON.stringify(before.guardfile?.endpoint) === JSON.stringify(files.guardfile?.endpoint);
+    this.#resources = isSameServer ? { listed: this.#resources.listed } : {};
+    if (!isInService(files)) {
+      this.#specText = undefined;
+      return pool.remove(name);
+    }
+    const spec = this.#specOf(files);
+    const specText = JSON.stringify(spec) + lockText(files.lock);
+    const hasMoved = specText !== this.#specText && pool.set(name, spec, this.#events);
+    this.#specText = specText;
     // No call would show that the drift is gone, since a drifted tool is not listed.
     if (hasMoved && files.drift.size > 0) this.check();
     if (!pool.isRunning(name)) return;
-    const isReplaced = (tool: string): boolean =>
-      before.lock.entries.has(tool) && entryMark(before.lock, tool) !== entryMark(files.lock, tool);
-    this.#relocked.push(...files.guardfile.can.filter(isReplaced));
-    this.files = { ...files, drift: new Map([...before.drift].filter(([tool]) => !isReplaced(tool))) };
+    const replaced = replacedEntries(before.lock, files.lock);
+    this.#relocked.push(...replaced);
+    this.files = { ...files, drift: new Map([...before.drift].filter(([key]) => !replaced.includes(key))) };
     if (!sameDrift(this.files.drift, files.drift)) this.check();
   }
 
@@ -109,16 +149,41 @@ export class App {
     await this.#locking;
   }
 
+  get #listedResources(): readonly Resource[] | undefined {
+    const { files } = this;
+    if (!isInService(files) || files.guardfile.resources.length === 0) return [];
+    return this.#resources.listed ??= readListingNote(files.guardfile.endpoint).resources;
+  }
+
+  #takeResources(listed: readonly Resource[]): void {
+    this.#resources = { listed };
+    this.context.changed();
+  }
+
+  /** A lock without views is left so until a client could use one. */
+  #expectedOf({ guardfile, lock }: LoadedApp): Expected {
+    return { ...expectedOf(guardfile, lock), views: this.#wantsViews || lockedOf(lock, "view").size > 0 };
+  }
+
+  #specOf(files: LoadedApp): UpstreamSpec {
+    const { endpoint, forwardRoots, forwardSampling } = files.guardfile;
+    const guardfile = { endpoint, forwardRoots, forwardSampling };
+    return { guardfile, options: files.config, expected: this.#expectedOf(files) };
+  }
+
   async #check(): Promise<void> {
     try {
       using upstream = await this.context.pool.acquire(this.files.config.name);
       await upstream.inspect();
       await this.#locking;
+      if (this.awaitsLock) this.problem ??= "it does not list all that is allowed yet; try again";
     } catch (error) {
       if (this.problem !== messageOf(error)) this.#log(`cannot be checked: ${messageOf(error)}`);
       this.problem = messageOf(error);
       this.#retryLock();
     }
+    // A server that cannot list its resources is not started again for each client that asks.
+    if (this.awaitsResources) this.#resources = { listed: [] };
     this.#checking = undefined;
   }
 
@@ -133,15 +198,15 @@ export class App {
     });
   }
 
-  #checked(drift: DriftNote, live?: Tool[]): void {
+  #checked(drift: DriftNote, live?: Listing): void {
     this.problem = undefined;
-    const outdated = this.#relocked.splice(0).some((tool) => drift.has(tool));
-    if (outdated && this.files.guardfile!.endpoint.transport === "stdio") {
+    const outdated = this.#relocked.splice(0).some((key) => drift.has(key));
+    if (outdated && this.files.guardfile?.endpoint.transport === "stdio") {
       this.#log("restarting it, since it does not offer what was just accepted");
       return this.context.pool.restart(this.files.config.name);
     }
     if (!sameDrift(drift, this.files.drift)) this.#noteDrift(drift);
-    if (live && this.awaitsLock) this.#locking ??= this.#lock(live).finally(() => this.#locking = undefined);
+    if (live && !this.context.frozen) this.#locking ??= this.#lock(live).finally(() => this.#locking = undefined);
   }
 
   #noteDrift(drift: DriftNote): void {
@@ -149,36 +214,42 @@ export class App {
     this.files = { ...this.files, drift };
     this.context.changed();
     const review = diffCommand(this.files, this.context.layout) ?? "weir diff";
-    for (const tool of new Set([...before.keys(), ...drift.keys()])) {
-      const kind = drift.get(tool);
-      if (kind === before.get(tool)) continue;
-      this.#log(
-        kind ? `drift in ${quote(tool)}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${quote(tool)} fits its lock again`,
-      );
-      this.context.store.append([{ event: "drift", decision: kind ?? "reverted", app, tool: qualify(app, tool) }])
+    for (const key of new Set([...before.keys(), ...drift.keys()])) {
+      const [kind, item] = [drift.get(key), itemOf(key)];
+      if (kind === before.get(key)) continue;
+      const label = quote(labelOf(item));
+      this.#log(kind ? `drift in ${label}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${label} fits its lock again`);
+      const tool = item.type === "tool" || item.type === "prompt" ? qualify(app, item.name) : item.name;
+      const reason = item.type === "tool" ? undefined : `in its ${item.type}`;
+      this.context.store.append([{ event: "drift", decision: kind ?? "reverted", app, tool, reason }])
         .catch((error) => log(messageOf(error)));
     }
-    const fresh = [...drift.keys()].filter((tool) => !before.has(tool)).length;
-    if (fresh > 0) {
-      notifyDesktop(
-        `weir: drift in ${app}`,
-        `${plural(fresh, "tool")} changed and will not run. Review with: ${review}`,
-      );
+    // What is missing is only unavailable, and may come back by itself.
+    const fresh = [...drift].filter(([key, kind]) =>
+      kind !== "vanished" && (before.get(key) ?? "vanished") === "vanished"
+    );
+    if (fresh.length > 0) {
+      const what = fresh.every(([key]) => itemOf(key).type === "tool")
+        ? `${plural(fresh.length, "tool")} changed and will not run`
+        : `${plural(fresh.length, "definition")} changed and will not be used`;
+      notifyDesktop(`weir: drift in ${app}`, `${what}. Review with: ${review}`);
     }
     try {
-      if (guardfile!.path) writeDriftNote(guardfile!.path, lock, drift);
+      if (guardfile?.path) writeDriftNote(guardfile.path, lock, drift);
     } catch (error) {
       this.#log(messageOf(error));
     }
   }
 
-  async #lock(live: Tool[]): Promise<void> {
-    const { path, can } = this.files.guardfile!;
+  async #lock(live: Listing): Promise<void> {
+    const { files } = this;
+    if (!isInService(files)) return;
+    const { path } = files.guardfile;
     // An entry that another process wrote in the meantime stands.
-    const snapshot = (current: Lock): Lock => adopt(current, unlocked(current, can), live);
+    const snapshot = (lock: Lock): Lock => lockNew({ ...this.#expectedOf(files), lock }, live);
     try {
       const lock = path ? await updateLock(path, snapshot) : snapshot(this.files.lock);
-      if (path !== this.files.guardfile!.path) return;
+      if (path !== this.files.guardfile?.path) return;
       this.update({ ...this.files, lock });
       this.context.changed();
     } catch (error) {

@@ -6,31 +6,40 @@ export const MASK = "[redacted]";
 /** A shorter value would mask ordinary words. */
 const SHORTEST_SECRET = 6;
 const REMEMBERED = 64;
+const PLAIN_WORD = /^([A-Za-z][a-z]{0,15}|[A-Z]{1,16})$/;
+const PLAIN_WORDS = /^[A-Za-z][a-z]{0,15}([_,. -]+[A-Za-z][a-z]{0,15})*$/;
+const KEY_RUN = /(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}|[A-Za-z\d]{24}|:\/\/[^/@]*:[^/@]+@|^(Bearer|Basic) /;
+
+/**
+ * What a value given to a server is, from most to least secret. A `key` must never be stored or shown. A `setting` is
+ * masked in text, but may stand in a name or a schema. A `word` is ordinary language, and is left alone.
+ */
+export type Secrecy = "key" | "setting" | "word";
 
 export function namesASecret(name: string): boolean {
   return /token|key|secret|passw|credential|auth|cookie/i.test(name);
 }
 
-/** The secrets that one upstream was given, so that they can be taken out of whatever it says about itself. */
-export class Secrets {
-  #known = new Set<string>();
-  /** So that a secret is masked whole when another is part of it. */
-  #longestFirst: string[] = [];
+export function secrecyOf(name: string, value: string): Secrecy {
+  if (PLAIN_WORD.test(value)) return "word";
+  const isPath = /^([/~]|[A-Za-z]:[\\/]).*[\\/]/.test(value) && !/[+=]/.test(value);
+  if (isPath) return "setting";
+  if (namesASecret(name)) return PLAIN_WORDS.test(value) && value.length < 16 ? "setting" : "key";
+  return PLAIN_WORDS.test(value) ? "word" : KEY_RUN.test(value) ? "key" : "setting";
+}
 
-  /** Notes the value given to a variable or header called `name`. A literal counts only under a telling name. */
-  note(name: string, source: ValueSource, value: string): void {
-    if (name !== "PATH" && (source.provider !== "literal" || namesASecret(name))) this.add(value);
-  }
+/** Values, in every form in which a server may echo them. */
+export class Mask {
+  #known = new Set<string>();
+  /** So that a value is masked whole when another is part of it. */
+  #longestFirst: string[] = [];
 
   add(value: string): void {
     if (value.length < SHORTEST_SECRET || this.#known.has(value)) return;
     // An upstream may echo one line of a key, the token without its scheme, or an escaped form.
     const pieces = [...value.split(/\r?\n/), value.replace(/^(Bearer|Basic|Token) /i, "")];
-    for (
-      const form of [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed()), ...pieces]
-    ) {
-      if (form.length >= SHORTEST_SECRET) this.#known.add(form);
-    }
+    const escaped = [JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed())];
+    for (const form of [value, ...escaped, ...pieces]) if (form.length >= SHORTEST_SECRET) this.#known.add(form);
     if (this.#known.size > REMEMBERED * 16) this.#known = new Set([...this.#known].slice(REMEMBERED));
     this.#longestFirst = [...this.#known].sort((a, b) => b.length - a.length);
   }
@@ -40,17 +49,45 @@ export class Secrets {
     return text;
   }
 
+  occursIn(value: unknown): boolean {
+    if (this.#known.size === 0) return false;
+    const text = JSON.stringify(value);
+    return this.#longestFirst.some((secret) => text.includes(secret));
+  }
+
   /** Redacts the strings and keys in a JSON value. A value without secrets is returned as it is. */
   redactJson<T>(value: T): T {
-    if (this.#known.size === 0) return value;
-    const text = JSON.stringify(value);
-    if (this.redact(text) === text) return value;
-    return parseJson(JSON.stringify(value, (_, item) => this.#redactItem(item))) as T;
+    return this.occursIn(value) ? parseJson(JSON.stringify(value, (_, item) => this.#redactItem(item))) as T : value;
   }
 
   #redactItem(item: unknown): unknown {
     if (typeof item === "string") return this.redact(item);
     if (!isObject(item)) return item;
     return Object.fromEntries(Object.entries(item).map(([key, member]) => [this.redact(key), member]));
+  }
+}
+
+/** What one upstream was given. It masks keys and settings in whatever the upstream says about itself. */
+export class Secrets extends Mask {
+  readonly keys = new Mask();
+  /** Plain words too, as locks of the first release have them masked. */
+  readonly everything = new Mask();
+  /** A password that is a plain word is still kept out of the log, where masking it breaks nothing. */
+  readonly inLog = new Mask();
+
+  /** Notes the value given to a variable or header called `name`. A literal counts only under a telling name. */
+  note(name: string, source: ValueSource, value: string): void {
+    if (name !== "PATH" && (source.provider !== "literal" || namesASecret(name))) {
+      this.add(value, secrecyOf(name, value));
+      if (namesASecret(name)) this.inLog.add(value);
+    }
+  }
+
+  override add(value: string, secrecy: Secrecy = "key"): void {
+    this.everything.add(value);
+    if (secrecy === "word") return;
+    super.add(value);
+    this.inLog.add(value);
+    if (secrecy === "key") this.keys.add(value);
   }
 }

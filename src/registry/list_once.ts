@@ -1,8 +1,7 @@
 // Lists one HTTP upstream with the workers' own code, in this thread: a worker for each of thousands costs too much.
 import { Connection } from "../connection/connection.ts";
 import { type ConnectionContext, UpstreamError } from "../connection/link.ts";
-import { listTools } from "../connection/list_tools.ts";
-import { unanswered } from "../wire/eras.ts";
+import { listTools } from "../connection/lists.ts";
 import { settlesWithin } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import { cutToBytes } from "../base/text.ts";
@@ -40,7 +39,7 @@ function stateOf(error: unknown): string {
 /** Never rejects, and takes no longer than `timeoutMs`. It has no credentials to send. */
 export async function listOnce(endpoint: HttpEndpoint, timeoutMs: number): Promise<OneListing> {
   const ignore = (): void => {};
-  const host: ConnectionContext = {
+  const context: ConnectionContext = {
     secrets: new Secrets(),
     log: ignore,
     spawned: ignore,
@@ -48,9 +47,10 @@ export async function listOnce(endpoint: HttpEndpoint, timeoutMs: number): Promi
     token: () => Promise.reject(new UpstreamError("needs a sign-in")),
   };
   // The SDK's own timer is kept behind the deadline, so that a silent server is always a `timeout`.
-  const connection = new Connection({ endpoint, forwardRoots: false, connectTimeoutMs: 2 * timeoutMs }, host, {
-    toolsChanged: ignore,
-    ask: (request) => Promise.resolve(unanswered(request)),
+  const connection = new Connection({ endpoint, forwardRoots: false, connectTimeoutMs: 2 * timeoutMs }, context, {
+    listChanged: ignore,
+    updated: ignore,
+    ask: () => Promise.reject(new UpstreamError("nobody is here to ask")),
     notice: ignore,
     log: ignore,
     closed: ignore,
@@ -60,7 +60,7 @@ export async function listOnce(endpoint: HttpEndpoint, timeoutMs: number): Promi
   const visit = async (): Promise<void> => {
     try {
       await connection.open();
-      seen = { state: "ok", tools: (await listTools(connection, host, giveUp.signal)).tools };
+      seen = { state: "ok", tools: await listTools(connection, giveUp.signal) };
     } catch (error) {
       seen = { state: stateOf(error), tools: [] };
     }

@@ -1,9 +1,13 @@
 import { messageOf, WeirError } from "../base/errors.ts";
 import { beforeInterrupt } from "../base/shutdown.ts";
 import { type AppOptions, DEFAULT_APP_OPTIONS } from "../config/types.ts";
-import { EMPTY_LOCK } from "../contract/lock.ts";
-import type { Listing } from "../contract/tool.ts";
-import { Supervisor, type UpstreamSpec } from "./supervisor.ts";
+import type { Listing } from "../contract/listing.ts";
+import { EMPTY_LOCK, type Lock } from "../contract/lock.ts";
+import { readLock } from "../contract/lock_file.ts";
+import type { Guardfile } from "../guardfile/types.ts";
+import type { UpstreamSpec } from "./connect_plan.ts";
+import { noteListing } from "./listing_note.ts";
+import { Supervisor } from "./supervisor.ts";
 
 const LAST_WORDS = 12;
 /** Lines that would push the cause of a crash out of the last words. */
@@ -12,26 +16,45 @@ const STACK_FRAME = /^\s+at /;
 export interface InspectOptions extends Partial<AppOptions> {
   /** Receives what the upstream prints and what weir notes about it. Default: a failure ends with the last lines. */
   log?: (line: string) => void;
+  /** The lock that the listing is for. Default: the guardfile's own. */
+  lock?: Lock;
+  /** The folders for a local server with `forward-roots`. Default: the one that it runs in. */
+  roots?: string[];
+  /** The app's, for messages. */
+  name?: string;
 }
 
-/** Connects as the gateway does, lists every page and disconnects. No tool is allowed, so none can be called. */
+function lockOf(path: string | undefined): Lock {
+  try {
+    return path ? readLock(path) : EMPTY_LOCK;
+  } catch {
+    // The server can be listed all the same, and whoever compares the two reports the damage.
+    return EMPTY_LOCK;
+  }
+}
+
+/** Connects as the gateway does, lists all that is offered and disconnects. Nothing is allowed, so nothing can be called. */
 export async function inspectUpstream(
-  guardfile: UpstreamSpec["guardfile"],
-  { log, ...options }: InspectOptions = {},
+  guardfile: UpstreamSpec["guardfile"] & Partial<Pick<Guardfile, "path" | "can">>,
+  { log, lock = lockOf(guardfile.path), ...options }: InspectOptions = {},
 ): Promise<Listing> {
   let lastWords: string[] = [];
   const remember = (line: string): void => {
     // A server that fails at start is started twice, once for each era.
     if (!STACK_FRAME.test(line) && !lastWords.includes(line)) lastWords = [...lastWords, line].slice(-LAST_WORDS);
   };
-  const expected = { allowed: [], volatile: [], lock: EMPTY_LOCK };
-  const supervisor = new Supervisor({ guardfile, options: { ...DEFAULT_APP_OPTIONS, ...options }, expected }, {
+  const expected = { allowed: [], volatile: [], lock };
+  const { endpoint, can = [] } = guardfile;
+  const roots = options.roots ?? [endpoint.transport === "stdio" && endpoint.cwd || Deno.cwd()];
+  const supervisor = new Supervisor({ guardfile, options: { ...DEFAULT_APP_OPTIONS, ...options, roots }, expected }, {
     checked: () => {},
     log: log ?? remember,
   });
   using _cleanup = beforeInterrupt(() => supervisor.stop());
   try {
-    return await supervisor.inspect();
+    const listing = await supervisor.survey(can);
+    if (listing.capabilities.resources) noteListing(endpoint, { resources: listing.resources });
+    return listing;
   } catch (error) {
     const said = lastWords.filter((line) => !line.includes(messageOf(error)));
     throw new WeirError([messageOf(error), ...said].join("\n  "));

@@ -1,7 +1,7 @@
 // The messages between a supervisor and its worker. Payloads travel as JSON text, which keeps every number whole.
 // Those of one tick cross in one array, since waking the other thread costs more than the rest of a call.
 import type { ConnectPlan, TokenName } from "../connection/plan.ts";
-import type { DriftKind } from "../contract/drift.ts";
+import type { Drift, Expected } from "../contract/drift.ts";
 import type { Era } from "../wire/eras.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
 import type { Failure } from "./request.ts";
@@ -11,10 +11,8 @@ export type { Failure };
 export interface ExpectedMessage {
   type: "expected";
   revision: number;
-  allowed: readonly string[];
-  volatile: readonly string[];
-  /** In the lock file's format. */
-  lock: string;
+  /** The lock is in the format of its file. */
+  expected: Omit<Expected, "lock"> & { lock: string };
   recheckMs: number;
   /** Bounds one listing. */
   listTimeoutMs: number;
@@ -23,8 +21,8 @@ export interface ExpectedMessage {
 export interface CallMessage {
   type: "call";
   id: number;
-  tool: string;
-  args: string | undefined;
+  method: "tools/call" | "prompts/get" | "resources/read" | "completion/complete";
+  params: string;
   meta: string | undefined;
   wantsProgress: boolean;
   /** It has waited already, so it needs a `confirm` before it leaves. */
@@ -35,8 +33,12 @@ export type ToWorker =
   | { type: "connect"; plan: ConnectPlan }
   | ExpectedMessage
   | CallMessage
-  /** List now, and answer with a {@link Listing}. */
-  | { type: "inspect"; id: number }
+  /** Check all that is allowed, now. */
+  | { type: "check"; id: number }
+  /** Answer with a listing of all that the upstream offers. It may be late with the tools that are `wanted`. */
+  | { type: "survey"; id: number; wanted: readonly string[] }
+  | { type: "subscribe"; id: number; uri: string }
+  | { type: "unsubscribe"; uri: string }
   | { type: "cancel"; id: number }
   | { type: "roots-changed" }
   /** Answers a message that has a ticket. */
@@ -48,14 +50,19 @@ export type FromWorker =
   /** The worker is done with this child, whose process tree should end. */
   | { type: "released"; ticket: number; pid: number }
   | { type: "connected"; era: Era }
-  /** `live` comes along while an allowed tool has no lock entry. */
-  | { type: "checked"; revision: number; drift: Map<string, DriftKind>; live?: string }
+  /** `live` is the listing, and comes along while it has something to add to the lock. */
+  | { type: "checked"; revision: number; drift: Drift; live?: string }
+  | { type: "listed"; list: "lateTools" | "resources"; text: string }
+  /** A resource has changed. */
+  | { type: "updated"; params: string }
   /** The request is waiting, and will not leave without a `confirm`. */
   | { type: "held"; id: number }
   /** A reply with any text lets the request leave. */
   | { type: "confirm"; ticket: number; id: number }
   | { type: "answer"; id: number; answer: Answer }
   | { type: "failed"; id: number; failure: Failure }
+  /** The upstream wants a scope that the sign-in lacks. */
+  | { type: "scope"; ticket: number; scope: string }
   | { type: "progress"; id: number; params: string }
   /** `id` is the call that it belongs to, where the transport tells. */
   | { type: "ask"; ticket: number; id?: number; request: string }

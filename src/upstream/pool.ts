@@ -4,10 +4,10 @@ import { WeirError } from "../base/errors.ts";
 import { Supervisor, type SupervisorEvents, type UpstreamSpec } from "./supervisor.ts";
 
 /** One instance of an app's server. It starts at its first use. */
-export type Upstream = Pick<Supervisor, "send" | "inspect">;
+export type Upstream = Pick<Supervisor, "send" | "subscribe" | "inspect">;
 
 export interface Pool {
-  /** The instance that serves `who`, or with nobody the one for checks. It is not idle until this is disposed of. */
+  /** The instance that serves `who`, or with nobody the one for checks. It is not idle until this, and each subscription, is disposed of. */
   acquire(app: string, who?: { id: string }): Promise<Upstream & Disposable>;
 }
 
@@ -72,15 +72,19 @@ export class InstancePool implements Pool {
     if (!app) throw new WeirError(`the app ${name} was just taken out of service`);
     const slot = this.#slotFor(app, who?.id);
     const { instance } = slot;
-    slot.users++;
-    slot.idleTimer?.[Symbol.dispose]();
+    const use = this.#use(name, app, slot);
     return {
       send: (request, caller) => instance.send(request, caller),
       inspect: () => instance.inspect(),
-      [Symbol.dispose]: () => {
-        slot.users--;
-        if (this.#apps.get(name) === app) this.#restartIdleTimer(app, slot);
+      subscribe: async (uri, listener) => {
+        const outcome = await instance.subscribe(uri, listener);
+        if ("refusal" in outcome) return outcome;
+        const subscription = new DisposableStack();
+        subscription.use(this.#use(name, app, slot));
+        subscription.use(outcome.subscription);
+        return { subscription };
       },
+      [Symbol.dispose]: () => use[Symbol.dispose](),
     };
   }
 
@@ -101,6 +105,18 @@ export class InstancePool implements Pool {
   async [Symbol.asyncDispose](): Promise<void> {
     for (const name of this.#apps.keys()) this.remove(name);
     await Promise.all(this.#stopping);
+  }
+
+  /** Keeps an instance from being idle. */
+  #use(name: string, app: PooledApp, slot: Slot): Disposable {
+    slot.users++;
+    slot.idleTimer?.[Symbol.dispose]();
+    return {
+      [Symbol.dispose]: () => {
+        slot.users--;
+        if (this.#apps.get(name) === app) this.#restartIdleTimer(app, slot);
+      },
+    };
   }
 
   #slotFor({ spec, events, slots }: PooledApp, id: string | undefined): Slot {

@@ -2,16 +2,27 @@ import { WeirError } from "../base/errors.ts";
 import type { DriftKind } from "../contract/drift.ts";
 import type { JsonObject } from "../wire/json.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
+import type { CallMessage } from "./mailbox.ts";
 
 /** A request that has passed the gateway's stages. */
-export interface UpstreamRequest {
-  kind: "tool";
-  name: string;
-  args: JsonObject | undefined;
-  /** The hash of the locked definition that policy saw. */
-  contract: string;
-  /** Asked just before the request leaves, if it has had to wait. */
-  isStillAllowed(): Promise<boolean>;
+export type UpstreamRequest =
+  & (
+    /** `contract` is the hash of the locked definition that policy saw. */
+    | { kind: "tool" | "prompt"; name: string; args: JsonObject | undefined; contract: string }
+    | { kind: "resource"; uri: string }
+    /** A prompt in `params.ref` has the upstream's own name. */
+    | { kind: "completion"; params: JsonObject }
+  )
+  & {
+    /** Asked just before the request leaves, if it has had to wait. */
+    isStillAllowed(): Promise<boolean>;
+  };
+
+export function wireFormOf(request: UpstreamRequest): Pick<CallMessage, "method" | "params"> {
+  if (request.kind === "resource") return { method: "resources/read", params: JSON.stringify({ uri: request.uri }) };
+  if (request.kind === "completion") return { method: "completion/complete", params: JSON.stringify(request.params) };
+  const params = JSON.stringify({ name: request.name, arguments: request.args });
+  return { method: request.kind === "tool" ? "tools/call" : "prompts/get", params };
 }
 
 /** Why a request has no answer from the upstream. */

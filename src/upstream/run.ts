@@ -1,6 +1,7 @@
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
@@ -8,7 +9,7 @@ import { RecentCallers } from "./recent_callers.ts";
 import type { Caller } from "./caller.ts";
 import { rememberEra } from "./era_memory.ts";
 import type { ConnectPlan } from "../connection/plan.ts";
-import type { CallMessage, FromWorker, ToWorker } from "./mailbox.ts";
+import type { FromWorker, ToWorker } from "./mailbox.ts";
 import { Pending, type PendingOptions } from "./pending.ts";
 import { abortCause, type Failure, type RequestResult, SUPERSEDED } from "./request.ts";
 import { startWorker, type WorkerHandle, type WorkerStarter } from "./worker_handle.ts";
@@ -18,13 +19,22 @@ export const RETIRED: Failure = { cause: "it was restarted", mayHaveRun: false }
 
 type Of<Type> = Extract<FromWorker, { type: Type }>;
 
-export type WorkerRequest = Omit<CallMessage, "id"> | { type: "inspect" };
+type WithoutId<Message> = Message extends unknown ? Omit<Message, "id"> : never;
+
+export type WorkerRequest = WithoutId<Extract<ToWorker, { type: "call" | "check" | "survey" | "subscribe" }>>;
 
 export interface RunEvents {
-  checked(report: Of<"checked">): void;
+  report(report: Of<"checked" | "listed" | "updated">): void;
   log(line: string): void;
   /** The run has failed, and its requests with it. */
   down(cause: string): void;
+}
+
+/** A question that says who asks, so that it cannot pass for one of weir's own. */
+function signed(request: InputRequest, app: string | undefined): InputRequest {
+  if (request.method !== "elicitation/create") return request;
+  const message = `The server ${app ? `${quote(app)} ` : ""}asks: ${request.params?.message ?? ""}`;
+  return { ...request, params: { ...request.params, message } };
 }
 
 /** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their timers. */
@@ -40,7 +50,7 @@ export class Run {
   #whenQuiet: (() => void) | undefined;
 
   constructor(
-    private readonly plan: ConnectPlan,
+    readonly plan: ConnectPlan,
     private readonly events: RunEvents,
     private readonly clock: Clock = SYSTEM_CLOCK,
     start: WorkerStarter = startWorker,
@@ -67,8 +77,8 @@ export class Run {
     return new Promise((resolve) => {
       const timeOut = (): void => this.#abandon(id, `it timed out after ${formatDuration(timeoutMs)}, its timeout`);
       const pending = new Pending(options, this.clock, timeOut, resolve);
-      // A listing changes nothing, so it can always be made again.
-      pending.isHeld = hasWaited || !this.#connected || request.type === "inspect";
+      // What is not a call changes nothing, so it can always be made again.
+      pending.isHeld = hasWaited || !this.#connected || request.type !== "call";
       this.#pending.set(id, pending);
       if (this.#connected) pending.restartTimer();
       caller?.signal.addEventListener("abort", () => this.#abandon(id, abortCause(caller.signal)));
@@ -159,7 +169,9 @@ export class Run {
         if (message.era !== this.plan.era) rememberEra(this.plan.endpoint, message.era);
         return this.#pending.forEach((pending) => pending.restartTimer());
       case "checked":
-        return this.events.checked(message);
+      case "listed":
+      case "updated":
+        return this.events.report(message);
       case "ask":
         return void this.#ask(message);
       case "withdraw":
@@ -169,6 +181,8 @@ export class Run {
         return this.#addressee(message.id)?.notify(message.method, parseJson(message.params) as JsonObject);
       case "token":
         return void this.#provideToken(message);
+      case "scope":
+        return void this.#noteScope(message);
       case "log":
         return this.events.log(message.line);
       case "down":
@@ -184,20 +198,26 @@ export class Run {
   async #ask({ ticket, id, request: text }: Of<"ask">): Promise<void> {
     const request = parseJson(text) as InputRequest;
     const caller = this.#addressee(id);
-    if (!caller && request.method === "elicitation/create") {
-      this.events.log("declined its question, since nothing tells which client it is for");
+    if (!caller && request.method !== "roots/list") {
+      this.events.log("did not relay its question, since nothing tells which client it is for");
     }
     if (!caller?.canAnswer(request)) return this.post({ type: "reply", ticket });
     const question = new AbortController();
     this.#questions.set(ticket, question);
-    const answered = caller.ask(request, question.signal);
+    const answered = caller.ask(signed(request, this.plan.app), question.signal);
     for (const [pendingId, pending] of this.#pending) {
       const mayBeWaiting = id === undefined ? pending.caller?.client === caller.client : pendingId === id;
-      if (mayBeWaiting && request.method === "elicitation/create") pending.pauseFor(answered);
+      if (mayBeWaiting && request.method !== "roots/list") pending.pauseFor(answered);
     }
     const answer = await answered;
     this.#questions.delete(ticket);
     this.post({ type: "reply", ticket, text: answer && JSON.stringify(answer) });
+  }
+
+  async #noteScope({ ticket, scope }: Of<"scope">): Promise<void> {
+    const { noteNeededScope } = await import("../auth/sign_in_file.ts");
+    await noteNeededScope(this.plan.endpoint as HttpEndpoint, scope);
+    this.post({ type: "reply", ticket });
   }
 
   /** Tokens are fetched here, so that a worker needs no host but its upstream's. */

@@ -2,36 +2,33 @@ import { type Clock, sleep, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf, WeirError } from "../base/errors.ts";
 import { MAX_CALLS_IN_FLIGHT } from "../base/limits.ts";
-import type { AppOptions } from "../config/types.ts";
 import { contractHash } from "../contract/canonical.ts";
-import type { DriftKind, Expected } from "../contract/drift.ts";
-import { lockText } from "../contract/lock.ts";
-import type { Listing, Tool } from "../contract/tool.ts";
-import type { Guardfile } from "../guardfile/types.ts";
-import { parseJson } from "../wire/json.ts";
+import type { Drift } from "../contract/drift.ts";
+import type { Resource } from "../contract/kinds.ts";
+import type { Listing } from "../contract/listing.ts";
+import { lockedOf, lockText } from "../contract/lock.ts";
+import { type JsonObject, parseJson } from "../wire/json.ts";
 import type { Caller } from "./caller.ts";
-import { recallEra } from "./era_memory.ts";
-import { planLaunch } from "./launch.ts";
+import { connectPlanFor, locksViews, reachOf, type UpstreamSpec } from "./connect_plan.ts";
+import { noteListing } from "./listing_note.ts";
 import type { PendingOptions } from "./pending.ts";
-import { proxyFor } from "./proxy.ts";
-import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest } from "./request.ts";
-import { RETIRED, Run, type WorkerRequest } from "./run.ts";
+import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest, wireFormOf } from "./request.ts";
+import { RETIRED, Run, type RunEvents, type WorkerRequest } from "./run.ts";
+import { Subscribers, type UpdateListener } from "./subscribers.ts";
 import { startWorker, type WorkerStarter } from "./worker_handle.ts";
+
+export type { UpstreamSpec };
 
 /** A call waits out a pause up to `worthWaiting`, and is refused during a longer one. */
 const BACKOFF_MS = { first: 250, longest: 30_000, worthWaiting: 1000 };
+const LISTING_EXTRA_MS = 30_000;
 const STOPPED = "weir has stopped it";
 
-/** What a supervisor is to run, and what it holds the upstream to. */
-export interface UpstreamSpec {
-  guardfile: Pick<Guardfile, "endpoint" | "forwardRoots">;
-  options: AppOptions;
-  expected: Expected;
-}
-
 export interface SupervisorEvents {
-  /** A check against the current lock has ended. `live` is given while an allowed tool has no lock entry. */
-  checked(drift: Map<string, DriftKind>, live?: Tool[]): void;
+  /** A check against the current lock has ended. `live` is given while it has something to add to the lock. */
+  checked(drift: Drift, live?: Listing): void;
+  /** All that the upstream lists now, allowed or not. */
+  resources?(resources: Resource[]): void;
   log(line: string): void;
 }
 
@@ -46,6 +43,10 @@ export class Supervisor {
   #inFlight = 0;
   #backoff = { failures: 0, until: 0, cause: "" };
   #stopped = false;
+  #subscribers = new Subscribers((uri) => this.#unsubscribe(uri));
+  /** The upstream's answer to the subscription of each URI that has subscribers. */
+  #subscribed = new Map<string, Promise<RequestResult>>();
+  #revival: Disposable | undefined;
 
   constructor(
     private spec: UpstreamSpec,
@@ -60,13 +61,11 @@ export class Supervisor {
 
   /** A new lock applies to the running worker. A new endpoint gets a new worker, and only then is the result true. */
   update(spec: UpstreamSpec): boolean {
-    const reach = ({ guardfile }: UpstreamSpec): string => JSON.stringify([guardfile.endpoint, guardfile.forwardRoots]);
-    const hasMoved = reach(spec) !== reach(this.spec);
-    if (hasMoved) {
-      this.#moves++;
-      this.restart();
-    }
+    const hasMoved = reachOf(spec) !== reachOf(this.spec);
+    const lacksViews = this.#run?.plan.declaresViews === false && locksViews(spec.expected.lock);
     this.spec = spec;
+    if (hasMoved) this.#moves++;
+    if (hasMoved || lacksViews) this.restart();
     this.#revision++;
     this.#postExpected();
     return hasMoved;
@@ -76,20 +75,22 @@ export class Supervisor {
   restart(): void {
     if (this.#run) this.#end(this.#run, this.#run.retire());
     this.#backoff = { failures: 0, until: 0, cause: "" };
+    this.#planRevival();
   }
 
   /** Sends a request at most once. One that has had to wait is sent only if it would still be allowed. */
   async send(request: UpstreamRequest, caller: Caller): Promise<RequestResult> {
     const moves = this.#moves;
     const isCurrent = (): boolean => {
-      const locked = this.spec.expected.lock.entries.get(request.name);
-      return moves === this.#moves && !!locked && contractHash(locked) === request.contract;
+      if (moves !== this.#moves) return false;
+      if (request.kind !== "tool" && request.kind !== "prompt") return true;
+      const locked = lockedOf(this.spec.expected.lock, request.kind).get(request.name);
+      return !!locked && contractHash(locked) === request.contract;
     };
     const confirm = async (): Promise<boolean> => await request.isStillAllowed() && isCurrent();
     const message: WorkerRequest = {
       type: "call",
-      tool: request.name,
-      args: request.args && JSON.stringify(request.args),
+      ...wireFormOf(request),
       meta: caller.meta && JSON.stringify(caller.meta),
       wantsProgress: !!caller.progress,
     };
@@ -97,11 +98,27 @@ export class Supervisor {
     return outcome.failure?.mayHaveRun === false && !isCurrent() ? { failure: SUPERSEDED } : outcome;
   }
 
-  /** Lists the upstream now, which checks its contracts too. */
-  async inspect(): Promise<Listing> {
-    const { answer, failure } = await this.#request({ type: "inspect" });
-    if (failure) throw new WeirError(failure.cause);
-    return parseJson(answer.result!) as Listing;
+  /** Subscribes to a resource until the result is disposed of. An upstream that goes down meanwhile is started again. */
+  async subscribe(
+    uri: string,
+    listener: UpdateListener,
+  ): Promise<{ subscription: Disposable } | { refusal: RequestResult }> {
+    const subscription = this.#subscribers.add(uri, listener);
+    if (!this.#subscribed.has(uri)) this.#subscribed.set(uri, this.#request({ type: "subscribe", uri }));
+    const outcome = await this.#subscribed.get(uri)!;
+    if (outcome.answer?.result) return { subscription };
+    subscription[Symbol.dispose]();
+    return { refusal: outcome };
+  }
+
+  /** Checks the contracts now. What it finds goes to the events. */
+  async inspect(): Promise<void> {
+    await this.#resultOf({ type: "check" });
+  }
+
+  /** Lists all that the upstream offers, allowed or not. It is given time to register the tools that are `wanted`. */
+  async survey(wanted: readonly string[]): Promise<Listing> {
+    return parseJson(await this.#resultOf({ type: "survey", wanted })) as Listing;
   }
 
   rootsChanged(): void {
@@ -111,8 +128,44 @@ export class Supervisor {
   /** Resolves once every process that this upstream started is gone. */
   async stop(): Promise<void> {
     this.#stopped = true;
+    this.#revival?.[Symbol.dispose]();
     if (this.#run) this.#end(this.#run, this.#run.stop(STOPPED));
     await this.#ending?.run.stop(STOPPED);
+  }
+
+  async #resultOf(request: WorkerRequest): Promise<string> {
+    const { answer, failure } = await this.#request(request);
+    if (failure) throw new WeirError(failure.cause);
+    return answer.result!;
+  }
+
+  #unsubscribe(uri: string): void {
+    this.#subscribed.delete(uri);
+    this.#run?.post({ type: "unsubscribe", uri });
+  }
+
+  /** Subscribers make no request that would start the upstream again. */
+  #planRevival(): void {
+    this.#revival?.[Symbol.dispose]();
+    if (this.#subscribers.isEmpty || this.#stopped) return;
+    const pause = Math.max(this.#backoff.until - this.clock.elapsed(), BACKOFF_MS.first);
+    this.#revival = this.clock.after(pause, () => this.#subscribeAgain());
+  }
+
+  async #subscribeAgain(): Promise<void> {
+    for (const uri of this.#subscribers.uris) {
+      if (!this.#subscribed.has(uri)) continue;
+      const { answer, failure } = await this.#request({ type: "subscribe", uri });
+      if (!answer?.result) this.events.log(`could not subscribe again: ${failure?.cause ?? "it refused"}`);
+      if (failure && !this.#run) {
+        if (this.#backoff.until <= this.clock.elapsed()) this.#backOff(failure.cause);
+        return this.#planRevival();
+      }
+      if (!answer?.result) continue;
+      this.#backoff.failures = 0;
+      // The resource may have changed while nobody was listening.
+      this.#subscribers.notify({ uri });
+    }
   }
 
   async #request(
@@ -131,7 +184,10 @@ export class Supervisor {
         for (; !this.#run && !signal?.aborted && isCurrent(); hasWaited = true) await this.#prepareRun(signal);
         if (signal?.aborted) return notSent(abortCause(signal));
         if (!isCurrent()) return { failure: SUPERSEDED };
-        const outcome = await this.#run!.request(request, { ...options, ...this.spec.options }, hasWaited);
+        // These wait for a slow start, and each listing within them has its own time limit.
+        const isListing = request.type === "check" || request.type === "survey";
+        const timeoutMs = this.spec.options.timeoutMs + (isListing ? LISTING_EXTRA_MS : 0);
+        const outcome = await this.#run!.request(request, { ...options, timeoutMs }, hasWaited);
         if (outcome.answer && options.caller) this.#backoff.failures = 0;
         if (outcome.failure !== RETIRED) return outcome;
       }
@@ -165,32 +221,37 @@ export class Supervisor {
   }
 
   #startRun(): void {
-    const { guardfile: { endpoint, forwardRoots }, options: { connectTimeoutMs } } = this.spec;
-    const way = endpoint.transport === "stdio" ? { launch: planLaunch(endpoint) } : { proxy: proxyFor(endpoint) };
-    const plan = { endpoint, ...way, era: recallEra(endpoint), forwardRoots, connectTimeoutMs };
-    const run: Run = new Run(
-      plan,
-      {
-        log: this.events.log,
-        down: (cause) => this.#down(run, cause),
-        checked: ({ revision, drift, live }) => {
-          if (run !== this.#run || revision !== this.#revision) return;
-          this.events.checked(drift, live === undefined ? live : parseJson(live) as Tool[]);
-        },
-      },
-      this.clock,
-      this.start,
-    );
-    this.#run = run;
+    const events: RunEvents = {
+      log: this.events.log,
+      down: (cause) => run === this.#run && this.#down(run, cause),
+      // What a retiring run finds is about a server that is on its way out.
+      report: (report) => run === this.#run && this.#take(report),
+    };
+    const run: Run = this.#run = new Run(connectPlanFor(this.spec), events, this.clock, this.start);
     this.#postExpected();
   }
 
+  #take(report: Parameters<RunEvents["report"]>[0]): void {
+    if (report.type === "updated") this.#subscribers.notify(parseJson(report.params) as JsonObject);
+    else if (report.type === "listed") {
+      const items = parseJson(report.text);
+      noteListing(this.spec.guardfile.endpoint, { [report.list]: items });
+      if (report.list === "resources") this.events.resources?.(items as Resource[]);
+    } else if (report.revision === this.#revision) {
+      this.events.checked(report.drift, report.live === undefined ? undefined : parseJson(report.live) as Listing);
+    }
+  }
+
   #down(run: Run, cause: string): void {
-    if (run !== this.#run) return;
-    const pause = Math.min(BACKOFF_MS.first * 2 ** this.#backoff.failures, BACKOFF_MS.longest);
-    this.#backoff = { failures: this.#backoff.failures + 1, until: this.clock.elapsed() + pause, cause };
+    this.#backOff(cause);
     this.events.log(`is down: ${cause}`);
     this.#end(run, run.stop(cause));
+    this.#planRevival();
+  }
+
+  #backOff(cause: string): void {
+    const pause = Math.min(BACKOFF_MS.first * 2 ** this.#backoff.failures, BACKOFF_MS.longest);
+    this.#backoff = { failures: this.#backoff.failures + 1, until: this.clock.elapsed() + pause, cause };
   }
 
   #end(run: Run, ended: Promise<void>): void {
@@ -199,13 +260,11 @@ export class Supervisor {
   }
 
   #postExpected(): void {
-    const { expected: { allowed, volatile, lock }, options: { recheckMs, timeoutMs } } = this.spec;
+    const { expected, options: { recheckMs, timeoutMs } } = this.spec;
     this.#run?.post({
       type: "expected",
       revision: this.#revision,
-      allowed,
-      volatile,
-      lock: lockText(lock),
+      expected: { ...expected, lock: lockText(expected.lock) },
       recheckMs,
       listTimeoutMs: timeoutMs,
     });

@@ -163,11 +163,11 @@ Deno.test("a worker that throws fails its own requests and ends its child, and n
   const script = world.write(
     "throw.ts",
     `import { Run } from ${JSON.stringify(import.meta.resolve("../../src/upstream/run.ts"))};
-    const expected = { type: "expected", revision: 0, allowed: [], volatile: [], recheckMs: 0, listTimeoutMs: 30000 };
-    const [bad, good] = JSON.parse(Deno.args[0]).map((plan) => new Run(plan, { checked() {}, log() {}, down() {} }));
-    const list = (run) => run.request({ type: "inspect" }, { timeoutMs: 30000 });
-    for (const run of [bad, good]) run.post({ ...expected, lock: Deno.args[1] }), await list(run);
-    bad.post({ ...expected, lock: "not a lock" });
+    const expected = { type: "expected", revision: 0, recheckMs: 0, listTimeoutMs: 30000 };
+    const [bad, good] = JSON.parse(Deno.args[0]).map((plan) => new Run(plan, { report() {}, log() {}, down() {} }));
+    const list = (run) => run.request({ type: "survey", wanted: ["work"] }, { timeoutMs: 30000 });
+    for (const run of [bad, good]) run.post({ ...expected, expected: { allowed: [], volatile: [], lock: Deno.args[1] } }), await list(run);
+    bad.post({ ...expected, expected: { lock: "not a lock" } });
     console.log(JSON.stringify([await list(bad), await list(good)]));
     await Promise.all([bad, good].map((run) => run.stop("done")));`,
   );

@@ -44,14 +44,13 @@ Deno.test("a timeout or a cancel says whether the call had left", async () => {
 });
 
 const ENDINGS = {
-  "an idle stop": ({ clock }) => clock.advance(500),
   "a restart": ({ supervisor }) => supervisor.restart(),
   "a crash": ({ workers }) => workers[0].say({ type: "down", cause: "it died", sent: [] }),
   "an edit": ({ supervisor }) => supervisor.update(specOf({ port: 2 })),
 };
 for (const [ending, apply] of Object.entries(ENDINGS)) {
   Deno.test(`after ${ending} the old instance ends before the next starts`, async () => {
-    const scripted = scriptedSupervisor({ idleMs: 500 });
+    const scripted = scriptedSupervisor();
     const { clock, workers, call, warm } = scripted;
     const old = await warm();
     await apply(scripted);

@@ -1,0 +1,58 @@
+import { delay } from "../src/base/async.ts";
+import { MAX_NESTING } from "../src/base/limits.ts";
+import { afterSending, UpstreamError } from "../src/connection/link.ts";
+import type { Relay, RequestOptions, Response } from "../src/connection/relay.ts";
+import type { Secrets } from "../src/guardfile/secrets.ts";
+import { inputWanted, isComplete, neutralResult } from "../src/wire/eras.ts";
+import { isObject, type JsonObject, nestsDeeperThan, without } from "../src/wire/json.ts";
+import { type Answer, success } from "../src/wire/jsonrpc.ts";
+import { answerAll, type Ask } from "./questions.ts";
+import { finishTask, taskIn } from "./tasks.ts";
+
+const MAX_ROUNDS = 100;
+/** For an upstream that asks for nothing but to be called back. */
+const CALL_BACK_MS = 250;
+
+export interface ExchangeOptions extends RequestOptions {
+  signal: AbortSignal;
+  ask: Ask;
+  /** Tells of a task's progress, whether or not the client asked for it. */
+  onTaskProgress(params: JsonObject): void;
+}
+
+/** Makes one request and sees it to its end: through the rounds of input that the upstream asks for, and its task. */
+export async function exchange(
+  relay: Relay,
+  method: string,
+  request: JsonObject,
+  options: ExchangeOptions,
+): Promise<Pick<Response, "result" | "error">> {
+  for (let round = 0, params = request; round < MAX_ROUNDS; round++) {
+    const response = await relay.request(method, params, round > 0 ? { ...options, gate: undefined } : options)
+      .catch((error) => Promise.reject(round > 0 ? afterSending(error) : error));
+    const { result, error } = response;
+    if (isObject(error) || !isObject(result)) return response;
+    const task = method === "tools/call" && taskIn(relay.era, result);
+    if (task) return await finishTask(relay, task, options).catch((error) => Promise.reject(afterSending(error)));
+    if (isComplete(relay.era, result)) return response;
+    const wanted = inputWanted(result);
+    if (!wanted) throw new UpstreamError("its answer has a resultType that weir does not know");
+    if (nestsDeeperThan(wanted, MAX_NESTING)) throw new UpstreamError("its question is nested too deeply");
+    const inputResponses = await answerAll(Object.entries(wanted.requests), options.ask);
+    if (!inputResponses) await delay(CALL_BACK_MS);
+    params = { ...request, inputResponses, requestState: wanted.requestState };
+  }
+  throw new UpstreamError(`it asked for input more than ${MAX_ROUNDS} times`);
+}
+
+/** A response without what belongs to the upstream's hop. Secrets are taken out of errors, and never out of a success. */
+export function answerFrom(
+  method: string,
+  { result, error }: Pick<Response, "result" | "error">,
+  secrets: Secrets,
+): Answer {
+  if (isObject(error)) return { error: JSON.stringify(secrets.redactJson(error)) };
+  if (!isObject(result)) throw new UpstreamError("its answer is not an MCP result");
+  const neutral = neutralResult(result.isError ? secrets.redactJson(result) : result);
+  return success(method === "resources/read" ? without(neutral, "ttlMs", "cacheScope") : neutral);
+}

@@ -1,0 +1,134 @@
+import { messageOf } from "../src/base/errors.ts";
+import type { Connection } from "../src/connection/connection.ts";
+import { detailsOf, UpstreamError } from "../src/connection/link.ts";
+import { allowedOf, type Expected } from "../src/contract/drift.ts";
+import type { Item, View } from "../src/contract/kinds.ts";
+import { lockedOf } from "../src/contract/lock.ts";
+import { isLockedView } from "../src/contract/view.ts";
+import { allowsUri, normaliseUri } from "../src/policy/uri.ts";
+import type { CallMessage } from "../src/upstream/mailbox.ts";
+import { type JsonObject, objectOrEmpty, parseJson } from "../src/wire/json.ts";
+import { type Answer, success } from "../src/wire/jsonrpc.ts";
+import { type ContractChecker, DriftError } from "./contract_checker.ts";
+import { answerFrom, exchange } from "./exchange.ts";
+import type { Outbox } from "./outbox.ts";
+import type { Questions } from "./questions.ts";
+import type { RootsGate } from "./roots_gate.ts";
+import type { RequestGate } from "./send_gate.ts";
+import type { Session } from "./session.ts";
+import { risingProgress, TASKS_EXTENSION } from "./tasks.ts";
+
+const CALL_EXTENSIONS = { [TASKS_EXTENSION]: {} };
+
+/** What a request must match: a contract before it is sent, or a view once it is answered. */
+interface Target {
+  item?: Item;
+  view?: View;
+}
+
+function resourceTarget(expected: Expected, uri: string): Target {
+  const named = allowedOf({ ...expected, views: true }, "view");
+  const name = named.find((each) => each === uri) ?? named.find((each) => normaliseUri(each) === normaliseUri(uri));
+  const view = name && lockedOf(expected.lock, "view").get(name);
+  if (view) return { view };
+  if (!name && allowsUri(expected.resources ?? [], uri)) return {};
+  throw new UpstreamError(name ? "the view is not locked" : "the resource is not allowed");
+}
+
+/** Throws for a resource that the guardfile does not allow. An item is judged by its contract. */
+function targetOf(expected: Expected, method: CallMessage["method"], params: JsonObject): Target {
+  if (method === "resources/read") return resourceTarget(expected, String(params.uri));
+  if (method !== "completion/complete") {
+    return { item: { type: method === "tools/call" ? "tool" : "prompt", name: String(params.name) } };
+  }
+  const { type, name, uri } = objectOrEmpty(params.ref);
+  if (type === "ref/prompt") return { item: { type: "prompt", name: String(name) } };
+  if (lockedOf(expected.lock, "template").has(String(uri))) return { item: { type: "template", name: String(uri) } };
+  if (allowsUri(expected.resources ?? [], String(uri))) return {};
+  throw new UpstreamError("the resource is not allowed");
+}
+
+/** Sends a client's request, if the guardfile allows it and its contract holds. */
+export class Forwarder {
+  constructor(
+    private readonly session: Session,
+    private readonly checker: ContractChecker,
+    private readonly roots: RootsGate,
+    private readonly questions: Questions,
+    private readonly outbox: Outbox,
+  ) {}
+
+  async forward(message: CallMessage, signal: AbortSignal, gate: RequestGate, isRetry = false): Promise<Answer> {
+    const { id, method, meta, wantsProgress } = message;
+    const params = parseJson(message.params) as JsonObject;
+    if (message.isHeld || isRetry) gate.hold();
+    const { connection, contract = {}, view } = await this.#admit(method, params, gate);
+    const { relay, capabilities } = connection;
+    if (method === "completion/complete" && !capabilities.completions && !predatesCompletions(connection)) {
+      return success({ completion: { values: [] } });
+    }
+    const needsTask = relay.era === "legacy" && objectOrEmpty(contract.execution).taskSupport === "required";
+    const progress = (params: JsonObject): void => this.outbox.progress(id, params);
+    const onTaskProgress = risingProgress(progress);
+    using taskEnd = needsTask ? new DisposableStack() : undefined;
+    try {
+      const response = await exchange(relay, method, needsTask ? { ...params, task: {} } : params, {
+        signal,
+        gate,
+        inputSchema: contract.inputSchema,
+        tag: id,
+        meta: meta === undefined ? meta : parseJson(meta) as JsonObject,
+        extensions: method === "tools/call" ? CALL_EXTENSIONS : undefined,
+        onProgress: !wantsProgress ? undefined : needsTask ? onTaskProgress : progress,
+        progressUntil: taskEnd,
+        onTaskProgress,
+        ask: (request) => this.questions.ask(request, id, signal),
+      });
+      if (view && !response.error && !isLockedView(view, response.result)) {
+        this.checker.changed("resources");
+        throw new DriftError("changed");
+      }
+      return answerFrom(method, response, this.outbox.secrets);
+    } catch (error) {
+      const { sessionLost, unseen } = detailsOf(error);
+      if (sessionLost) this.session.replace(connection);
+      if (sessionLost && unseen && !isRetry) return await this.forward(message, signal, gate, true);
+      throw error;
+    }
+  }
+
+  /** Waits for all that a request needs, and passes its gate. */
+  async #admit(
+    method: CallMessage["method"],
+    params: JsonObject,
+    gate: RequestGate,
+  ): Promise<{ connection: Connection; contract?: JsonObject; view?: View }> {
+    const { checker, session } = this;
+    const waitFor = (wait: Promise<unknown>): Promise<unknown> => (gate.hold(), wait);
+    for (;;) {
+      if (this.roots.pending) await waitFor(this.roots.pending);
+      const { expected } = checker;
+      const { item, view } = targetOf(expected, method, params);
+      const checking = item && checker.refresh(item);
+      if (checking) {
+        await waitFor(checking).catch((error) => {
+          throw new UpstreamError(`its contracts could not be checked: ${messageOf(error)}`);
+        });
+      }
+      if (!session.connection) await waitFor(session.opened);
+      const { connection } = session;
+      if (item) checker.contractOf(item);
+      await gate.pass();
+      // The lock or the connection may have been replaced during a wait.
+      if (expected === checker.expected && connection && connection === session.connection) {
+        return { connection, contract: item && checker.contractOf(item), view };
+      }
+      gate.hold();
+    }
+  }
+}
+
+/** The first version of the protocol has completion, but no capability for it. */
+function predatesCompletions({ client }: Connection): boolean {
+  return client.getNegotiatedProtocolVersion() === "2024-11-05";
+}

@@ -1,0 +1,110 @@
+import { formatDuration } from "../src/base/duration.ts";
+import { messageOf } from "../src/base/errors.ts";
+import { quote } from "../src/base/text.ts";
+import { UpstreamError } from "../src/connection/link.ts";
+import { listAll, listTools } from "../src/connection/lists.ts";
+import { maskDefinition } from "../src/connection/masking.ts";
+import { type Definitions, type Item, type Kind, nameOf, type Resource, type View } from "../src/contract/kinds.ts";
+import type { Listing } from "../src/contract/listing.ts";
+import { EMPTY_LOCK, type Lock, lockedOf } from "../src/contract/lock.ts";
+import { viewFrom } from "../src/contract/view.ts";
+import type { Connection } from "../src/connection/connection.ts";
+import type { Outbox } from "./outbox.ts";
+import type { Session } from "./session.ts";
+
+/** A server that ignores a request for more than its tools should not hold those up for long. */
+const OPTIONAL_LIST_MS = 10_000;
+
+/** Asks an upstream what it offers, and takes weir's secrets out of the answer. */
+export class Lister {
+  lock: Lock = EMPTY_LOCK;
+  timeoutMs = 0;
+  /** What was left out for holding a key, by masked name. */
+  #keptOut = new Map<string, Item>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly outbox: Outbox,
+    private readonly down: (cause: string) => void,
+  ) {}
+
+  get keptOut(): Item[] {
+    return [...this.#keptOut.values()];
+  }
+
+  async tools(): Promise<Listing> {
+    await this.session.opened;
+    const deadline = AbortSignal.timeout(this.timeoutMs);
+    try {
+      return await this.session.use(async (connection) => {
+        const tools = this.#masked("tool", await listTools(connection, deadline));
+        const { capabilities, client } = connection;
+        return { tools, capabilities, instructions: this.#maskedInstructions(client.getInstructions()) };
+      });
+    } catch (error) {
+      const cause = deadline.aborted
+        ? `it did not list its tools within ${formatDuration(this.timeoutMs)}, its timeout`
+        : messageOf(error);
+      // An upstream that cannot list is started afresh, unless it is only busy with a call.
+      if (!this.session.connection?.relay.busy) this.down(cause);
+      throw new UpstreamError(cause);
+    }
+  }
+
+  definitions<K extends "prompt" | "template">(type: K): Promise<Definitions[K][] | undefined> {
+    return this.#optional(
+      `list its ${type}s`,
+      async (connection, signal) => this.#masked(type, await listAll(type, connection, signal) as Definitions[K][]),
+    );
+  }
+
+  resources(): Promise<Resource[] | undefined> {
+    return this.#optional("list its resources", async (connection, signal) => {
+      const resources = await listAll("resource", connection, signal);
+      return resources.flatMap((resource) => maskDefinition(resource, this.outbox.secrets) ?? []);
+    });
+  }
+
+  views(uris: readonly string[]): Promise<View[] | undefined> {
+    return this.#optional("give its views", async ({ relay }, signal) => {
+      const views: View[] = [];
+      for (const uri of uris) {
+        const view = viewFrom(uri, (await relay.request("resources/read", { uri }, { signal })).result);
+        if (view) views.push(view);
+      }
+      return this.#masked("view", views);
+    });
+  }
+
+  async #optional<T>(
+    action: string,
+    work: (connection: Connection, signal: AbortSignal) => Promise<T>,
+  ): Promise<T | undefined> {
+    await this.session.opened;
+    const deadline = AbortSignal.timeout(Math.min(this.timeoutMs, OPTIONAL_LIST_MS));
+    try {
+      return await this.session.use((connection) => work(connection, deadline));
+    } catch (error) {
+      this.outbox.log(`did not ${action}: ${messageOf(error)}`);
+    }
+  }
+
+  #maskedInstructions(text: string | undefined): string | undefined {
+    return text && this.outbox.secrets.redact(text);
+  }
+
+  #masked<K extends Kind>(type: K, definitions: Definitions[K][]): Definitions[K][] {
+    const { secrets, log } = this.outbox;
+    if (!secrets.everything.occursIn(definitions)) return definitions;
+    return definitions.flatMap((definition) => {
+      const masked = maskDefinition(definition, secrets, lockedOf(this.lock, type).get(nameOf(type, definition)));
+      if (masked) return [masked];
+      const name = secrets.redact(nameOf(type, definition));
+      if (!this.#keptOut.has(type + name)) {
+        log(`left out the ${type} ${quote(name)}, since a key stands in its name or schema`);
+      }
+      this.#keptOut.set(type + name, { type, name });
+      return [];
+    });
+  }
+}

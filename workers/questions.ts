@@ -1,0 +1,52 @@
+// What an upstream may ask of a client.
+import { UpstreamError } from "../src/connection/link.ts";
+import type { ConnectPlan } from "../src/connection/plan.ts";
+import type { InputRequest } from "../src/wire/eras.ts";
+import { type JsonObject, objectOrEmpty } from "../src/wire/json.ts";
+import type { Outbox } from "./outbox.ts";
+import type { RootsGate } from "./roots_gate.ts";
+
+/** Rejects when the request has no answer that could stand for "none". */
+export type Ask = (request: InputRequest) => Promise<JsonObject>;
+
+/** The answers to a modern upstream's input requests by key, one after the other. Undefined if there are none. */
+export async function answerAll(requests: [string, unknown][], ask: Ask): Promise<JsonObject | undefined> {
+  const answers: [string, JsonObject][] = [];
+  for (const [key, request] of requests) {
+    const { method, params } = objectOrEmpty(request);
+    answers.push([key, await ask({ method: String(method), params: objectOrEmpty(params) })]);
+  }
+  return answers.length > 0 ? Object.fromEntries(answers) : undefined;
+}
+
+/** Puts an upstream's questions to a client, as far as its guardfile allows. */
+export class Questions {
+  constructor(private readonly plan: ConnectPlan, private readonly outbox: Outbox, private readonly roots: RootsGate) {}
+
+  /** `id` is the request that the question belongs to, where the transport tells. */
+  async ask(request: InputRequest, id: number | undefined, signal: AbortSignal): Promise<JsonObject> {
+    const { forwardRoots, forwardSampling, defaultRoots = [] } = this.plan;
+    const put = (): Promise<JsonObject | undefined> => this.outbox.ask(request, id, signal);
+    switch (request.method) {
+      case "elicitation/create":
+        // "decline" would say that a person saw the question and refused.
+        return await put() ?? { action: "cancel" };
+      case "roots/list": {
+        if (!forwardRoots) return { roots: [] };
+        const answer = put();
+        this.roots.asked(answer);
+        return await answer ?? { roots: defaultRoots.map((uri) => ({ uri })) };
+      }
+      case "sampling/createMessage": {
+        if (!forwardSampling) {
+          throw new UpstreamError("it asked for sampling, and its guardfile has no forward-sampling");
+        }
+        const answer = await put();
+        if (!answer) throw new UpstreamError("it asked for sampling, which the client did not provide");
+        return answer;
+      }
+      default:
+        throw new UpstreamError("it asked for an input that weir does not relay");
+    }
+  }
+}
