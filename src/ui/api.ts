@@ -1,7 +1,7 @@
 // What the page may ask, and do.
+import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { escapeUnseen } from "../base/text.ts";
-import type { Database } from "../store/sqlite/database.ts";
 import type { Store } from "../store/store.ts";
 import { catalogData } from "./catalog_data.ts";
 import { DriftReviews } from "./drift_reviews.ts";
@@ -12,11 +12,12 @@ import type { WatchedSetup } from "./watched_setup.ts";
 const AUDIT_PAGE_ROWS = 100;
 const MAX_AUDIT_PAGES = 20;
 
-async function pulse(files: WatchedSetup, store: Store): Promise<Pulse> {
+async function pulse(files: WatchedSetup, store: Store, drift: DriftReviews): Promise<Pulse> {
   const { version, setup, problems } = await files.current();
   const ofFiles = {
     files: version,
     problems,
+    reviews: drift.version,
     drifted: setup?.apps.reduce((sum, { drift }) => sum + drift.size, 0) ?? 0,
   };
   try {
@@ -39,21 +40,21 @@ async function auditRows(store: Store, query: Query<"GET api/audit">): Promise<A
   };
 }
 
-export function apiRoutes(files: WatchedSetup, store: Store, db: Database): Handlers {
-  const drift = new DriftReviews(files, db);
+export function apiRoutes(files: WatchedSetup, store: Store, clock: Clock): Handlers {
+  const drift = new DriftReviews(files, store, clock);
   const decide = async <State extends "approved" | "denied">(ref = "", state: State): Promise<{ state: State }> => {
     await store.decide(ref, { state, where: "weir ui" });
     return { state };
   };
   return {
-    "GET api/pulse": () => pulse(files, store),
+    "GET api/pulse": () => pulse(files, store, drift),
     "GET api/catalog": async ({ session, "policy-filter": filter }) => {
       return catalogData(await files.current(), session, filter === undefined ? undefined : filter === "true");
     },
     "GET api/approvals": async () => (await store.pendingApprovals()).map(shownApproval),
     "POST api/approve": ({ ref }) => decide(ref, "approved"),
     "POST api/deny": ({ ref }) => decide(ref, "denied"),
-    "GET api/drift": () => drift.overview(),
+    "GET api/drift": ({ reading = "" }) => drift.overview(reading.split(",")),
     "POST api/check": ({ app = "" }) => drift.check(app),
     "POST api/accept": ({ app = "", review = "", change }) => {
       return drift.accept(app, review, change === undefined ? undefined : Number(change));

@@ -3,6 +3,7 @@ import { stripTypeScriptTypes } from "node:module";
 import apiTs from "./page/api.ts" with { type: "text" };
 import approvalsTs from "./page/approvals.ts" with { type: "text" };
 import auditTs from "./page/audit.ts" with { type: "text" };
+import bannerTs from "./page/banner.ts" with { type: "text" };
 import baseCss from "./page/base.css" with { type: "text" };
 import cardsCss from "./page/cards.css" with { type: "text" };
 import catalogCss from "./page/catalog.css" with { type: "text" };
@@ -14,6 +15,7 @@ import indexHtml from "./page/index.html" with { type: "text" };
 import inspectorTs from "./page/inspector.ts" with { type: "text" };
 import lanesTs from "./page/lanes.ts" with { type: "text" };
 import mainTs from "./page/main.ts" with { type: "text" };
+import reviewTs from "./page/review.ts" with { type: "text" };
 import statusesTs from "./page/statuses.ts" with { type: "text" };
 import wordDiffTs from "./page/word_diff.ts" with { type: "text" };
 
@@ -38,12 +40,14 @@ export const ASSETS: ReadonlyMap<string, Asset> = new Map([
     "api.ts": apiTs,
     "approvals.ts": approvalsTs,
     "audit.ts": auditTs,
+    "banner.ts": bannerTs,
     "catalog.ts": catalogTs,
     "dom.ts": domTs,
     "drift.ts": driftTs,
     "inspector.ts": inspectorTs,
     "lanes.ts": lanesTs,
     "main.ts": mainTs,
+    "review.ts": reviewTs,
     "statuses.ts": statusesTs,
     "word_diff.ts": wordDiffTs,
   }),

@@ -1,13 +1,18 @@
 // What the Catalog tab draws. Every verdict in it is the gateway's own.
+import { resolve } from "node:path";
+import { shellWord } from "../base/shell.ts";
 import { compareText } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry } from "../catalog/entry.ts";
-import { justificationField } from "../catalog/names.ts";
+import { justificationField, qualify } from "../catalog/names.ts";
 import { statusOf } from "../catalog/report.ts";
 import type { Tier1 } from "../catalog/tier1.ts";
 import type { View } from "../catalog/view.ts";
+import { defaultGatewayFile } from "../config/location.ts";
+import type { AppFiles } from "../config/setup.ts";
 import { offeredWhenLocked } from "../contract/lock.ts";
-import type { AppLanes, CatalogData, Lane, SharedTier } from "./routes.ts";
+import { indexRules } from "../policy/match.ts";
+import type { AppLanes, CatalogData, Lane, LeftOut, SharedTier } from "./routes.ts";
 import type { Snapshot } from "./watched_setup.ts";
 
 /** A tool's status is compared across this many sessions of one Tier 1 at most. */
@@ -28,30 +33,54 @@ function describeTier(tier1: Tier1, sessions: Session[]): SharedTier {
   };
 }
 
-function appLanes({ inventory, setup }: Catalog, view: View, peers: Session[]): AppLanes[] {
+/** The tools that the upstream had at the last lock, and that the guardfile does not name. */
+function leftOutOf({ config: { name: app }, guardfile, lock }: AppFiles, gatewayFile: string): LeftOut[] {
+  const named = new Set([...guardfile?.can ?? [], ...guardfile?.withhold.keys() ?? []]);
+  const flags = resolve(gatewayFile) === resolve(defaultGatewayFile()) ? [] : ["--config", resolve(gatewayFile)];
+  return [...offeredWhenLocked(lock).difference(named)].sort().map((tool) => {
+    const words = ["weir", "allow", ...flags, app, ...tool.startsWith("-") ? ["--"] : [], tool];
+    return { fullName: qualify(app, tool), tool, command: words.map(shellWord).join(" ") };
+  });
+}
+
+function appLanes({ inventory, setup }: Catalog, onDisk: AppFiles[], view: View, peers: Session[]): AppLanes[] {
+  const rulesOf = indexRules(setup.config.rules);
   const { nativeApp } = view.options;
   const listed = new Set(view.list().map(({ name }) => name));
   const laneOf = (entry: Entry): Lane => {
-    const { name, tool, hint, contract, fault } = entry;
+    const { name, fullName, app, tool, hint, contract, fault } = entry;
     return {
       name,
+      fullName,
       tool,
       hint,
       description: typeof contract?.description === "string" ? contract.description : undefined,
       withheld: entry.source === "withheld",
       reach: listed.has(name) ? 3 : view.tier1.bound.has(name) && !fault ? 2 : 1,
       addedArgument: view.overlay.swaps.has(name) ? justificationField(nativeApp) : undefined,
+      rules: rulesOf(entry).map(({ name, where }) => ({ name, where })),
+      binding: view.tier1.bound.has(name) ? undefined : `bind ${JSON.stringify(app)} ${JSON.stringify(tool)}`,
       peers: peers.map((peer) => statusOf(peer.view, entry).status),
       ...statusOf(view, entry),
     };
   };
   const byApp = Map.groupBy(inventory, ({ app }) => app);
-  const apps = setup.apps.map(({ config: { name }, guardfile, lock, fault }): AppLanes => {
-    const entries = byApp.get(name) ?? [];
-    const unexposed = offeredWhenLocked(lock).difference(new Set(guardfile?.can)).size;
-    return { name, native: false, fault, unexposed, lanes: entries.map(laneOf) };
+  const apps = setup.apps.map((files, index): AppLanes => {
+    const { name, enabled } = files.config;
+    const leftOut = leftOutOf(files, setup.config.path);
+    const lanes = (byApp.get(name) ?? []).map(laneOf);
+    return {
+      name,
+      native: false,
+      fault: onDisk[index].fault,
+      paused: !enabled,
+      unexposed: leftOut.length,
+      leftOut,
+      lanes,
+    };
   });
-  const native = { name: nativeApp, native: true, unexposed: 0, lanes: (byApp.get(null) ?? []).map(laneOf) };
+  const lanes = (byApp.get(null) ?? []).map(laneOf);
+  const native = { name: nativeApp, native: true, paused: false, unexposed: 0, leftOut: [], lanes };
   return [...apps.sort((a, b) => compareText(a.name, b.name)), native];
 }
 
@@ -73,6 +102,6 @@ export function catalogData(snapshot: Snapshot, sessionId?: string, preview?: bo
     tiers: [...tiers].map(([tier1, sharing]) => describeTier(tier1, sharing)),
     session: { id, name },
     peers: peers.map(({ name }) => name),
-    apps: appLanes(catalog, view, peers),
+    apps: appLanes(catalog, snapshot.setup!.apps, view, peers),
   };
 }

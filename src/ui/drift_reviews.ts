@@ -1,14 +1,17 @@
 // Keeps each review that the page shows, so that accepting locks what was read and not what the server says later.
-import { WeirError } from "../base/errors.ts";
+import type { Clock } from "../base/clock.ts";
+import { messageOf, WeirError } from "../base/errors.ts";
 import { randomHex } from "../base/hash.ts";
 import { quote, visible } from "../base/text.ts";
 import type { AppFiles } from "../config/setup.ts";
-import { causeOf, type ToolChange } from "../contract/diff.ts";
-import { lockText, unlocked } from "../contract/lock.ts";
-import { acceptChanges, type Review, reviewApp } from "../gateway/review.ts";
-import type { Database } from "../store/sqlite/database.ts";
-import type { AppDrift, ShownChange, ShownReview } from "./routes.ts";
-import { valueText } from "./values.ts";
+import { unlockedItems } from "../contract/drift.ts";
+import { itemOf, keyOf, labelOf } from "../contract/kinds.ts";
+import { lockText } from "../contract/lock.ts";
+import { acceptChanges, isAcceptable, type Review, reviewApp } from "../gateway/review.ts";
+import { expectedOf } from "../guardfile/expected.ts";
+import type { Store } from "../store/store.ts";
+import { sectionsLeft, sectionsOf, shownChange } from "./drift_sections.ts";
+import type { AppDrift, ReviewSection, ShownReview } from "./routes.ts";
 import type { WatchedSetup } from "./watched_setup.ts";
 
 /** Of one app, since the page may be open in several windows. */
@@ -17,79 +20,124 @@ const KEPT_REVIEWS = 8;
 interface Kept {
   id: string;
   basis: string;
+  checkedAt: number;
+  /** What is left to accept. */
   review: Review;
+  /** What the check found, in the order shown, with what has been accepted since. */
+  sections: ReviewSection[];
+  /** All was accepted, which shows no more than that the lock fits an earlier listing. */
+  finished: boolean;
 }
 
 /** All that a review's meaning depends on, apart from the server. */
-function basisOf({ guardfile, lock }: AppFiles): string {
-  const { path, endpoint, can, volatile } = guardfile ?? {};
-  return JSON.stringify([path, endpoint, can, volatile, lockText(lock)]);
+function basisOf(files: AppFiles): string {
+  if (files.state === "broken") return files.fault;
+  const { guardfile, lock } = files;
+  return JSON.stringify([guardfile.path, guardfile.endpoint, { ...expectedOf(guardfile, lock), lock: lockText(lock) }]);
 }
 
-function isAcceptable({ kind }: ToolChange): boolean {
-  return kind !== "duplicated";
-}
-
-function shownChange(change: ToolChange): ShownChange {
-  const { tool, kind, fields } = change;
-  return {
-    tool: visible(tool),
-    kind,
-    cause: causeOf(change),
-    acceptable: isAcceptable(change),
-    fields: fields.map(({ path, locked, live }) => ({ path, locked: valueText(locked), live: valueText(live) })),
-  };
+/** The drift on record that `review` does not show. */
+function notedBeyond(files: AppFiles, review?: Review): string[] {
+  const shown = new Set(review?.changes.map(({ type, name }) => keyOf(type, name)));
+  const items = [...files.drift.keys()].filter((key) => !shown.has(key)).map(itemOf);
+  return items.filter(({ type }) => !review?.unchecked.includes(type)).map((item) => visible(labelOf(item)));
 }
 
 export class DriftReviews {
-  #byApp = new Map<string, Kept[]>();
+  /** Differs after each check and each attempt to accept. */
+  version = 0;
+  #kept = new Map<string, Kept[]>();
+  /** A failure lasts until the next attempt, or until the app's files change. */
+  #failures = new Map<string, NonNullable<AppDrift["failure"]> & { basis: string }>();
 
-  constructor(private readonly files: WatchedSetup, private readonly db: Database) {}
+  constructor(private readonly files: WatchedSetup, private readonly store: Store, private readonly clock: Clock) {}
 
-  /** Starts no upstream. */
-  async overview(): Promise<AppDrift[]> {
-    return (await this.#apps()).map((files) => ({
-      name: files.config.name,
-      fault: files.fault,
-      drifted: [...files.drift.keys()],
-      unlocked: unlocked(files.lock, files.guardfile?.can ?? []).length,
-      reviews: this.#standing(files).map(({ id }) => id),
-    }));
+  /** Starts no upstream. A review in `reading` is given in place of a newer one for as long as it can be accepted. */
+  async overview(reading: string[]): Promise<AppDrift[]> {
+    return (await this.#apps()).map((files): AppDrift => {
+      const { name } = files.config;
+      const acceptable = this.#acceptable(files);
+      const current = acceptable.find(({ id }) => reading.includes(id)) ?? acceptable.at(-1);
+      const newest = this.#kept.get(name)?.at(-1);
+      const kept = current ?? (newest?.review.changes.length ? newest : undefined);
+      const noted = notedBeyond(files, current?.review);
+      const failed = this.#failures.get(name);
+      const failure = failed?.basis === basisOf(files) ? { ...failed, basis: undefined } : undefined;
+      const isBeingRead = Boolean(current?.review.changes.length);
+      return {
+        name,
+        fault: files.fault,
+        drifted: notedBeyond(files),
+        unlocked: files.state === "loaded" ? unlockedItems(expectedOf(files.guardfile, files.lock)).length : 0,
+        reviews: acceptable.map(({ id }) => id),
+        review: kept && {
+          id: kept.id,
+          checkedAt: kept.checkedAt,
+          outdated: kept !== current,
+          sections: kept.sections,
+          newTools: kept.review.newTools.map(visible),
+          unchecked: kept.review.unchecked,
+        },
+        noted,
+        failure,
+        needsCheck: !files.fault && !failure && !isBeingRead &&
+          (noted.length > 0 || kept !== current || Boolean(kept?.finished)),
+      };
+    });
   }
 
-  async check(app: string): Promise<ShownReview> {
-    return this.#keep(await reviewApp(await this.#find(app)));
+  check(app: string): Promise<ShownReview> {
+    return this.#attempt(app, "check", async (files) => {
+      const last = this.#acceptable(files).at(-1);
+      const review = await reviewApp(files);
+      // What was just accepted keeps its place, so that nothing slides under the pointer.
+      const sections = [...last?.finished ? last.sections : [], ...sectionsOf(review.changes)];
+      return { review, sections, checkedAt: this.clock.now(), finished: false };
+    });
   }
 
   /** Locks the change at `index` of a review, or all that can be locked, and gives what is left to review. */
-  async accept(app: string, id: string, index?: number): Promise<ShownReview> {
-    const kept = this.#standing(await this.#find(app)).find((each) => each.id === id);
-    if (!kept) throw new WeirError("nothing was changed: the files have changed since this review; check again");
-    const changes = kept.review.changes.filter((change, at) => (index ?? at) === at && isAcceptable(change));
-    if (changes.length === 0) throw new WeirError("nothing was changed: there is no such change to accept");
-    this.#byApp.delete(app);
-    return this.#keep(await acceptChanges(this.db, kept.review, changes));
+  accept(app: string, id: string, index?: number): Promise<ShownReview> {
+    return this.#attempt(app, "accept", async (files) => {
+      const kept = this.#acceptable(files).find((each) => each.id === id);
+      if (!kept) throw new WeirError("nothing was changed: the files have changed since this review; check again");
+      const changes = kept.review.changes.filter((change, at) => (index ?? at) === at && isAcceptable(change));
+      if (changes.length === 0) throw new WeirError("nothing was changed: there is no such change to accept");
+      const review = await acceptChanges(this.store, kept.review, changes);
+      const sections = sectionsLeft(kept.sections, kept.review.changes, changes, review.changes);
+      return { review, sections, checkedAt: kept.checkedAt, finished: review.changes.length === 0 };
+    });
+  }
+
+  async #attempt(
+    app: string,
+    action: "check" | "accept",
+    work: (files: AppFiles) => Promise<Omit<Kept, "id" | "basis">>,
+  ): Promise<ShownReview> {
+    const files = (await this.#apps()).find(({ config }) => config.name === app);
+    if (!files) throw new WeirError(`the gateway file has no app ${quote(app)}`);
+    try {
+      const done = await work(files);
+      const { changes, newTools, files: after } = done.review;
+      const id = randomHex(8);
+      this.#kept.set(app, [...this.#kept.get(app) ?? [], { ...done, id, basis: basisOf(after) }].slice(-KEPT_REVIEWS));
+      this.#failures.delete(app);
+      return { id, changes: changes.map(shownChange), newTools: newTools.map(visible) };
+    } catch (error) {
+      this.#failures.set(app, { action, at: this.clock.now(), message: messageOf(error), basis: basisOf(files) });
+      throw new WeirError(messageOf(error), { cause: error });
+    } finally {
+      this.version++;
+    }
   }
 
   async #apps(): Promise<AppFiles[]> {
     return (await this.files.current()).setup?.apps ?? [];
   }
 
-  async #find(app: string): Promise<AppFiles> {
-    const files = (await this.#apps()).find(({ config }) => config.name === app);
-    if (!files) throw new WeirError(`the gateway file has no app ${quote(app)}`);
-    return files;
-  }
-
-  #standing(files: AppFiles): Kept[] {
-    return this.#byApp.get(files.config.name)?.filter(({ basis }) => basis === basisOf(files)) ?? [];
-  }
-
-  #keep(review: Review): ShownReview {
-    const id = randomHex(8);
-    const { files } = review;
-    const kept = [...this.#standing(files), { id, basis: basisOf(files), review }];
-    this.#byApp.set(files.config.name, kept.slice(-KEPT_REVIEWS));
-    return { id, changes: review.changes.map(shownChange), newTools: review.newTools.map(visible) };
+  #acceptable(files: AppFiles): Kept[] {
+    const kept = this.#kept.get(files.config.name) ?? [];
+    const current = kept.length > 0 && basisOf(files);
+    return kept.filter(({ basis }) => basis === current);
   }
 }

@@ -8,7 +8,7 @@ export interface Api {
   "GET api/approvals": Route<never, ShownApproval[]>;
   "POST api/approve": Route<"ref", { state: "approved" }>;
   "POST api/deny": Route<"ref", { state: "denied" }>;
-  "GET api/drift": Route<never, AppDrift[]>;
+  "GET api/drift": Route<"reading", AppDrift[]>;
   "POST api/check": Route<"app", ShownReview>;
   "POST api/accept": Route<"app" | "review" | "change", ShownReview>;
   "GET api/audit": Route<"event" | "decision" | "user" | "tool" | "pages", AuditPage>;
@@ -32,6 +32,7 @@ export interface Pulse {
   drifted: number;
   pending: string[];
   lastRow?: number;
+  reviews: number;
 }
 
 /** As `weir catalog` gives it. */
@@ -47,6 +48,8 @@ export type ShownStatus =
 
 export interface Lane {
   name: string;
+  /** As rules see it, where `name` had to be shortened. */
+  fullName: string;
   tool: string;
   status: ShownStatus;
   reason: string;
@@ -58,16 +61,30 @@ export interface Lane {
   reach: number;
   /** The argument that a gate adds to its schema. */
   addedArgument?: string;
+  /** The rules that name it, whomever they apply to. */
+  rules: { name: string; where: string }[];
+  /** The line that would bind it, if no role of the session does. */
+  binding?: string;
   /** Its status for each of the peers. */
   peers: ShownStatus[];
+}
+
+export interface LeftOut {
+  fullName: string;
+  tool: string;
+  /** The command that allows it. */
+  command: string;
 }
 
 export interface AppLanes {
   name: string;
   native: boolean;
+  /** Why its files do not load now. Its lanes are then the last that did. */
   fault?: string;
+  paused: boolean;
   /** How many more tools the upstream had at the last lock, which the guardfile leaves out. */
   unexposed: number;
+  leftOut: LeftOut[];
   lanes: Lane[];
 }
 
@@ -111,7 +128,9 @@ export interface ShownField {
 }
 
 export interface ShownChange {
+  /** A tool's name, or another item's kind and name. */
   tool: string;
+  type: string;
   kind: string;
   cause: string;
   acceptable: boolean;
@@ -124,15 +143,41 @@ export interface ShownReview {
   newTools: string[];
 }
 
+/** Its fields are those that are not shared. */
+export interface ChangeSection extends ShownChange {
+  section: "change";
+  concerns: string[];
+  sharedPaths: string[];
+  /** Its place among the changes that are left. Undefined once it is accepted. */
+  index?: number;
+}
+
+export type ReviewSection = ChangeSection | { section: "shared"; field: ShownField; names: string[]; concern?: string };
+
 export interface AppDrift {
   name: string;
   fault?: string;
-  /** The tools that the last check by any weir process found drifted. */
+  /** What the last check by any weir process found drifted. */
   drifted: string[];
-  /** How many allowed tools have no lock entry yet. */
+  /** How many allowed items have no lock entry yet. */
   unlocked: number;
   /** The ids of its reviews that can still be accepted. */
   reviews: string[];
+  review?: {
+    id: string;
+    checkedAt: number;
+    /** The files have changed since, so it cannot be accepted. */
+    outdated: boolean;
+    sections: ReviewSection[];
+    newTools: string[];
+    /** The kinds that the server failed to list. */
+    unchecked: readonly string[];
+  };
+  /** What is drifted, and not in the review. */
+  noted: string[];
+  failure?: { action: "check" | "accept"; at: number; message: string };
+  /** Only a new check can tell what there is to review. */
+  needsCheck: boolean;
 }
 
 export interface ShownRow {

@@ -1,29 +1,46 @@
 import { messageOf } from "../base/errors.ts";
 import { statIfPresent } from "../base/files.ts";
 import { Catalog } from "../catalog/catalog.ts";
-import { loadSetup, type Setup } from "../config/setup.ts";
+import { loadConfig } from "../config/parse.ts";
+import { unmatchedRules } from "../config/rule_reach.ts";
+import { type AppFiles, loadApp, type Setup } from "../config/setup.ts";
 import { driftNotePath } from "../contract/drift_note.ts";
 import { lockPaths } from "../contract/lock_file.ts";
+
+const KEPT = "Running gateways keep the last state that loaded, and so does this page.";
+
+function keptGuardfile(app: string): string {
+  return `Running gateways keep the last good files of ${app}, so its tools still run there. One that starts now goes without them.`;
+}
 
 /** One state of the user's files. */
 export class Snapshot {
   #catalogs = new Map<boolean, Catalog>();
+  #problems: string[] | undefined;
 
   constructor(
     /** Differs after any edit. */
     readonly version: number,
     /** The last one that loaded, if any has. */
     readonly setup: Setup | undefined,
+    /** As a running gateway has them: an app that has stopped loading is as it was before. */
+    readonly servedApps: AppFiles[],
     /** What does not load now. */
-    readonly problems: string[],
+    private readonly faults: string[],
   ) {}
+
+  get problems(): string[] {
+    if (!this.setup) return this.faults;
+    const { setup, inventory } = this.catalog(this.setup.config.catalog.policyFilter);
+    return this.#problems ??= [...this.faults, ...unmatchedRules(setup, inventory).map(({ message }) => message)];
+  }
 
   /** The catalog that a gateway would build if the file set `policy-filter` so. Needs a setup. */
   catalog(policyFilter: boolean): Catalog {
-    const { config, apps } = this.setup!;
+    const { config } = this.setup!;
     return this.#catalogs.getOrInsertComputed(
       policyFilter,
-      () => new Catalog({ apps, config: { ...config, catalog: { ...config.catalog, policyFilter } } }),
+      () => new Catalog({ apps: this.servedApps, config: { ...config, catalog: { ...config.catalog, policyFilter } } }),
     );
   }
 }
@@ -32,6 +49,9 @@ export class Snapshot {
 export class WatchedSetup {
   #stamp = "";
   #setup: Setup | undefined;
+  #served: AppFiles[] = [];
+  /** The gateway file and what it includes, whether or not that loads. */
+  #gatewayFiles: string[] = [];
   #version = 0;
   #snapshot!: Promise<Snapshot>;
 
@@ -50,16 +70,29 @@ export class WatchedSetup {
 
   #paths(): string[] {
     const guardfiles = this.#setup?.apps.map(({ config }) => config.guardfile) ?? [];
-    return [this.path, ...guardfiles.flatMap((path) => [path, ...Object.values(lockPaths(path)), driftNotePath(path)])];
+    return [
+      this.path,
+      ...this.#gatewayFiles,
+      ...guardfiles.flatMap((path) => [path, ...Object.values(lockPaths(path)), driftNotePath(path)]),
+    ];
   }
 
   async #load(version: number): Promise<Snapshot> {
+    const read: string[] = [];
     try {
-      const setup = this.#setup = await loadSetup(this.path);
-      return new Snapshot(version, setup, setup.apps.flatMap(({ fault }) => fault ?? []));
+      const config = await loadConfig(this.path, (path) => read.push(path));
+      const apps = [...config.apps.values()].map(loadApp);
+      this.#setup = { config, apps };
+      this.#served = apps.map((app) => {
+        const before = this.#served.find(({ config }) => config.guardfile === app.config.guardfile);
+        return app.state === "broken" && before?.state === "loaded" ? { ...before, config: app.config } : app;
+      });
+      const faults = apps.flatMap(({ fault, config }) => fault ? `${fault}\n${keptGuardfile(config.name)}` : []);
+      return new Snapshot(version, this.#setup, this.#served, faults);
     } catch (error) {
-      const kept = this.#setup ? "\nThe page shows the last state that loaded." : "";
-      return new Snapshot(version, this.#setup, [messageOf(error) + kept]);
+      return new Snapshot(version, this.#setup, this.#served, [messageOf(error) + (this.#setup ? `\n${KEPT}` : "")]);
+    } finally {
+      this.#gatewayFiles = read;
     }
   }
 }

@@ -1,8 +1,8 @@
 import { openBrowser } from "../../base/browser.ts";
+import { SYSTEM_CLOCK } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { interrupted } from "../../base/shutdown.ts";
 import { quote } from "../../base/text.ts";
-import { Database } from "../../store/sqlite/database.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { apiRoutes } from "../../ui/api.ts";
 import { servePage } from "../../ui/server.ts";
@@ -27,10 +27,9 @@ export const command = defineCommand({
     }
     const files = new WatchedSetup(configPath(flags.config));
     for (const problem of (await files.current()).problems) tell(`weir: ${problem}`);
-    using db = new Database();
     await using store = new SqliteStore();
 
-    using page = servePage(Number(port), apiRoutes(files, store, db));
+    using page = servePage(Number(port), apiRoutes(files, store, SYSTEM_CLOCK));
     const ended = interrupted();
     print(page.url);
     tell(`weir: listening on loopback. Whoever has this address can approve calls. Ctrl-C ends the page.`);

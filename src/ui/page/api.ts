@@ -2,6 +2,7 @@
 import type { Answer, Api, Query } from "../routes.ts";
 
 const GONE = "weir ui is not running at this address. Start it again, and open the address that it prints.";
+const RESTARTED = "weir ui was restarted, and has a new address. Open the one that it printed.";
 
 export type Asked<R extends keyof Api> = Query<R, string | number | boolean>;
 
@@ -11,21 +12,27 @@ export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promi
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
   // Under the page's no-referrer policy, a browser may send a POST's Origin as "null".
   const response = await fetch(`${path}?${search}`, { method, referrerPolicy: "strict-origin" }).catch(() => undefined);
-  if (!response || response.status === 401) throw new Error(GONE);
+  if (!response) throw new Error(GONE);
+  if (response.status === 401) throw new Error(RESTARTED);
   if (!response.ok) throw new Error((await response.text()).replace(/^weir: /, "").trim());
   return response.json();
 }
 
-/** Gives a function that asks `route` and draws the answer, unless a later question has overtaken it. */
+/**
+ * Gives a function that asks `route` and draws the answer, unless the answer to a later question is already drawn. Its
+ * `settled` runs before that, whether or not there is an answer.
+ */
 export function loader<R extends keyof Api>(
   route: R,
-  draw: (answer: Answer<R>, askedAt: number) => void,
-): (query: Asked<R>) => Promise<void> {
-  let latest = 0;
-  return async (query) => {
-    const [own, askedAt] = [++latest, performance.now()];
-    const answer = await ask(route, query);
-    if (own === latest) draw(answer, askedAt);
+  draw: (answer: Answer<R>) => void,
+): (query: Asked<R>, settled?: () => void) => Promise<void> {
+  let [asked, drawn] = [0, 0];
+  return async (query, settled) => {
+    const own = ++asked;
+    const answer = await ask(route, query).finally(settled);
+    if (own < drawn) return;
+    drawn = own;
+    draw(answer);
   };
 }
 

@@ -5,7 +5,7 @@ import { byId, type Child, el, fill, plural } from "./dom.ts";
 import { drawLanes } from "./lanes.ts";
 
 /** What the user has chosen. Until then the files decide. */
-const choice: Asked<"GET api/catalog"> = {};
+const choice: Asked<"GET api/catalog"> = { session: sessionStorage.getItem("session") ?? undefined };
 const search = byId<HTMLInputElement>("tool-search");
 const policyFilter = byId<HTMLInputElement>("policy-filter");
 let data: CatalogData;
@@ -95,6 +95,7 @@ export function stamp(pulse: Pulse): unknown {
 
 byId("tiers").addEventListener("change", ({ target }) => {
   choice.session = (target as HTMLInputElement).value;
+  sessionStorage.setItem("session", choice.session);
   load();
 });
 policyFilter.addEventListener("change", () => {
@@ -102,7 +103,11 @@ policyFilter.addEventListener("change", () => {
   choice["policy-filter"] = checked === data.policyFilter.inFile ? undefined : checked;
   load();
 });
-search.addEventListener("input", () => drawLanes(data, search.value));
+search.value = sessionStorage.getItem("search") ?? "";
+search.addEventListener("input", () => {
+  sessionStorage.setItem("search", search.value);
+  drawLanes(data, search.value);
+});
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || byId("catalog").hidden || event.target === search) return;
   event.preventDefault();

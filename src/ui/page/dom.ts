@@ -37,12 +37,50 @@ export function fill(element: Element, ...children: Child[]): void {
   element.replaceChildren(fragment);
 }
 
+const keys = new WeakMap<Element, string>();
+
+/**
+ * Makes `parts` the children of `parent`. One whose state is as before is neither drawn again nor moved, so it keeps
+ * its focus, its selection and its place on the screen.
+ */
+export function keepDrawn(parent: Element, parts: (readonly [state: unknown, render: () => HTMLElement])[]): void {
+  const old = [...parent.children];
+  const focusedAt = old.findIndex((child) => child.contains(document.activeElement));
+  const byKey = new Map(old.map((child) => [keys.get(child), child]));
+  const children = parts.map(([state, render]) => {
+    const key = JSON.stringify(state);
+    const child = byKey.get(key) ?? render();
+    keys.set(child, key);
+    return child;
+  });
+  for (const child of new Set(old).difference(new Set(children))) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+  const heir = children[focusedAt];
+  if (!(heir instanceof HTMLElement) || old[focusedAt].isConnected) return;
+  heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
+}
+
+export interface ButtonState {
+  disabled?: boolean;
+  /** Its request is under way. */
+  busy?: boolean;
+  /** For a screen reader, where the label is not enough. */
+  name?: string;
+}
+
 export function button(
   selector: "button" | `button.${string}`,
   label: string,
   onClick: () => unknown,
+  { disabled = false, busy = false, name }: ButtonState = {},
 ): HTMLButtonElement {
   const element = el(selector, { type: "button" }, label);
+  Object.assign(element, { disabled: disabled || busy, ariaBusy: busy ? "true" : null, ariaLabel: name });
   // The second half of a double click may land on a button that has only just moved there.
   element.addEventListener("click", ({ detail }) => detail <= 1 && onClick());
   return element;

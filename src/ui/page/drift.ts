@@ -1,145 +1,142 @@
 // The Drift tab: a card for each app, with the review that accepting would lock.
-import type { AppDrift, Pulse, ShownChange, ShownField, ShownReview } from "../routes.ts";
+import type { AppDrift, Pulse } from "../routes.ts";
 import { ask, loader, messageOf } from "./api.ts";
-import { button, byId, type Child, el, fill, marked, plural, sentence, time } from "./dom.ts";
-import { diffWords, type Run } from "./word_diff.ts";
+import { button, byId, type Child, el, keepDrawn, marked, plural, sentence, time } from "./dom.ts";
+import { countOf, isWaiting, sectionElement } from "./review.ts";
 
-interface App extends Omit<AppDrift, "reviews"> {
-  card: HTMLElement;
-  review?: ShownReview;
-  busy?: string;
-  note?: string;
-  failure?: string;
-  checkedAt: number;
-  workedAt: number;
-}
+const FAILED = { check: "The check failed at ", accept: "Accepting failed at " };
 
-const apps = new Map<string, App>();
+let apps: AppDrift[] = [];
+/** In the order in which they first showed, so that none moves. */
+const cards = new Map<string, HTMLElement>();
+/** By app: the review that is on the screen, and the button whose request is under way. */
+const reading = new Map<string, string>();
+const pressed = new Map<string, "check" | "all" | number>();
+/** By app: why a request got no answer. The server's own state replaces it. */
+const unanswered = new Map<string, string>();
 
-function side(tag: "del" | "ins", label: string, runs: Run[]): Child {
-  const words = runs.map(({ text, changed }) => changed ? el(tag, {}, marked(text)) : marked(text));
-  const value = runs.length > 0 ? el("pre", {}, words) : el("i.soft", {}, "no such field");
-  return el(`div.side.${label}`, {}, el("span", {}, label), value);
-}
-
-function fieldDiff({ path, locked = "", live = "" }: ShownField, kind: string): Child {
-  const [before, after] = diffWords(locked, live);
-  // Of a tool that was never locked, every field is new.
-  const lockedSide = (locked || kind === "changed") && side("del", "locked", before);
-  return el("div.field", {}, el("code", {}, marked(path)), lockedSide, side("ins", "live", after));
-}
-
-function changeSection(app: App, { tool, kind, cause, acceptable, fields }: ShownChange, index: number): Child {
-  const action = acceptable
-    ? button("button", "Accept", () => accept(app, index))
-    : el("span.soft", {}, "The server has to settle on one.");
-  if (acceptable) action.ariaLabel = `Accept ${tool}`;
-  const tag = el(kind === "unlocked" ? "span.tag.plain" : "span.tag.stop", {}, kind);
-  return el(
-    "section.change",
-    {},
-    el("header", {}, el("h4", {}, marked(tool)), tag, el("span.soft.grow", {}, sentence(cause)), action),
-    fields.map((field) => fieldDiff(field, kind)),
-  );
-}
-
-function summary({ busy, fault, drifted, unlocked, review, checkedAt }: App): Child {
-  if (busy) return el("span.soft", {}, busy);
-  if (fault) return el("span.tag.plain", {}, "unavailable");
-  if (!review && drifted.length === 0) {
-    return el("span.soft", {}, unlocked > 0 ? `${plural(unlocked, "tool")} not locked yet` : "No drift on record");
-  }
-  const count = review ? review.changes.length : drifted.length;
-  const tag = count > 0
-    ? el("span.tag.stop", {}, `${plural(count, "tool")} to review`)
-    : el("span.tag.go", {}, "no drift");
-  return [tag, review && el("span.soft", {}, "checked ", time(checkedAt))];
-}
-
-function drawApp(app: App): void {
-  const { card, name, review, busy, fault, failure, note } = app;
-  const hadFocus = card.contains(document.activeElement);
-  const acceptable = review?.changes.filter((change) => change.acceptable).length ?? 0;
-  const checker = button("button", review ? "Check again" : "Check", () => check(app));
-  fill(
-    card,
-    el("header", {}, el("h2", {}, name), el("div.summary.grow", { role: "status" }, summary(app)), !fault && checker),
-    (fault ?? failure) && el("p.failure", { role: "alert" }, sentence((fault ?? failure)!)),
-    note && el("p.note", { role: "status" }, note),
-    review?.changes.map((change, index) => changeSection(app, change, index)),
-    review && review.newTools.length > 0 &&
-      el("p.note", {}, "New, and not allowed by the guardfile: ", el("code", {}, marked(review.newTools.join(", ")))),
-    acceptable > 1 &&
-      el("footer", {}, button("button.primary", `Accept all ${acceptable} as shown`, () => accept(app))),
-  );
-  for (const each of card.querySelectorAll("button")) each.disabled = Boolean(busy);
-  if (hadFocus) card.focus({ preventScroll: true });
-}
-
-async function work(app: App, busy: string, task: () => Promise<void>): Promise<void> {
-  if (app.busy || app.fault) return;
-  Object.assign(app, { busy, failure: undefined, note: undefined });
-  drawApp(app);
+async function send(app: string, what: "check" | "all" | number): Promise<void> {
+  if (pressed.has(app)) return;
+  pressed.set(app, what);
+  draw();
   try {
-    await task();
+    const change = typeof what === "number" ? what : undefined;
+    const answer = what === "check"
+      ? await ask("POST api/check", { app })
+      : await ask("POST api/accept", { app, review: reading.get(app), change });
+    reading.set(app, answer.id);
   } catch (error) {
-    Object.assign(app, { review: undefined, failure: messageOf(error) });
+    unanswered.set(app, messageOf(error));
   }
-  Object.assign(app, { busy: undefined, workedAt: performance.now() });
-  drawApp(app);
+  // If there is no answer, the next pulse says why.
+  await loadApps({ reading: [...reading.values()].join() }, () => pressed.delete(app)).catch(() => {});
+  draw();
 }
 
-function check(app: App): Promise<void> {
-  return work(app, "Checking…", async () => {
-    app.review = await ask("POST api/check", { app: app.name });
-    app.checkedAt = Date.now();
+function summary({ name, fault, failure, noted, unlocked, review, needsCheck }: AppDrift): Child {
+  const checked = review && el("span.soft", {}, "checked ", time(review.checkedAt));
+  if (fault) return el("span.tag.plain", {}, "cannot be loaded");
+  if (review?.outdated) return [el("span.tag.plain", {}, "out of date"), checked];
+  const waiting = review?.sections.filter(isWaiting) ?? [];
+  const labels = [...waiting.map(({ tool }) => tool), ...noted];
+  if (labels.length > 0) return [el("span.tag.stop", {}, `${countOf(labels)} to review`), checked];
+  if (pressed.has(name) || needsCheck) return el("span.soft", {}, "Checking…");
+  if (failure || unanswered.has(name)) return el("span.tag.plain", {}, "not checked");
+  if (review?.unchecked.length) return [el("span.tag.wait", {}, "partly checked"), checked];
+  if (review) return [el("span.tag.go", {}, "no drift"), checked];
+  return el("span.soft", {}, unlocked > 0 ? `${plural(unlocked, "definition")} not locked yet` : "No drift on record");
+}
+
+function failureText({ name, fault, failure }: AppDrift): Child {
+  const message = fault ?? unanswered.get(name);
+  if (message) return sentence(message);
+  return failure && [FAILED[failure.action], time(failure.at), ". ", marked(sentence(failure.message))];
+}
+
+function head(app: AppDrift): HTMLElement {
+  const { name, review, fault } = app;
+  const checker = button("button", review ? "Check again" : "Check", () => send(name, "check"), {
+    disabled: pressed.has(name) || Boolean(fault),
+    busy: pressed.get(name) === "check",
   });
+  return el(
+    "div.head",
+    {},
+    el("header", {}, el("h2", {}, name), el("div.summary.grow", { role: "status" }, summary(app)), checker),
+    el("p.failure", { role: "alert" }, failureText(app)),
+  );
 }
 
-function accept(app: App, change?: number): Promise<void> {
-  return work(app, "Locking…", async () => {
-    const before = app.review!.changes.length;
-    app.review = await ask("POST api/accept", { app: app.name, review: app.review!.id, change });
-    app.note = `Locked ${plural(before - app.review.changes.length, "tool")}. Running gateways pick the new lock up.`;
+function foot({ name, review, noted }: AppDrift): HTMLElement {
+  if (!review) return el("div");
+  const changes = review.sections.filter((each) => each.section === "change");
+  const locked = changes.filter((each) => !isWaiting(each)).map(({ tool }) => tool);
+  const left = changes.filter((each) => isWaiting(each) && each.acceptable).length;
+  const listed = (text: string, names: readonly string[]): Child =>
+    names.length > 0 && el("p.note", {}, text, el("code", {}, marked(names.join(", "))));
+  const all = left > 1 && button("button.primary", `Accept all ${left} as shown`, () => send(name, "all"), {
+    disabled: pressed.has(name) || review.outdated,
+    busy: pressed.get(name) === "all",
   });
+  const note = locked.length > 0 && `Locked ${countOf(locked)}. Running gateways pick the new lock up.`;
+  return el(
+    "div",
+    {},
+    changes.length > 0 && el("footer", {}, el("span.soft.grow", { role: "status" }, note), all),
+    listed("Changed since this check, and still to review: ", review.outdated ? [] : noted),
+    listed("The server failed to list these kinds, so they were not checked: ", review.unchecked),
+    listed("New, and not allowed by the guardfile: ", review.newTools),
+  );
 }
 
-function newApp(name: string): App {
-  const card = el("article.card.drift", { tabindex: -1, "aria-label": name });
-  return { name, card: byId("drift-apps").appendChild(card), drifted: [], unlocked: 0, checkedAt: 0, workedAt: 0 };
+function drawCard(card: HTMLElement, app: AppDrift): void {
+  const { name, review } = app;
+  const state = [pressed.get(name), unanswered.get(name)];
+  const disabled = pressed.has(name) || Boolean(review?.outdated);
+  const brief = { ...app, review: review && { ...review, sections: review.sections.map(isWaiting) } };
+  keepDrawn(card, [
+    [["head", brief, state], () => head(app)],
+    ...(review?.sections ?? []).map((section, place) => {
+      const busy = isWaiting(section) && pressed.get(name) === section.index;
+      const render = (): HTMLElement => sectionElement(section, (index) => send(name, index), { disabled, busy });
+      return [[place, section, isWaiting(section) && disabled, busy], render] as const;
+    }),
+    [["foot", brief, state], () => foot(app)],
+  ]);
 }
 
-function draw(overview: AppDrift[], askedAt: number): void {
-  for (const [name, { card }] of apps) {
-    if (overview.some((app) => app.name === name)) continue;
+function draw(): void {
+  for (const [name, card] of cards) {
+    if (apps.some((app) => app.name === name)) continue;
     card.remove();
-    apps.delete(name);
+    cards.delete(name);
   }
-  const driftedFirst = overview.toSorted((a, b) => b.drifted.length - a.drifted.length);
-  for (const { name, fault, drifted, unlocked, reviews } of driftedFirst) {
-    if (!apps.has(name)) apps.set(name, newApp(name));
-    const app = apps.get(name)!;
-    // An answer to a question from before the app's last check knows nothing of that check.
-    if (app.busy || app.workedAt > askedAt) continue;
-    // A review that is being read stays as it is for as long as it can be accepted.
-    if (app.review && reviews.includes(app.review.id) && (app.review.changes.length > 0 || drifted.length === 0)) {
-      continue;
+  for (const app of apps.toSorted((a, b) => b.drifted.length - a.drifted.length)) {
+    const { name } = app;
+    if (!cards.has(name)) {
+      cards.set(name, byId("drift-apps").appendChild(el("article.card.drift", { "aria-label": name })));
     }
-    Object.assign(app, { fault, drifted, unlocked, review: undefined, note: undefined });
-    drawApp(app);
-    if (drifted.length > 0 && !app.failure) check(app);
+    drawCard(cards.get(name)!, app);
   }
-  byId("no-apps").hidden = apps.size > 0;
+  byId("no-apps").hidden = apps.length > 0;
 }
 
-const askApps = loader("GET api/drift", draw);
+const loadApps = loader("GET api/drift", (answer) => {
+  apps = answer;
+  unanswered.clear();
+  for (const { name, review } of apps) if (review) reading.set(name, review.id);
+  draw();
+  for (const { name, needsCheck } of apps) if (needsCheck) send(name, "check");
+});
 
 export function load(): Promise<void> {
-  return askApps({});
+  return loadApps({ reading: [...reading.values()].join() });
 }
 
-export function stamp(pulse: Pulse): unknown {
-  return pulse.files;
+export function stamp({ files, reviews }: Pulse): unknown {
+  return [files, reviews];
 }
 
-byId("check-all").addEventListener("click", () => apps.forEach(check));
+byId("check-all").addEventListener("click", () => {
+  for (const { name, fault } of apps) if (!fault) send(name, "check");
+});

@@ -27,12 +27,18 @@ function guide(): Child {
 function details(lane: Lane, { session, peers }: CatalogData): Child {
   return [
     el("h2.name", {}, marked(lane.name)),
+    lane.fullName !== lane.name && el("p.soft", {}, "Rules know it as ", el("code", {}, marked(lane.fullName)), "."),
     statusFor(session.name, lane.status),
     el("p.reason", {}, marked(sentence(lane.reason))),
     lane.status === "drifted" && el("p", {}, el("a", { href: "#/drift" }, "See what changed")),
+    lane.binding && el("p.soft", {}, "To list it, add ", el("code", {}, marked(lane.binding)), " to a role."),
     lane.addedArgument && el("p.soft", {}, "Its schema gains ", el("code", {}, lane.addedArgument), "."),
     peers.length > 0 && el("h3", {}, "From the same Tier 1"),
     peers.map((peer, index) => statusFor(peer, lane.peers[index])),
+    lane.rules.length > 0 && el("h3", {}, "Rules that name it"),
+    lane.rules.map(({ name, where }) =>
+      el("p", {}, name, " ", el("span.soft", { title: where }, where.split(/[\\/]/).at(-1)))
+    ),
     lane.hint && !lane.withheld && [el("h3", {}, "In its own words"), el("p.soft", {}, CLAIMS[lane.hint])],
     lane.description && !lane.withheld && el("p.description", {}, marked(lane.description)),
   ];

@@ -1,8 +1,8 @@
 // One lane a tool, running through the three columns as far as the tool gets.
-import type { AppLanes, CatalogData, Lane } from "../routes.ts";
-import { byId, type Child, el, fill, plural } from "./dom.ts";
+import type { AppLanes, CatalogData, Lane, LeftOut } from "../routes.ts";
+import { byId, type Child, el, fill, marked, plural } from "./dom.ts";
 import { inspect } from "./inspector.ts";
-import { STATUSES, statusTag } from "./statuses.ts";
+import { STATUSES } from "./statuses.ts";
 
 const PAGE_ROWS = 15;
 /** The browser lays out only the blocks that are in view, which keeps thousands of rows quick. */
@@ -52,11 +52,27 @@ function row(lane: Lane): HTMLElement {
   return element;
 }
 
-function appRows({ name, native, fault, unexposed }: AppLanes, shown: Lane[]): Child {
-  const note = native
-    ? "native tools, listed only where a rule allows them"
-    : fault ?? (unexposed > 0 && `the guardfile leaves out ${plural(unexposed, "more tool")}`);
-  const title = [el("strong", {}, name), fault && statusTag("unavailable"), el("span.soft", {}, note)];
+function leftOutRow({ fullName, tool, command }: LeftOut): Child {
+  return el(
+    "div.left-out",
+    { role: "row", "data-name": fullName },
+    el("div.cell.held", { role: "gridcell" }, el("span.name", {}, marked(tool))),
+    el("div", { role: "gridcell" }, "The guardfile leaves it out. To allow it, run ", el("code", {}, marked(command))),
+  );
+}
+
+function appNote({ native, fault, paused, unexposed }: AppLanes): Child {
+  if (native) return el("span.soft", {}, "native tools, listed only where a rule allows them");
+  if (fault) {
+    const kept = "its files do not load; running gateways keep the last good ones";
+    return [el("span.tag.stop", {}, "unavailable to a new gateway"), el("span.soft", {}, kept)];
+  }
+  if (paused) return el("span.tag.plain", {}, "disabled");
+  return unexposed > 0 && el("span.soft", {}, `the guardfile leaves out ${plural(unexposed, "more tool")}`);
+}
+
+function appRows(app: AppLanes, shown: Lane[]): Child {
+  const title = [el("strong", {}, app.name), appNote(app)];
   const blocks = [el("div.app", { role: "row" }, el("div", { role: "rowheader", "aria-colspan": 3 }, title))];
   for (let start = 0; start < shown.length; start += BLOCK_ROWS) {
     const block = el("div.block", { role: "rowgroup" }, shown.slice(start, start + BLOCK_ROWS).map(row));
@@ -84,19 +100,28 @@ function makeCurrent(element: HTMLElement | undefined): void {
 /** Keeps the focus and the inspected tool, so that one tool can be watched while the session changes. */
 export function drawLanes(catalog: CatalogData, search: string): void {
   data = catalog;
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const fits = ({ name, tool, status }: Lane): boolean =>
-    words.every((word) => `${name} ${tool} ${STATUSES[status].label}`.toLowerCase().includes(word));
+  const words = search.toLowerCase().split(/[\s"]+/).filter(Boolean);
+  // A rule is found by the start of its name, so that "read" does not find the tools that "agents-read" denies.
+  const fits = (text: string, rules: Lane["rules"] = []): boolean =>
+    words.every((word) =>
+      text.toLowerCase().includes(word) || rules.some(({ name }) => ` rule ${name}`.toLowerCase().includes(` ${word}`))
+    );
+  let found = 0;
   const hadFocus = byId("lanes").contains(document.activeElement);
   lanes = new Map();
   fill(
     byId("lanes"),
     data.apps.map((app) => {
-      const shown = app.lanes.filter(fits);
-      return (shown.length > 0 || words.length === 0) && appRows(app, shown);
+      const shown = app.lanes.filter((lane) => {
+        return fits(`${lane.name} ${lane.fullName} ${STATUSES[lane.status].label}`, lane.rules);
+      });
+      const leftOut = words.length > 0 ? app.leftOut.filter(({ fullName }) => fits(`${fullName} left out`)) : [];
+      found += shown.length + leftOut.length;
+      if (shown.length + leftOut.length === 0 && words.length > 0) return undefined;
+      return [appRows(app, shown), leftOut.map(leftOutRow)];
     }),
   );
-  byId("found").textContent = words.length > 0 ? `${plural(lanes.size, "tool")} found` : "";
+  byId("found").textContent = words.length > 0 ? `${plural(found, "tool")} found` : "";
   const rows = [...lanes.keys()];
   const successor = (old?: HTMLElement): HTMLElement | undefined =>
     rows.find(({ dataset }) => dataset.name === old?.dataset.name);

@@ -3,11 +3,14 @@ import type { Pulse } from "../routes.ts";
 import { ask, messageOf } from "./api.ts";
 import * as approvals from "./approvals.ts";
 import * as audit from "./audit.ts";
+import { showProblems, showStale } from "./banner.ts";
 import * as catalog from "./catalog.ts";
-import { byId, el, fill } from "./dom.ts";
+import { byId } from "./dom.ts";
 import * as drift from "./drift.ts";
 
 const PULSE_MS = 700;
+const PATIENCE_MS = 2500;
+const SILENT = "weir ui is not answering. If you suspended it with Ctrl-Z, run fg in its terminal.";
 
 interface Tab {
   load(): Promise<void>;
@@ -21,32 +24,26 @@ const NAMES = Object.keys(TABS);
 
 let open: string;
 let loadedStamp: string | undefined;
-let shownProblems = "";
-
-function showProblems(problems: string[]): void {
-  // Drawn again, an alert would be read aloud again.
-  if (problems.join() === shownProblems) return;
-  shownProblems = problems.join();
-  fill(byId("problems"), problems.map((problem) => el("p.problem", {}, problem)));
-}
 
 async function beat(): Promise<void> {
   const name = open;
-  const problems: string[] = [];
+  let problems: string[] = [];
+  const silence = setTimeout(() => showStale(SILENT), PATIENCE_MS);
   try {
     const pulse = await ask("GET api/pulse", {});
-    problems.push(...pulse.problems);
+    problems = pulse.problems;
     byId("pending-count").textContent = String(pulse.pending.length || "");
     byId("drifted-count").textContent = String(pulse.drifted || "");
     document.title = pulse.pending.length > 0 ? `(${pulse.pending.length}) weir` : "weir";
     const stamp = `${name} ${TABS[name].stamp(pulse)}`;
     if (stamp !== loadedStamp) await TABS[name].load();
     loadedStamp = stamp;
+    showProblems(problems);
   } catch (error) {
     loadedStamp = undefined;
-    problems.push(messageOf(error));
+    showStale(messageOf(error), problems);
   }
-  showProblems([...new Set(problems)]);
+  clearTimeout(silence);
 }
 
 function openTab(name: string): void {
@@ -80,15 +77,15 @@ byId("look").addEventListener("click", () => {
   sessionStorage.setItem("look", style.colorScheme);
 });
 
-// A load that a control started has failed. The next pulse tries again.
-addEventListener("unhandledrejection", ({ reason }) => {
+// A load that a control started has failed. The next pulse tries again, and says why.
+addEventListener("unhandledrejection", () => {
   loadedStamp = undefined;
-  showProblems([reason.message]);
 });
 addEventListener("hashchange", () => openTab(location.hash.slice(2)));
 document.addEventListener("visibilitychange", beat);
 
 openTab(location.hash.slice(2));
+// A beat that gets no answer is not repeated, since a suspended server would collect them all.
 while (true) {
   await new Promise((wake) => setTimeout(wake, PULSE_MS));
   await beat();

@@ -1,0 +1,67 @@
+// A review as the page lays it out. Accepting marks a section and removes none, so that the next one stays where it is.
+import { visible } from "../base/text.ts";
+import { causeOf, type Change, type FieldChange } from "../contract/diff.ts";
+import { keyOf, labelOf } from "../contract/kinds.ts";
+import { arrange, type SharedChange } from "../contract/readable.ts";
+import { isAcceptable } from "../gateway/review.ts";
+import type { ReviewSection, ShownChange, ShownField } from "./routes.ts";
+import { valueText } from "./values.ts";
+
+function shownField({ path, locked, live }: FieldChange): ShownField {
+  return { path, locked: valueText(locked), live: valueText(live) };
+}
+
+export function shownChange(change: Change): ShownChange {
+  const { type, kind, fields } = change;
+  const tool = visible(labelOf(change));
+  return { tool, type, kind, cause: causeOf(change), acceptable: isAcceptable(change), fields: fields.map(shownField) };
+}
+
+function placesOf(changes: readonly Change[]): (change: Change) => number | undefined {
+  const places = new Map(changes.map(({ type, name }, index) => [keyOf(type, name), index]));
+  return ({ type, name }) => places.get(keyOf(type, name));
+}
+
+function sharedSection({ field, names, concern }: SharedChange): ReviewSection {
+  return { section: "shared", field: shownField(field), names: names.map(visible), concern };
+}
+
+/** The most important come first. A shared change stands above the tools that have no other. */
+export function sectionsOf(changes: readonly Change[], placeOf = placesOf(changes)): ReviewSection[] {
+  const { changes: arranged, shared } = arrange(changes);
+  const sections = arranged.map((change): ReviewSection => ({
+    section: "change",
+    ...shownChange(change),
+    concerns: change.concerns,
+    sharedPaths: shared.filter(({ names }) => change.type === "tool" && names.includes(change.name))
+      .map(({ field }) => field.path),
+    index: placeOf(change),
+  }));
+  const bare = arranged.findIndex(({ kind, fields }) => kind === "changed" && fields.length === 0);
+  return [
+    ...shared.filter(({ concern }) => concern).map(sharedSection),
+    ...sections.toSpliced(
+      bare < 0 ? Infinity : bare,
+      0,
+      ...shared.filter(({ concern }) => !concern).map(sharedSection),
+    ),
+  ];
+}
+
+/** The sections of the changes `before`, once `accepted` are locked and `left` remain. */
+export function sectionsLeft(
+  sections: ReviewSection[],
+  before: readonly Change[],
+  accepted: readonly Change[],
+  left: readonly Change[],
+): ReviewSection[] {
+  const placeOf = placesOf(left);
+  const waiting = placesOf(before.filter((change) => !accepted.includes(change)));
+  const kept = sections.map((each) => {
+    if (each.section === "shared" || each.index === undefined) return each;
+    const change = before[each.index];
+    return { ...each, index: accepted.includes(change) ? undefined : placeOf(change) };
+  });
+  // Accepting a tool can bring up the view that it names.
+  return [...kept, ...sectionsOf(left.filter((change) => waiting(change) === undefined), placeOf)];
+}

@@ -1,0 +1,67 @@
+// One section of a review: what changed in one item, or in many tools alike.
+import type { ChangeSection, ReviewSection, ShownField } from "../routes.ts";
+import { button, type ButtonState, type Child, el, marked, plural, sentence } from "./dom.ts";
+import { diffWords, type Run } from "./word_diff.ts";
+
+export function isWaiting(section: ReviewSection): section is ChangeSection & { index: number } {
+  return section.section === "change" && section.index !== undefined;
+}
+
+/** A label other than a tool's starts with its kind, as in `prompt review`. */
+export function countOf(labels: string[]): string {
+  return plural(labels.length, labels.some((label) => /^instructions$| /.test(label)) ? "change" : "tool");
+}
+
+function side(tag: "del" | "ins", label: string, runs: Run[]): Child {
+  const words = runs.map(({ text, changed }) => changed ? el(tag, {}, marked(text)) : marked(text));
+  const value = runs.length > 0 ? el("pre", {}, words) : el("i.soft", {}, "no such field");
+  return el(`div.side.${label}`, {}, el("span", {}, label), value);
+}
+
+function fieldDiff({ path, locked = "", live = "" }: ShownField, kind: string): Child {
+  const [before, after] = diffWords(locked, live);
+  // Of what was never locked, every field is new.
+  const lockedSide = (locked || kind === "changed") && side("del", "locked", before);
+  return el("div.field", {}, el("code", {}, marked(path)), lockedSide, side("ins", "live", after));
+}
+
+function concernTag(concern: string | undefined): Child {
+  return concern && el("span.tag.wait", {}, concern);
+}
+
+export function sectionElement(
+  section: ReviewSection,
+  accept: (index: number) => void,
+  state: ButtonState,
+): HTMLElement {
+  if (section.section === "shared") {
+    const { names, concern, field } = section;
+    return el(
+      "section.change.shared",
+      {},
+      el("header", {}, el("h4", {}, `${plural(names.length, "tool")} share this change`), concernTag(concern)),
+      fieldDiff(field, "changed"),
+      el("p.note", {}, el("code", {}, marked(names.join(", ")))),
+    );
+  }
+  const { tool, kind, cause, acceptable, fields, concerns, sharedPaths, index } = section;
+  const action = index === undefined
+    ? el("span.tag.go", {}, "Accepted")
+    : acceptable && button("button", "Accept", () => accept(index), { ...state, name: `Accept ${tool}` });
+  const shared = `${fields.length > 0 ? "also" : "only"} the shared change to ${sharedPaths.join(", ")}`;
+  const note = sharedPaths.length > 0 ? shared : acceptable ? cause : `${cause}, and has to settle on one`;
+  return el(
+    "section.change",
+    {},
+    el(
+      "header",
+      {},
+      el("h4", {}, marked(tool)),
+      el(kind === "unlocked" ? "span.tag.plain" : "span.tag.stop", {}, kind),
+      concerns.map(concernTag),
+      el("span.soft.grow", {}, marked(sentence(note))),
+      el("div.actions", {}, action),
+    ),
+    fields.map((field) => fieldDiff(field, kind)),
+  );
+}
