@@ -1,36 +1,55 @@
+import { once } from "../base/once.ts";
 import { compareText } from "../base/text.ts";
 import type { Setup } from "../config/setup.ts";
-import { appliesTo } from "../policy/match.ts";
-import type { Subject } from "../policy/types.ts";
+import type { Binding } from "../config/types.ts";
+import { appliesTo, indexRules } from "../policy/match.ts";
+import type { Rule, Subject } from "../policy/types.ts";
 import type { ServerIdentity } from "../wire/eras.ts";
 import type { Entry } from "./entry.ts";
 import { buildInventory } from "./inventory.ts";
 import { type Layout, MERGED } from "./layout.ts";
+import { buildPrompts } from "./prompts.ts";
+import { ResourceSelection } from "./resource_selection.ts";
+import { buildResourceSources, type LastListed, type ResourceSource } from "./resource_sources.ts";
+import { Selection } from "./selection.ts";
 import { buildTier1, type Tier1 } from "./tier1.ts";
-import { Selection, subjectKey, View } from "./view.ts";
+import { type Selections, subjectKey, View } from "./view.ts";
 
 /** Both tiers of one state of the files. It does no I/O, and any change makes a new one. */
 export class Catalog {
+  /** The tools. */
   readonly inventory: readonly Entry[];
+  readonly prompts: readonly Entry[];
+  readonly resourceSources: readonly ResourceSource[];
   #tiers = new Map<string, Tier1>();
-  #selections = new Map<string, Selection>();
+  #selections = new Map<string, Selections>();
   #views = new Map<string, View>();
   #byPrincipal = new WeakMap<object, View>();
 
-  constructor(readonly setup: Setup, readonly layout: Layout = MERGED) {
+  constructor(readonly setup: Setup, readonly layout: Layout = MERGED, lastListed: LastListed = () => []) {
     this.inventory = buildInventory(setup, layout);
+    this.prompts = buildPrompts(setup, layout);
+    this.resourceSources = buildResourceSources(setup, layout, lastListed);
   }
 
-  tier1Of(roles: readonly string[]): Tier1 {
+  tier1Of(roles: readonly string[], kind: "tool" | "prompt" = "tool"): Tier1 {
     const set = [...new Set(roles)].sort();
     return this.#tiers.getOrInsertComputed(
-      JSON.stringify(set),
-      () => buildTier1(this.inventory, set.flatMap((role) => this.setup.config.roles.get(role) ?? [])),
+      JSON.stringify([kind, set]),
+      () => buildTier1(this.entriesOf(kind), this.#bindingsOf(set).filter((binding) => binding.kind === kind)),
     );
   }
 
   viewOf(subject: Subject): View {
-    return this.#views.getOrInsertComputed(subjectKey(subject), () => new View(subject, this.#selectionFor(subject)));
+    return this.#views.getOrInsertComputed(subjectKey(subject), () => {
+      const { rules, catalog } = this.setup.config;
+      const applies = rules.map((rule) => appliesTo(rule, subject));
+      const selections = this.#selections.getOrInsertComputed(
+        JSON.stringify([subject.roles.toSorted(), applies]),
+        () => this.#select(subject.roles, rules.filter((_, index) => applies[index])),
+      );
+      return new View(subject, catalog, selections);
+    });
   }
 
   /** Like {@link viewOf}, and quick enough for every call. A principal that has no subject any more gets nothing. */
@@ -39,29 +58,51 @@ export class Catalog {
       const { id: user, subject } = principal;
       if (subject) return this.viewOf(subject);
       const nobody = { user, roles: [], type: "agent", agency: "autonomous", attestation: "none" } as const;
-      return new View(nobody, new Selection({ bound: new Map() }, [], this.setup.config.catalog));
+      return new View(nobody, this.setup.config.catalog, this.#select([], []));
     });
   }
 
-  /** Only apps of which the view has something add their instructions. */
+  /** The apps of which a view has anything. */
+  appsIn(view: View): Set<string> {
+    const seen = new Set(view.resources.sources.map(({ app }) => app));
+    for (const selection of [view.selection("tool"), view.selection("prompt")]) {
+      for (const { name, app } of selection.tier1.bound.values()) {
+        if (app !== null && !seen.has(app) && selection.resolve(name)) seen.add(app);
+      }
+    }
+    return seen;
+  }
+
   identityFor(view: View): ServerIdentity {
-    const seen = new Set<string | null>();
-    for (const { name, app } of view.tier1.bound.values()) if (!seen.has(app) && view.resolve(name)) seen.add(app);
+    const seen = this.appsIn(view);
     const apps = this.setup.apps.filter(({ config }) => config.enabled && seen.has(config.name));
     return this.layout.identity(this.setup, apps.sort((a, b) => compareText(a.config.name, b.config.name)));
   }
 
-  /** Any tool by wire name, whoever may see it. */
-  find(name: string): Entry | undefined {
-    return this.inventory.find((entry) => entry.name === name);
+  entriesOf(kind: "tool" | "prompt"): readonly Entry[] {
+    return kind === "tool" ? this.inventory : this.prompts;
   }
 
-  #selectionFor(subject: Subject): Selection {
-    const { rules, catalog } = this.setup.config;
-    const applies = rules.map((rule) => appliesTo(rule, subject));
-    return this.#selections.getOrInsertComputed(
-      JSON.stringify([subject.roles.toSorted(), applies]),
-      () => new Selection(this.tier1Of(subject.roles), rules.filter((_, index) => applies[index]), catalog),
-    );
+  /** Any tool or prompt by wire name, whoever may see it. */
+  find(name: string, kind: "tool" | "prompt" = "tool"): Entry | undefined {
+    return this.entriesOf(kind).find((entry) => entry.name === name);
+  }
+
+  #bindingsOf(roles: readonly string[]): Binding[] {
+    return roles.flatMap((role) => this.setup.config.roles.get(role) ?? []);
+  }
+
+  #select(roles: readonly string[], rules: readonly Rule[]): Selections {
+    const options = this.setup.config.catalog;
+    const findRules = indexRules(rules);
+    const tools = new Selection(this.tier1Of(roles), findRules, options);
+    return {
+      findRules,
+      tools,
+      prompts: once(() => new Selection(this.tier1Of(roles, "prompt"), findRules, options)),
+      resources: once(() =>
+        new ResourceSelection(this.resourceSources, this.#bindingsOf(roles), tools, findRules, options)
+      ),
+    };
   }
 }

@@ -1,9 +1,9 @@
-import type { Tool } from "../contract/tool.ts";
-import type { View } from "./view.ts";
+import type { JsonObject } from "../wire/json.ts";
+import type { ListName, View } from "./view.ts";
 
 export interface Page {
-  tools: Tool[];
-  /** `tools` as JSON. */
+  items: JsonObject[];
+  /** `items` as JSON. */
   text: string;
   nextCursor?: string;
 }
@@ -25,14 +25,15 @@ export function decodeCursor(cursor: unknown, digest: string): number | undefine
 }
 
 /** One page of a subject's list. Undefined when the cursor is stale, foreign or malformed. */
-export async function pageOf(view: View, cursor: unknown): Promise<Page | undefined> {
-  const tools = view.list();
-  const start = cursor === undefined || cursor === null ? 0 : decodeCursor(cursor, await view.digest());
-  if (start === undefined || (start > 0 && start >= tools.length)) return undefined;
-  const end = start + view.options.pageSize;
+export async function pageOf(view: View, cursor: unknown, list: ListName = "tools"): Promise<Page | undefined> {
+  const paged = view.paged(list);
+  const { items, pageSize } = paged;
+  const start = cursor === undefined || cursor === null ? 0 : decodeCursor(cursor, await view.digest(list));
+  if (start === undefined || (start > 0 && start >= items.length)) return undefined;
+  const end = start + pageSize;
   return {
-    tools: tools.slice(start, end),
-    text: view.pageText(start),
-    nextCursor: end < tools.length ? encodeCursor(await view.digest(), end) : undefined,
+    items: items.slice(start, end),
+    text: paged.pageText(start),
+    nextCursor: end < items.length ? encodeCursor(await view.digest(list), end) : undefined,
   };
 }

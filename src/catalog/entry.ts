@@ -1,10 +1,10 @@
 import type { Tool } from "../contract/tool.ts";
 import type { Guardfile, ValueSource, Withheld } from "../guardfile/types.ts";
-import type { Target } from "../policy/types.ts";
+import type { Kind, Target } from "../policy/types.ts";
 
 /** Why something is in no list, whoever asks. */
 export interface Fault {
-  kind: "drifted" | "invalid" | "absent" | "unlocked" | "out_of_service";
+  kind: "drifted" | "invalid" | "absent" | "unlocked" | "out_of_service" | "view_only";
   reason: string;
 }
 
@@ -14,7 +14,13 @@ interface OfApp {
 }
 
 /** What a guardfile allows of its upstream. */
-export type Allowed = OfApp & { readonly source: "upstream"; readonly tool: string };
+export type Allowed = OfApp & {
+  readonly source: "upstream";
+  /** The upstream's own name for it, or a resource's URI. */
+  readonly tool: string;
+  /** Whether the app's view may call it, which cannot give a justification. */
+  readonly isCalledByView?: boolean;
+};
 
 /** A tool that weir answers itself. */
 export type OwnTool =
@@ -26,13 +32,14 @@ export type OwnTool =
   );
 
 interface Named extends Target {
+  readonly kind: Kind;
   /** The name on the wire. */
   readonly name: string;
 }
 
 /** An entry that can be listed and called. */
 export type ServedEntry = Named & (Allowed | OwnTool) & {
-  /** As locked. */
+  /** A tool as it is locked. A prompt or a resource has one made for it, so that the stages treat all alike. */
   readonly contract: Tool;
   /** As listed, before any gate. */
   readonly definition: Tool;
@@ -52,6 +59,11 @@ export type Entry = ServedEntry | FaultyEntry;
 const NO_PINS: ReadonlyMap<string, ValueSource> = new Map();
 
 /** The pinned arguments, by name. */
-export function pinsOf({ guardfile, tool }: Entry): ReadonlyMap<string, ValueSource> {
-  return guardfile?.pins.get(tool) ?? NO_PINS;
+export function pinsOf({ kind, guardfile, tool }: Entry): ReadonlyMap<string, ValueSource> {
+  return kind === "tool" && guardfile?.pins.get(tool) || NO_PINS;
+}
+
+/** Whether a gated call has to say why it is needed. Only a model's call of a tool can. */
+export function takesJustification(entry: Entry): boolean {
+  return entry.kind === "tool" && !(entry.source === "upstream" && entry.isCalledByView);
 }

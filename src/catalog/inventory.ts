@@ -1,87 +1,84 @@
-import { shellWord } from "../base/shell.ts";
 import { compareText, quote } from "../base/text.ts";
 import type { AppFiles, Setup } from "../config/setup.ts";
-import { DRIFT_CAUSES, type DriftKind } from "../contract/drift.ts";
 import { declaredArguments, withOptional } from "../contract/input_schema.ts";
-import { definitionFault } from "../contract/listable.ts";
+import { definitionFault, listedForm } from "../contract/listable.ts";
 import { hintOf, type Tool } from "../contract/tool.ts";
+import { viewsNamedBy } from "../contract/view.ts";
 import type { Guardfile } from "../guardfile/types.ts";
+import { objectOrEmpty, without } from "../wire/json.ts";
 import type { Allowed, Entry, Fault, OwnTool } from "./entry.ts";
+import { faultOf } from "./fault.ts";
 import { type Layout, MERGED } from "./layout.ts";
+import { aliasesFor } from "./names.ts";
 import { withheldStub } from "./native.ts";
+import { isVisibleTo, withoutView } from "./tool_views.ts";
 
 /** An entry before it has its names. */
 type Candidate = OwnTool & { fault?: undefined } | Allowed & { contract: Tool | undefined; fault: Fault | undefined };
 
-/** Undefined for an upstream that has no guardfile. */
-export function diffCommand(files: AppFiles, layout: Layout): string | undefined {
-  return files.guardfile?.path && `weir diff ${shellWord(layout.diffTarget(files))}`;
-}
-
-export function driftReason(kind: DriftKind, files: AppFiles, layout: Layout): string {
-  const command = diffCommand(files, layout);
-  const next = command
-    ? `review it with ${command}`
-    : "restart weir to adopt it, or serve a guardfile, whose changes weir diff shows";
-  return `${DRIFT_CAUSES[kind]}; ${next}`;
-}
-
-function faultOf(files: AppFiles, guardfile: Guardfile, tool: string, layout: Layout): Fault | undefined {
-  if (files.state === "broken") return { kind: "out_of_service", reason: files.fault };
-  if (!files.config.enabled) {
-    return { kind: "out_of_service", reason: `its app is disabled; the user can run weir enable ${files.config.name}` };
-  }
-  const drifted = files.drift.get(tool);
-  if (drifted) return { kind: "drifted", reason: driftReason(drifted, files, layout) };
-  const contract = files.lock.entries.get(tool);
-  if (contract === undefined) return { kind: "unlocked", reason: "its contract is not locked yet" };
-  if (contract === null) return { kind: "absent", reason: "the upstream did not list it when it was locked" };
-  const unusable = definitionFault(contract);
-  if (unusable) return { kind: "invalid", reason: unusable };
-  const pins = guardfile.pins.get(tool);
-  if (!pins) return undefined;
-  for (const argument of pins.keys()) {
-    const { closed, byName } = declaredArguments(contract);
-    if (closed && !byName.has(argument)) {
-      return { kind: "invalid", reason: `its pin names ${quote(argument)}, an argument that it does not have` };
-    }
-  }
+function whyUnusable(contract: Tool, { pins, extraArguments }: Guardfile): string | undefined {
+  const unlistable = definitionFault(contract);
+  const pinned = pins.get(contract.name);
+  if (unlistable || !pinned || extraArguments.has(contract.name)) return unlistable;
+  const { closed, byName } = declaredArguments(contract);
+  const stray = closed ? pinned.keys().find((argument) => !byName.has(argument)) : undefined;
+  return stray === undefined ? undefined : `its pin names ${quote(stray)}, an argument that it does not have`;
 }
 
 function candidatesOf(files: AppFiles, layout: Layout): Candidate[] {
-  const { config: { name: app }, guardfile, lock } = files;
+  const { config: { name: app, enabled }, guardfile, lock } = files;
   if (!guardfile) return [];
+  const hasViews = layout.servesViews(guardfile) &&
+    viewsNamedBy(guardfile.can.map((tool) => lock.entries.get(tool))).length > 0;
+  const forViewOnly: Fault = {
+    kind: "view_only",
+    reason: `it is only for a view, which needs weir serve --app ${app}`,
+  };
+  const check = (contract: Tool): string | undefined => whyUnusable(contract, guardfile);
   const found = guardfile.can.map((tool): Candidate => {
     const contract = lock.entries.get(tool) ?? undefined;
-    return { source: "upstream", app, tool, guardfile, contract, fault: faultOf(files, guardfile, tool, layout) };
+    const isHidden = contract?._meta !== undefined && layout.hasPrefix && !isVisibleTo(contract, "model");
+    const fault = isHidden ? forViewOnly : faultOf(files, layout, "tool", tool, check);
+    const isCalledByView = hasViews && contract !== undefined && isVisibleTo(contract, "app");
+    return { source: "upstream", app, tool, guardfile, contract, fault, isCalledByView };
   });
-  for (const [tool, withheld] of files.config.enabled ? guardfile.withhold : []) {
+  for (const [tool, withheld] of enabled ? guardfile.withhold : []) {
     found.push({ source: "withheld", app, tool, guardfile, withheld, contract: withheldStub(tool, withheld) });
   }
   return found;
 }
 
-function entryOf(candidate: Candidate, fullName: string, name: string): Entry {
-  const { app, tool, guardfile, contract, fault } = candidate;
+/** weir runs a task itself and answers plainly, so a client must not think that it has to. */
+function withoutTask(tool: Tool): Tool {
+  const execution = objectOrEmpty(tool.execution);
+  return execution.taskSupport === "required" ? { ...tool, execution: without(execution, "taskSupport") } : tool;
+}
+
+function definitionOf({ tool, guardfile }: Candidate, contract: Tool, name: string, layout: Layout): Tool {
+  const plain = withoutTask(listedForm({ ...contract, name }));
+  // In one list with other servers' tools, a view could call those.
+  const listed = layout.hasPrefix ? withoutView(plain) : plain;
   const pins = guardfile?.pins.get(tool);
-  const renamed = fault ? undefined : { ...contract, name };
-  const definition = renamed && pins ? withOptional(renamed, [...pins.keys()]) : renamed;
+  return pins ? withOptional(listed, [...pins.keys()]) : listed;
+}
+
+function entryOf(candidate: Candidate, fullName: string, name: string, layout: Layout): Entry {
+  const { app, tool, guardfile, contract, fault } = candidate;
+  const definition = contract && !fault ? definitionOf(candidate, contract, name, layout) : undefined;
+  const hint = guardfile?.hints.get(tool) ?? (contract && hintOf(contract));
   // A candidate without a fault has a contract, which the types cannot follow.
-  return {
-    name,
-    fullName,
-    native: app === null,
-    hint: contract && hintOf(contract),
-    definition,
-    ...candidate,
-  } as Entry;
+  return { kind: "tool", name, fullName, native: app === null, hint, definition, ...candidate } as Entry;
 }
 
 /** Every tool that any session could be shown, in byte order of name. */
 export function buildInventory(setup: Setup, layout: Layout = MERGED): Entry[] {
   const candidates = [...layout.apps(setup).flatMap((files) => candidatesOf(files, layout)), ...layout.ownTools(setup)];
   const { nativeApp } = setup.config.catalog;
-  const named = candidates.map(({ app, tool }) => ({ tool, fullName: layout.fullName(app ?? nativeApp, tool) }));
-  return layout.listedNames(named).map((name, index) => entryOf(candidates[index], named[index].fullName, name))
-    .sort((a, b) => compareText(a.name, b.name));
+  const fullNames = candidates.map(({ app, tool }) => layout.fullName(app ?? nativeApp, tool));
+  // With no prefix added, a name is no less legal than it is upstream.
+  const aliases = aliasesFor(layout.hasPrefix ? fullNames : []);
+  return candidates.map((candidate, index) => {
+    const fullName = fullNames[index];
+    return entryOf(candidate, fullName, layout.hasPrefix ? aliases.get(fullName) ?? fullName : candidate.tool, layout);
+  }).sort((a, b) => compareText(a.name, b.name));
 }

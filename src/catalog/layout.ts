@@ -2,9 +2,11 @@ import { dirname, resolve } from "node:path";
 import { WEIR } from "../base/version.ts";
 import { defaultGatewayFile } from "../config/location.ts";
 import type { AppFiles, Setup } from "../config/setup.ts";
+import { lockedInstructions } from "../contract/lock.ts";
+import type { Guardfile } from "../guardfile/types.ts";
 import type { ServerIdentity } from "../wire/eras.ts";
 import type { OwnTool } from "./entry.ts";
-import { aliasesFor, qualify } from "./names.ts";
+import { qualify } from "./names.ts";
 import { NATIVE_TOOLS } from "./native.ts";
 
 /** How a setup's apps are put before a client: all in one list, or one of them by itself. */
@@ -14,8 +16,10 @@ export interface Layout {
   ownTools(setup: Setup): OwnTool[];
   /** The name that rules and the audit log know. */
   fullName(app: string, name: string): string;
-  /** The names on the wire, for these in their order. */
-  listedNames(named: { fullName: string; tool: string }[]): string[];
+  /** Whether a name on the wire has its app's prefix, as it must where several apps share a list. */
+  hasPrefix: boolean;
+  /** Whether the views of this app's tools can be read. */
+  servesViews(guardfile: Guardfile): boolean;
   /** What to give `weir diff` for this app. */
   diffTarget(files: AppFiles): string;
   /** How weir introduces itself. `seen` are the apps of which the session gets anything. */
@@ -32,23 +36,37 @@ function isBesideDefaultGateway(guardfile: string): boolean {
   }
 }
 
+/** The locked text, whatever the server says by now. */
+function forwardedInstructions({ guardfile, lock }: AppFiles): string | undefined {
+  return guardfile?.forwardInstructions ? lockedInstructions(lock) : undefined;
+}
+
 /** Every app in one list, each name under its app's prefix. */
 export const MERGED: Layout = {
   apps: ({ apps }) => apps,
   ownTools: () => NATIVE_TOOLS.map((contract) => ({ source: "native", app: null, tool: contract.name, contract })),
   fullName: qualify,
-  listedNames(named): string[] {
-    const aliases = aliasesFor(named.map(({ fullName }) => fullName));
-    return named.map(({ fullName }) => aliases.get(fullName) ?? fullName);
-  },
+  hasPrefix: true,
+  servesViews: () => false,
   diffTarget: ({ config }) => isBesideDefaultGateway(config.guardfile) ? config.name : config.guardfile,
   identity(_, seen): ServerIdentity {
-    const lines = seen.flatMap(({ config, guardfile }) =>
-      guardfile?.instructions ? [`${config.name}: ${guardfile.instructions}`] : []
-    );
-    return { info: WEIR, instructions: lines.join("\n") || undefined };
+    const lines = seen.flatMap((files) => {
+      const { config: { name }, guardfile } = files;
+      const forwarded = forwardedInstructions(files);
+      return [
+        guardfile?.instructions && `${name}: ${guardfile.instructions}`,
+        forwarded &&
+        `\nThe server ${name}, whose names have the prefix ${qualify(name, "")} here, says:\n${forwarded}\n`,
+      ].filter(Boolean);
+    });
+    return { info: WEIR, instructions: lines.join("\n").replace(/^\n|\n$/g, "") || undefined };
   },
 };
+
+/** Like {@link MERGED}, without the apps that have an entry of their own in the client. */
+export function mergedWithout(names: readonly string[]): Layout {
+  return { ...MERGED, apps: ({ apps }) => apps.filter(({ config }) => !names.includes(config.name)) };
+}
 
 /** One app under its own names. Rules and the audit log still know them with the prefix. */
 export function singleApp(name: string): Layout {
@@ -57,13 +75,16 @@ export function singleApp(name: string): Layout {
     ...MERGED,
     apps,
     ownTools: () => [],
-    // With no prefix added, a name is no less legal than it is upstream.
-    listedNames: (named) => named.map(({ tool }) => tool),
+    hasPrefix: false,
+    servesViews: () => true,
     identity(setup, seen): ServerIdentity {
       const { description, icons } = apps(setup)[0]?.guardfile ?? {};
       return {
         info: { ...WEIR, name, description, icons: icons?.length ? icons : undefined },
-        instructions: seen[0]?.guardfile?.instructions,
+        instructions:
+          seen.flatMap((files) => [files.guardfile?.instructions, forwardedInstructions(files)]).filter(Boolean).join(
+            "\n\n",
+          ) || undefined,
       };
     },
   };

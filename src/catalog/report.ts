@@ -1,7 +1,9 @@
 import { describeVerdict, listVerdict } from "../policy/verdict.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Entry } from "./entry.ts";
+import { appFault } from "./fault.ts";
 import { qualify } from "./names.ts";
+import type { ResourceSource } from "./resource_sources.ts";
 import type { View } from "./view.ts";
 
 export type Status =
@@ -23,18 +25,22 @@ export interface CatalogRow extends ToolStatus {
   name: string;
   app: string | null;
   tool: string;
+  /** Left out for a tool. A resource's row is about one glob of its guardfile. */
+  kind?: "prompt" | "resource";
 }
 
-/** Where one tool stands for one subject, and why. */
+function unbound({ subject: { roles } }: View): ToolStatus {
+  return {
+    status: "no_binding",
+    reason: roles.length ? `not bound by ${roles.join(" or ")}` : "the session has no role",
+  };
+}
+
+/** Where one tool or prompt stands for one subject, and why. */
 export function statusOf(view: View, entry: Entry): ToolStatus {
   const { name, fault, guardfile, tool } = entry;
-  if (!view.tier1.bound.has(name)) {
-    const { roles } = view.subject;
-    return {
-      status: "no_binding",
-      reason: roles.length ? `not bound by ${roles.join(" or ")}` : "the session has no role",
-    };
-  }
+  const selection = view.selection(entry.kind === "prompt" ? "prompt" : "tool");
+  if (!selection.tier1.bound.has(name)) return unbound(view);
   if (fault) {
     return {
       status: fault.kind === "drifted" || fault.kind === "invalid" ? fault.kind : "unavailable",
@@ -44,12 +50,16 @@ export function statusOf(view: View, entry: Entry): ToolStatus {
   const rules = view.findRules(entry);
   const verdict = listVerdict(rules, entry.native);
   const reason = describeVerdict(verdict);
-  if (verdict.effect === "deny") return { status: view.resolve(name) ? "denied_visible" : "hidden_policy", reason };
+  if (verdict.effect === "deny") {
+    return { status: selection.resolve(name) ? "denied_visible" : "hidden_policy", reason };
+  }
   if (entry.source === "withheld") {
     return { status: "visible", reason: `withheld: ${entry.withheld.reason}` };
   }
   if (verdict.effect === "approve") return { status: "approve_gated", reason };
-  if (guardfile?.confirm.has(tool)) return { status: "approve_gated", reason: "gated by the guardfile's confirm" };
+  if (entry.kind === "tool" && guardfile?.confirm.has(tool)) {
+    return { status: "approve_gated", reason: "gated by the guardfile's confirm" };
+  }
   const conditional = rules.filter((rule) => rule.when).map((rule) => `"${rule.name}"`);
   return {
     status: "visible",
@@ -57,11 +67,37 @@ export function statusOf(view: View, entry: Entry): ToolStatus {
   };
 }
 
-/** A row for every tool, and one for each app whose guardfile cannot be loaded. */
+/** A glob stands for many URIs, so its status is that of one that no narrower glob is likely to match. */
+export function statusOfGlob(view: View, source: ResourceSource, glob: string): ToolStatus {
+  const bound = view.resources.globsOf(source.app);
+  if (bound.length === 0) return unbound(view);
+  const fault = appFault(source.files);
+  if (fault) return { status: "unavailable", reason: fault.reason };
+  const verdict = listVerdict(view.resources.rulesFor(glob === "*" ? "any:_" : glob.replaceAll("*", "_")), false);
+  const reason = describeVerdict(verdict);
+  if (verdict.effect === "deny") {
+    return { status: view.options.policyFilter ? "hidden_policy" : "denied_visible", reason };
+  }
+  if (verdict.effect === "approve") return { status: "approve_gated", reason };
+  return {
+    status: "visible",
+    reason: `bound as far as ${bound.join(" or ")} goes; rules are matched against each URI`,
+  };
+}
+
+/** A row for every tool, prompt and resource glob, and one for each app whose guardfile cannot be loaded. */
 export function reportCatalog(catalog: Catalog, view: View): CatalogRow[] {
   const rows = catalog.inventory.map((entry): CatalogRow => {
     return { name: entry.name, app: entry.app, tool: entry.tool, ...statusOf(view, entry) };
   });
+  for (const entry of catalog.prompts) {
+    rows.push({ name: entry.name, app: entry.app, tool: entry.tool, kind: "prompt", ...statusOf(view, entry) });
+  }
+  for (const source of catalog.resourceSources) {
+    for (const glob of source.guardfile.resources) {
+      rows.push({ name: glob, app: source.app, tool: glob, kind: "resource", ...statusOfGlob(view, source, glob) });
+    }
+  }
   for (const files of catalog.setup.apps) {
     if (files.state === "loaded" || files.guardfile) continue;
     const app = files.config.name;

@@ -1,6 +1,7 @@
 // A guardfile by itself, with no gateway file: what `serve-upstream` serves and `lint` checks.
 import type { AppFiles, Setup } from "../config/setup.ts";
 import { DEFAULT_CATALOG } from "../config/types.ts";
+import { KINDS } from "../policy/types.ts";
 import { Catalog } from "./catalog.ts";
 import { type Layout, singleApp } from "./layout.ts";
 import { infoTool } from "./native.ts";
@@ -12,14 +13,23 @@ export const LOCAL = "local";
 function setupOf(files: AppFiles): Setup {
   const { config: { name, guardfile: path }, guardfile } = files;
   const subject = { user: LOCAL, roles: [LOCAL], type: "human", agency: "interactive", attestation: "none" } as const;
-  const hasTools = Boolean(guardfile?.can.length || guardfile?.withhold.size || guardfile?.infoTool);
+  const tools = guardfile?.can.length || guardfile?.withhold.size || guardfile?.infoTool;
+  const allowed = { tool: tools, prompt: guardfile?.prompts.length, resource: guardfile?.resources.length };
+  const bindings = KINDS.filter((kind) => allowed[kind]).map((kind) => ({
+    kind,
+    app: name,
+    globs: ["*"],
+    where: path,
+  }));
   return {
     apps: [files],
     config: {
       path,
+      files: [],
+      tests: [],
       catalog: DEFAULT_CATALOG,
       apps: new Map([[name, files.config]]),
-      roles: new Map([[LOCAL, hasTools ? [{ kind: "tool", app: name, globs: ["*"], where: path }] : []]]),
+      roles: new Map([[LOCAL, bindings]]),
       sessions: new Map([[LOCAL, { name: LOCAL, subject }]]),
       rules: [],
     },
@@ -35,6 +45,7 @@ function layoutOf(app: string): Layout {
         ? [{ source: "info", app, tool: guardfile.infoTool, guardfile, contract: infoTool(guardfile.infoTool) }]
         : [],
     fullName: (_, name) => name,
+    servesViews: ({ resources }) => resources.length > 0,
     diffTarget: ({ config }) => config.guardfile,
     identity: (setup) => single.identity(setup, setup.apps),
   };

@@ -1,5 +1,6 @@
 import type { Binding } from "../config/types.ts";
 import { matchesGlob } from "../policy/glob.ts";
+import type { Kind } from "../policy/types.ts";
 import type { Entry } from "./entry.ts";
 
 /** What one set of roles can reach. Every session that holds that set shares it. */
@@ -9,15 +10,15 @@ export interface Tier1 {
 }
 
 /** `bindings` are those of the tool's app. */
-export function bindsTool(bindings: readonly Binding[] | undefined, tool: string): boolean {
-  return bindings?.some(({ globs }) => globs.some((glob) => matchesGlob(glob, tool))) ?? false;
+export function bindsTool(bindings: readonly Binding[] | undefined, tool: string, wanted: Kind = "tool"): boolean {
+  return bindings?.some(({ kind, globs }) => kind === wanted && globs.some((glob) => matchesGlob(glob, tool))) ?? false;
 }
 
 export function buildTier1(inventory: readonly Entry[], bindings: readonly Binding[]): Tier1 {
-  const byApp = Map.groupBy(bindings.filter(({ kind }) => kind === "tool"), ({ app }) => app);
+  const byApp = Map.groupBy(bindings, ({ app }) => app);
   const bound = new Map<string, Entry>();
   for (const entry of inventory) {
-    if (entry.app === null || bindsTool(byApp.get(entry.app), entry.tool)) bound.set(entry.name, entry);
+    if (entry.app === null || bindsTool(byApp.get(entry.app), entry.tool, entry.kind)) bound.set(entry.name, entry);
   }
   return Object.freeze({ bound });
 }

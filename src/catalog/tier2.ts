@@ -3,6 +3,7 @@ import { withArgument } from "../contract/input_schema.ts";
 import type { Tool } from "../contract/tool.ts";
 import type { RuleFinder } from "../policy/match.ts";
 import { listVerdict } from "../policy/verdict.ts";
+import { takesJustification } from "./entry.ts";
 import { justificationField } from "./names.ts";
 import type { Tier1 } from "./tier1.ts";
 
@@ -32,7 +33,10 @@ export function buildOverlay(tier1: Tier1, findRules: RuleFinder, options: Catal
     const { effect } = listVerdict(rules, entry.native);
     if (effect === "deny") {
       if (options.policyFilter || entry.native) hidden.add(entry.name);
-    } else if (entry.definition && entry.source !== "withheld" && rules.some((rule) => rule.effect === "approve")) {
+    } else if (
+      entry.definition && entry.source !== "withheld" && takesJustification(entry) &&
+      rules.some((rule) => rule.effect === "approve")
+    ) {
       const always = effect === "approve";
       swaps.set(entry.name, withArgument(entry.definition, field, always ? ALWAYS_ASKS : MAY_ASK, always));
     }

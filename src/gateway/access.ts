@@ -1,13 +1,18 @@
 import type { Catalog } from "../catalog/catalog.ts";
+import { type Page, pageOf } from "../catalog/cursor.ts";
 import type { Layout } from "../catalog/layout.ts";
-import type { View } from "../catalog/view.ts";
+import type { ListName, View } from "../catalog/view.ts";
 import type { Caller } from "../upstream/caller.ts";
 import type { ServerIdentity } from "../wire/eras.ts";
 import type { JsonObject } from "../wire/json.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
+import type { Invocation } from "./call.ts";
+import { complete } from "./completion.ts";
 import type { Coordinator } from "./coordinator.ts";
 import { runCall } from "./pipeline.ts";
+import { prepare } from "./prepare.ts";
 import type { Principal } from "./principal.ts";
+import { subscribe, type Subscribed } from "./subscription.ts";
 
 /** A running gateway as one principal has it. It is all that a front needs, and holds no state of its own. */
 export class Access {
@@ -31,13 +36,46 @@ export class Access {
     return this.catalog.identityFor(this.view);
   }
 
-  /** Makes the next list complete, unless an upstream that has no lock yet is slow. */
-  prepareList(): Promise<void> {
-    return this.gateway.lockWhatIsNew(this.view);
+  /** What any guardfile allows beside tools. A role may come to bind it while a client stays connected. */
+  get offers(): { prompts: boolean; resources: boolean; views: boolean } {
+    const { prompts, resourceSources } = this.catalog;
+    const views = resourceSources.some(({ servesViews }) => servesViews);
+    return { prompts: prompts.length > 0, resources: resourceSources.length > 0, views };
   }
 
-  callTool(name: string, args: JsonObject | undefined, caller: Caller): Promise<Answer> {
-    return runCall(this, { kind: "tool", name, args }, caller);
+  /** One app by itself. Undefined unless a role of the principal binds some of it. */
+  forApp(name: string): Access | undefined {
+    const { gateway, principal } = this;
+    const isBound = principal.subject?.roles.some((role) =>
+      gateway.config.roles.get(role)?.some(({ app }) => app === name)
+    );
+    return isBound && this.layout.hasPrefix ? new Access(gateway, principal, gateway.layoutOfApp(name)) : undefined;
+  }
+
+  /** Makes the next list, or the identity, complete, unless an upstream that has no lock yet is slow. */
+  prepareList(list: ListName | "identity" = "tools"): Promise<void> {
+    return prepare(this, list);
+  }
+
+  /** Undefined when the cursor is stale, foreign or malformed. */
+  page(list: ListName, cursor: unknown): Promise<Page | undefined> {
+    return pageOf(this.view, cursor, list);
+  }
+
+  listText(list: ListName): string {
+    return this.view.paged(list).text;
+  }
+
+  call(asked: Invocation, caller: Caller): Promise<Answer> {
+    return runCall(this, asked, caller);
+  }
+
+  complete(params: JsonObject, caller: Caller): Promise<Answer> {
+    return complete(this, params, caller);
+  }
+
+  subscribe(uri: string, onUpdate: (params: JsonObject) => void): Promise<Subscribed> {
+    return subscribe(this, uri, onUpdate);
   }
 
   /** Calls `listener`, coalesced, whenever some list may have changed. */

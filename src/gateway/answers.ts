@@ -1,8 +1,14 @@
 // The words in which weir itself answers a call.
 import type { Entry } from "../catalog/entry.ts";
+import type { Kind } from "../policy/types.ts";
 import type { Failure } from "../upstream/request.ts";
-import { type Answer, failure, INVALID_PARAMS, success } from "../wire/jsonrpc.ts";
+import { type Answer, failure, INTERNAL_ERROR, INVALID_PARAMS, success } from "../wire/jsonrpc.ts";
 import type { Invocation, Refusal } from "./call.ts";
+
+const RESOURCE_NOT_FOUND = -32002;
+
+/** For "it was not …". */
+export const PARTICIPLES: Record<Kind, string> = { tool: "called", prompt: "fetched", resource: "read" };
 
 export function toolError(text: string): Answer {
   return success({ content: [{ type: "text", text: `weir: ${text}` }], isError: true });
@@ -12,22 +18,31 @@ export function structured(value: object, isError?: true): Answer {
   return success({ content: [{ type: "text", text: JSON.stringify(value) }], structuredContent: value, isError });
 }
 
-export function unknownToolText(name: string): string {
-  return `unknown tool "${name.slice(0, 1000)}"`;
+export function unknownText(kind: string, name: string): string {
+  return `unknown ${kind} "${name.slice(0, 1000)}"`;
 }
 
 export function sentence(text: string): string {
   return /[.!?]$/.test(text) ? text : `${text}.`;
 }
 
-export function refusalAnswer({ name }: Invocation, { concealed, reason, told }: Refusal): Answer {
-  if (concealed) return failure(INVALID_PARAMS, unknownToolText(name));
-  return typeof told === "object" ? told : toolError(told ?? `${name} was not called: ${sentence(reason)}`);
+/** Only a tool's result can carry an error for the model to read. */
+function errorFor(kind: Kind, code: number, text: string): Answer {
+  return kind === "tool" ? toolError(text) : failure(code, `weir: ${text}`);
 }
 
-export function failureAnswer({ name, app }: Entry, { cause, mayHaveRun }: Failure): Answer {
+export function refusalAnswer({ kind, name }: Invocation, { decision, concealed, reason, told }: Refusal): Answer {
+  if (concealed && kind === "resource") return failure(RESOURCE_NOT_FOUND, "Resource not found", { uri: name });
+  if (concealed) return failure(INVALID_PARAMS, unknownText(kind, name));
+  if (typeof told === "object") return told;
+  // A modern client takes invalid params for a resource that does not exist.
+  const code = decision === "invalid" && kind === "prompt" ? INVALID_PARAMS : INTERNAL_ERROR;
+  return errorFor(kind, code, told ?? `${name} was not ${PARTICIPLES[kind]}: ${sentence(reason)}`);
+}
+
+export function failureAnswer({ kind, name, app }: Entry, { cause, mayHaveRun }: Failure): Answer {
   const next = mayHaveRun
     ? "The call may have taken effect, and weir will not repeat it; check before you try again."
     : `The call was not sent; try again later, or have the user run weir logs ${app}.`;
-  return toolError(`${name} got no answer from the upstream ${app}: ${sentence(cause)} ${next}`);
+  return errorFor(kind, INTERNAL_ERROR, `${name} got no answer from the upstream ${app}: ${sentence(cause)} ${next}`);
 }

@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.ts";
 import { log } from "../base/log.ts";
 import { notifyDesktop } from "../base/notify.ts";
 import { plural, quote } from "../base/text.ts";
-import { diffCommand } from "../catalog/inventory.ts";
+import { diffCommand } from "../catalog/fault.ts";
 import type { Layout } from "../catalog/layout.ts";
 import { qualify } from "../catalog/names.ts";
 import type { AppFiles, LoadedApp } from "../config/setup.ts";

@@ -3,6 +3,7 @@ import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry, ServedEntry } from "../catalog/entry.ts";
 import type { View } from "../catalog/view.ts";
 import type { Kind, Rule } from "../policy/types.ts";
+import { normaliseUri } from "../policy/uri.ts";
 import type { RuleResult, Verdict } from "../policy/verdict.ts";
 import type { AuditEvent } from "../store/audit.ts";
 import type { Store } from "../store/store.ts";
@@ -31,8 +32,10 @@ export interface NewCall {
   store: Store;
   /** Once the pins are in, the one value that policy sees, that a person approves, and that is forwarded. */
   args: JsonObject;
+  /** For a resource, the apps whose results have named it to this principal. */
+  linkedBy?: ReadonlySet<string>;
   /** Why an app could not be locked just now. Undefined where nothing has tried, as in `explain`. */
-  lockProblem?: string;
+  lockProblemOf?(app: string): string;
 }
 
 export interface NamedCall extends NewCall {
@@ -46,6 +49,8 @@ export interface Hold {
   where: string;
   message?: string;
   holdMs: number;
+  /** The longest that a standing approval may last. */
+  maxForMs: number;
   needsJustification: boolean;
 }
 
@@ -119,6 +124,11 @@ export interface CallContext {
   };
   /** Whether the checks, run again now, make the same of `call`. */
   isStillAllowed(call: Call): Promise<boolean>;
+}
+
+/** The arguments as rules see them. */
+export function argumentsOf({ kind, name, args }: Invocation): JsonObject {
+  return kind === "resource" ? { uri: normaliseUri(name) ?? name } : args ?? {};
 }
 
 export function pass<Out>(call: Out, detail?: string): GateResult<Out> {

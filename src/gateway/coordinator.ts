@@ -1,17 +1,16 @@
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { log } from "../base/log.ts";
 import { Catalog } from "../catalog/catalog.ts";
-import { type Layout, MERGED } from "../catalog/layout.ts";
-import type { View } from "../catalog/view.ts";
+import { type Layout, MERGED, singleApp } from "../catalog/layout.ts";
 import type { AppFiles, Setup } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
 import type { Store } from "../store/store.ts";
 import { InstancePool } from "../upstream/pool.ts";
 import { App, type AppContext } from "./app.ts";
+import { Links } from "./links.ts";
 import { type Principal, sessionPrincipal } from "./principal.ts";
 
 const COALESCE_MS = 50;
-/** Known drift is checked again this long after a list, which therefore never waits for an upstream. */
 const DRIFT_RECHECK_MS = 1000;
 
 /** An eager server is started when it is new, or its guardfile names another, and not by any other edit. */
@@ -41,11 +40,13 @@ export class Coordinator {
   readonly clock: Clock;
   readonly pool: InstancePool;
   readonly apps = new Map<string, App>();
+  readonly links = new Links();
   readonly frozen: boolean;
   config: Config;
   callsInFlight = 0;
   readonly layout: Layout;
   #catalogs = new Map<Layout, Catalog>();
+  #layouts = new Map<string, Layout>();
   #principals = new Map<string, Principal>();
   #listeners = new Set<() => void>();
   #timers: { announce?: Disposable; recheck?: Disposable } = {};
@@ -71,14 +72,19 @@ export class Coordinator {
   }
 
   catalogIn(layout: Layout): Catalog {
-    return this.#catalogs.getOrInsertComputed(layout, () => new Catalog(this.setup, layout));
+    return this.#catalogs.getOrInsertComputed(
+      layout,
+      () => new Catalog(this.setup, layout, ({ config }) => this.apps.get(config.name)?.resources ?? []),
+    );
   }
 
   /** Puts a new state of the files in force. */
-  apply({ config, apps }: Setup): void {
-    this.config = config;
+  apply(setup: Setup): void {
+    const apps = this.layout.apps(setup);
+    const names = new Set(apps.map(({ config }) => config.name));
+    this.config = setup.config;
     for (const [name, app] of this.apps) {
-      if (config.apps.has(name)) continue;
+      if (names.has(name)) continue;
       this.apps.delete(name);
       app.stop();
     }
@@ -108,19 +114,13 @@ export class Coordinator {
     return this.#principals.getOrInsertComputed(session, () => sessionPrincipal(session, () => this.config));
   }
 
-  /** Makes a session's next list complete, unless an upstream that has no lock yet is slow. */
-  async lockWhatIsNew(view: View): Promise<void> {
-    const pending = new Set<App>();
-    for (const { app, fault } of view.tier1.bound.values()) {
-      if (fault?.kind === "unlocked") pending.add(this.apps.get(app!)!);
-      if (fault?.kind === "drifted") {
-        this.#timers.recheck ??= this.clock.after(DRIFT_RECHECK_MS, () => this.#recheckDrift());
-      }
-    }
-    for (const app of this.frozen ? pending : []) {
-      log(`${app.files.config.name}: --frozen leaves out tools that have no lock entry; run weir accept`);
-    }
-    if (!this.frozen) await Promise.all([...pending].map((app) => app.checkBriefly()));
+  layoutOfApp(name: string): Layout {
+    return this.#layouts.getOrInsertComputed(name, singleApp);
+  }
+
+  /** Known drift may be gone by now. A list never waits for that to be found out. */
+  recheckDriftSoon(): void {
+    this.#timers.recheck ??= this.clock.after(DRIFT_RECHECK_MS, () => this.#recheckDrift());
   }
 
   /** Calls `listener`, coalesced, whenever some list may have changed. */

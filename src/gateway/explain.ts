@@ -3,15 +3,25 @@ import { WeirError } from "../base/errors.ts";
 import { likelyWord } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Entry } from "../catalog/entry.ts";
 import { qualify } from "../catalog/names.ts";
+import type { Route } from "../catalog/resource_selection.ts";
 import type { SessionConfig } from "../config/types.ts";
 import type { Rule } from "../policy/types.ts";
 import type { RuleResult } from "../policy/verdict.ts";
 import type { Store } from "../store/store.ts";
-import { type Call, type Check, type GateResult, type Invocation, type NewCall, type Refusal, refuse } from "./call.ts";
+import {
+  argumentsOf,
+  type Call,
+  type Check,
+  type GateResult,
+  type Invocation,
+  type NewCall,
+  type Refusal,
+  refuse,
+} from "./call.ts";
 import { masked } from "./call_event.ts";
 import { ACTIONS, CHECKS } from "./stages.ts";
+import { routeOf } from "./stages/name.ts";
 
 export interface Step {
   gate: string;
@@ -38,8 +48,10 @@ export interface Explanation {
 }
 
 /** What a name that is not there may have been meant for. */
-function adviceOn({ catalog: { setup, inventory }, asked: { name } }: NewCall): { broken?: string; likely?: string } {
-  const app = setup.apps.find((app) => app.fault && name.startsWith(qualify(app.config.name, "")));
+function adviceOn({ catalog, asked: { kind, name } }: NewCall): { broken?: string; likely?: string } {
+  if (kind === "resource") return {};
+  const inventory = catalog.entriesOf(kind);
+  const app = catalog.setup.apps.find((app) => app.fault && name.startsWith(qualify(app.config.name, "")));
   if (app) return { broken: `${app.config.name} is out of service: ${app.fault}` };
   const unprefixed = inventory.find(({ tool }) => tool === name)?.fullName;
   const likely = unprefixed ?? likelyWord(name, inventory.map(({ fullName }) => fullName));
@@ -52,10 +64,10 @@ function refusedDetail(call: NewCall, { decision, reason, concealed }: Refusal):
   return [reason.replace(/\.$/, ""), broken, told, likely].filter(Boolean).join("; ");
 }
 
-function caveatAbout(entry: Entry | undefined): string | undefined {
-  if (entry?.fault?.kind !== "unlocked") return undefined;
+function caveatAbout(route: Route): string | undefined {
+  if ((route.kind !== "found" && route.kind !== "hidden") || route.entry.fault?.kind !== "unlocked") return undefined;
   return "its contract is not locked yet, so any arguments pass here and every hint matches; " +
-    `for the exact answer, run weir accept ${entry.app}`;
+    `for the exact answer, run weir accept ${route.entry.app}`;
 }
 
 async function checkOrRefuse(stage: Check, call: Call): Promise<GateResult> {
@@ -74,9 +86,10 @@ export async function explainCall(
   { name: session, subject }: Pick<SessionConfig, "name" | "subject">,
   given: Invocation,
 ): Promise<Explanation> {
-  const name = catalog.inventory.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
+  const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);
+  const name = entries.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
   const view = catalog.viewOf(subject);
-  const first: NewCall = { asked: { ...given, name }, session, catalog, view, store, args: given.args ?? {} };
+  const first: NewCall = { asked: { ...given, name }, session, catalog, view, store, args: argumentsOf(given) };
   let call = first as Call;
   let refusal: Refusal | undefined;
   const steps: Step[] = [];
@@ -102,6 +115,6 @@ export async function explainCall(
     rule: refusal?.rule ?? (hold ? { name: hold.rule, where: hold.where } : verdict?.rule),
     ruleResults: refusal?.ruleResults ?? ruleResults,
     args: isJudged ? JSON.stringify(masked(entry, call.args)) : undefined,
-    caveat: caveatAbout(view.tier1.bound.get(name)),
+    caveat: caveatAbout(routeOf(first)),
   };
 }

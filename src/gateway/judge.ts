@@ -1,7 +1,8 @@
 // Running the checks on a call to a running gateway.
 import type { Access } from "./access.ts";
-import type { Call, Check, Invocation, NewCall, Outcome } from "./call.ts";
+import { argumentsOf, type Call, type Check, type Invocation, type NewCall, type Outcome } from "./call.ts";
 import { CHECKS } from "./stages.ts";
+import { routeOf } from "./stages/name.ts";
 
 export type Judgement = { kind: "passed"; call: Call } | Extract<Outcome, { kind: "refused" }>;
 
@@ -16,22 +17,32 @@ export async function runChecks(first: NewCall): Promise<Judgement> {
   return { kind: "passed", call };
 }
 
-/** Judges a call under the files as they are now. */
+/** A call under the files as they are now. */
+export function newCall({ gateway, catalog, view, principal }: Access, asked: Invocation): NewCall {
+  return {
+    asked,
+    session: principal.id,
+    catalog,
+    view,
+    store: gateway.store,
+    args: argumentsOf(asked),
+    linkedBy: gateway.links.appsOf(principal.id, asked.name),
+    lockProblemOf: (app) => gateway.lockProblemOf(app),
+  };
+}
+
 export function judge(access: Access, asked: Invocation): Promise<Judgement> {
-  const { gateway, catalog, view, principal } = access;
-  const { app, fault } = view.tier1.bound.get(asked.name) ?? {};
-  const lockProblem = fault && app ? gateway.lockProblemOf(app) : undefined;
-  const { store } = gateway;
-  return runChecks({ asked, session: principal.id, catalog, view, store, args: asked.args ?? {}, lockProblem });
+  return runChecks(newCall(access, asked));
 }
 
 /** Has the upstream checked first, if what is asked for is not locked yet or was last seen drifted. */
-export function refreshContract({ gateway, view }: Access, { name }: Invocation): Promise<void> | undefined {
-  const entry = view.tier1.bound.get(name);
-  const app = entry?.fault && gateway.apps.get(entry.app);
-  // Without a lock the tool's hint is unknown, and so is whether a rule hides it.
-  const isDue = entry?.fault?.kind === "unlocked"
-    ? app?.awaitsLock
-    : entry?.fault?.kind === "drifted" && view.resolve(name);
+export function refreshContract(access: Access, asked: Invocation): Promise<void> | undefined {
+  const route = routeOf(newCall(access, asked));
+  if ((route.kind !== "found" && route.kind !== "hidden") || !route.entry.fault) return undefined;
+  const { kind, app: name, fault } = route.entry;
+  const app = access.gateway.apps.get(name);
+  if (kind === "resource" && fault.kind !== "out_of_service") return app?.lockViews().then(() => app.check());
+  // Without a lock a tool's hint is unknown, and so is whether a rule hides it.
+  const isDue = fault.kind === "unlocked" ? app?.awaitsLock : fault.kind === "drifted" && route.kind === "found";
   return isDue ? app?.check() : undefined;
 }

@@ -123,9 +123,9 @@ Deno.test("the pages joined equal the list, in byte order", async () => {
       let cursor;
       do {
         const page = await pageOf(catalogOf(world).viewOf(world.subject), cursor);
-        assert.ok(page.tools.length <= world.pageSize);
-        assert.equal(page.text, JSON.stringify(page.tools));
-        joined.push(...page.tools);
+        assert.ok(page.items.length <= world.pageSize);
+        assert.equal(page.text, JSON.stringify(page.items));
+        joined.push(...page.items);
         cursor = page.nextCursor;
       } while (cursor);
       assert.deepEqual(joined, view.list());

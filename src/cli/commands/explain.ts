@@ -3,6 +3,7 @@ import { escapeUnseen, visible } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { explainCall, type Explanation } from "../../gateway/explain.ts";
+import type { Kind } from "../../policy/types.ts";
 import type { RuleResult } from "../../policy/verdict.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
@@ -18,6 +19,13 @@ function parseArguments(text = "{}"): JsonObject {
   } catch (error) {
     throw new UsageError(`--args needs a JSON object such as '{"path": "/tmp/a"}': ${messageOf(error)}`);
   }
+}
+
+function kindOf(catalog: Catalog, name: string): Kind {
+  const known = (["tool", "prompt"] as const).find((kind) =>
+    catalog.entriesOf(kind).some((entry) => entry.name === name || entry.fullName === name)
+  );
+  return known ?? (/^[a-z][a-z\d+.-]*:/i.test(name) ? "resource" : "tool");
 }
 
 function ruleRow({ rule, fires, failure }: RuleResult): string[] {
@@ -61,13 +69,18 @@ function explanationJson(
 }
 
 export const command = defineCommand({
-  usage: ["explain TOOL [--session NAME] [--args JSON] [--json]"],
+  usage: [
+    "explain TOOL [--session NAME] [--args JSON] [--json]",
+    "explain (--prompt NAME | --resource URI) [--session NAME]",
+  ],
   about: "Shows each gate that a call would meet, and the rule that decides. It starts no upstream and spends nothing.",
   example: `weir explain files__write_file --session alice --args '{"path": "/tmp/a", "content": "hello"}'`,
   flags: {
     ...CONFIG_FLAG,
     ...SESSION_FLAG,
     args: { value: "JSON", help: "the call's arguments (default: {})" },
+    prompt: { help: "the name is a prompt's, even if a tool has it too" },
+    resource: { help: "the name is a resource's URI" },
     ...JSON_FLAG,
   },
   args: [1, 1],
@@ -76,7 +89,11 @@ export const command = defineCommand({
     const catalog = new Catalog(await loadSetup(configPath(flags.config)));
     const { name, subject } = pickSession(catalog.setup.config, flags.session);
     await using store = new SqliteStore();
-    const explanation = await explainCall(catalog, store, { name, subject }, { kind: "tool", name: tool, args });
+    const explanation = await explainCall(catalog, store, { name, subject }, {
+      kind: flags.resource ? "resource" : flags.prompt ? "prompt" : kindOf(catalog, tool),
+      name: tool,
+      args,
+    });
     if (flags.json) printJson(explanationJson(explanation, name));
     else print(explanationText(explanation, name));
   },

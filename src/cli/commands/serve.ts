@@ -1,4 +1,7 @@
 import { UsageError, WeirError } from "../../base/errors.ts";
+import { suggest } from "../../base/suggest.ts";
+import { quote } from "../../base/text.ts";
+import { mergedWithout, singleApp } from "../../catalog/layout.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { parseAddress } from "../../front/http/address.ts";
 import { Bearers } from "../../front/http/bearer.ts";
@@ -10,22 +13,32 @@ import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, pickSession, SESSION_FLAG } from "../common.ts";
 
 export const command = defineCommand({
-  usage: ["serve [--session NAME] [--frozen]", "serve --http ADDR [--frozen]"],
+  usage: ["serve [--session NAME] [--app NAME] [--frozen]", "serve --http ADDR [--frozen]"],
   about: "Runs the gateway: for one client on stdio, or for many over HTTP, where a bearer token picks the session.",
   example: "weir serve --config ~/weir/weir.kdl --session alice",
   flags: {
     ...CONFIG_FLAG,
     ...SESSION_FLAG,
     http: { value: "ADDR", help: "serve /mcp on [HOST]:PORT; no host means loopback" },
+    app: { value: "NAME", help: "serve only this app, under its own names and with its views" },
+    without: { value: "APP", repeats: true, help: "leave out an app that has an entry of its own" },
     frozen: { help: "never write a lock; a tool without a lock entry is left out" },
   },
   async run({ flags }): Promise<void> {
     if (flags.http && flags.session) throw new UsageError("over HTTP the token picks the session; leave out --session");
+    if (flags.app && flags.without.length > 0) {
+      throw new UsageError("--app serves one app already; leave out --without");
+    }
     const address = flags.http === undefined ? undefined : parseAddress(flags.http);
     const setup = await loadSetup(configPath(flags.config));
     const session = address ? undefined : pickSession(setup.config, flags.session).name;
+    const { apps } = setup.config;
+    if (flags.app && !apps.has(flags.app)) {
+      throw new UsageError(`unknown app ${quote(flags.app)}; ${suggest(flags.app, apps.keys())}`);
+    }
+    const layout = flags.app ? singleApp(flags.app) : mergedWithout(flags.without);
     await using store = new SqliteStore();
-    await using gateway = new Coordinator(setup, { store, frozen: flags.frozen });
+    await using gateway = new Coordinator(setup, { store, layout, frozen: flags.frozen });
     using _edits = followEdits(gateway);
     if (!address) return await serveUntilEnded(gateway, { principal: gateway.principalOf(session!) });
     const bearers = new Bearers(() => gateway.config);

@@ -6,7 +6,7 @@ import { MAX_WAIT_SECONDS } from "../../catalog/native.ts";
 import type { ApprovalStatus } from "../../store/approvals.ts";
 import { isObject, type JsonObject } from "../../wire/json.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
-import { refusalAnswer, structured, toolError, unknownToolText } from "../answers.ts";
+import { refusalAnswer, structured, toolError, unknownText } from "../answers.ts";
 import { announce, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
 import { awaitDecision } from "../approval_wait.ts";
 import type { Call, CallContext, Invocation } from "../call.ts";
@@ -38,7 +38,7 @@ async function request({ args: input, view, store }: Call, { access }: CallConte
   const judged = await judge(access, asked);
   if (judged.kind === "refused") {
     await recordRefusal(judged.call, judged.refusal);
-    return judged.refusal.concealed ? toolError(unknownToolText(data.tool)) : refusalAnswer(asked, judged.refusal);
+    return judged.refusal.concealed ? toolError(unknownText("tool", data.tool)) : refusalAnswer(asked, judged.refusal);
   }
   const { call } = judged;
   if (!call.hold) return structured({ ref: null, status: "not_needed", expires_at: null });

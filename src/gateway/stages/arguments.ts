@@ -3,17 +3,23 @@ import { quote } from "../../base/text.ts";
 import type { ServedEntry } from "../../catalog/entry.ts";
 import { justificationField } from "../../catalog/names.ts";
 import { declaredArguments } from "../../contract/input_schema.ts";
-import { type JsonObject, member, nestsDeeperThan, without } from "../../wire/json.ts";
+import { type JsonObject, member, nestsDeeperThan, objectOrEmpty, without } from "../../wire/json.ts";
 import { type Check, pass, refuse } from "../call.ts";
 
-function undeclared({ contract }: ServedEntry, args: JsonObject): string | undefined {
+function undeclared({ kind, tool, contract, guardfile }: ServedEntry, args: JsonObject): string | undefined {
+  if (kind === "tool" && guardfile?.extraArguments.has(tool)) return undefined;
   const { closed, byName } = declaredArguments(contract);
   const extra = closed ? Object.keys(args).find((name) => !byName.has(name)) : undefined;
   if (extra === undefined) return undefined;
   const accepted = byName.size > 0
     ? `the accepted names are ${[...byName.keys()].map(quote).join(", ")}`
     : "it takes none";
-  return `it has no argument ${quote(extra)}; ${accepted}`;
+  const isOpen = kind === "tool" && guardfile?.can.includes(tool) &&
+    objectOrEmpty(contract.inputSchema).additionalProperties !== false;
+  const advice = isOpen
+    ? `. If the server does take it, the user can add extra-arguments ${quote(tool)} to its guardfile`
+    : "";
+  return `it has no argument ${quote(extra)}; ${accepted}${advice}`;
 }
 
 /** Takes the justification out, and refuses an argument that the contract does not declare. */

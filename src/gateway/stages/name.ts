@@ -1,27 +1,56 @@
+import type { Entry } from "../../catalog/entry.ts";
+import type { Route } from "../../catalog/resource_selection.ts";
 import { describeVerdict, listVerdict } from "../../policy/verdict.ts";
-import { type Check, type NamedCall, type NewCall, pass, type Refusal, refuse } from "../call.ts";
+import { type Check, type NamedCall, type NewCall, pass, refuse } from "../call.ts";
 
-function whyUnresolved({ asked: { name }, view, catalog }: NewCall): Refusal {
-  const hidden = view.tier1.bound.get(name);
-  if (hidden) {
-    const verdict = listVerdict(view.findRules(hidden), hidden.native);
-    return { decision: "hidden", reason: describeVerdict(verdict), entry: hidden, rule: verdict.rule };
-  }
-  const entry = catalog.find(name);
-  return entry
-    ? { decision: "unbound", reason: "no role of the session binds it", entry }
-    : { decision: "unknown", reason: "no guardfile allows a tool of this name" };
+/** Where what is asked for leads in the session's view. */
+export function routeOf({ asked: { kind, name }, view, catalog, linkedBy }: NewCall): Route {
+  if (kind === "resource") return view.resources.route(name, linkedBy);
+  const { tier1, overlay } = view.selection(kind);
+  const bound = tier1.bound.get(name);
+  if (bound) return { kind: overlay.hidden.has(name) ? "hidden" : "found", entry: bound };
+  const entry = catalog.find(name, kind);
+  return entry ? { kind: "unbound", entry } : { kind: "unknown" };
+}
+
+function describe({ app, tool, name, fullName, kind }: Entry): string {
+  const origin = app === null ? "a native tool" : `${kind === "tool" ? tool : `a ${kind}`} of ${app}, bound by a role`;
+  return name === fullName ? origin : `${origin}, listed as ${name}`;
 }
 
 /** Finds what is asked for in the session's view. Whatever is not there answers as if it did not exist. */
 export const name: Check<NewCall, NamedCall> = {
   gate: "name",
   check(call) {
-    const entry = call.view.resolve(call.asked.name);
-    return entry ? pass({ ...call, entry }) : refuse({ ...whyUnresolved(call), concealed: true });
+    const route = routeOf(call);
+    switch (route.kind) {
+      case "found":
+        return pass({ ...call, entry: route.entry });
+      case "hidden": {
+        const { entry } = route;
+        const verdict = listVerdict(call.view.findRules(entry), entry.native);
+        return refuse({
+          decision: "hidden",
+          reason: describeVerdict(verdict),
+          entry,
+          rule: verdict.rule,
+          concealed: true,
+        });
+      }
+      case "unbound": {
+        const reason = "no role of the session binds it";
+        return refuse({ decision: "unbound", reason, entry: route.entry, concealed: true });
+      }
+      case "unknown": {
+        const reason = `no guardfile allows a ${call.asked.kind} of this name`;
+        return refuse({ decision: "unknown", reason, concealed: true });
+      }
+      case "ambiguous": {
+        const reason = `it could be a resource of ${route.apps.join(" or ")}, and weir does not guess; ` +
+          "have the user narrow the resource lines of their guardfiles";
+        return refuse({ decision: "invalid", reason });
+      }
+    }
   },
-  describe({ entry: { app, tool, name, fullName } }): string {
-    const origin = app === null ? "a native tool" : `${tool} of ${app}, bound by a role`;
-    return name === fullName ? origin : `${origin}, listed as ${name}`;
-  },
+  describe: ({ entry }) => describe(entry),
 };

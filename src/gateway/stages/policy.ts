@@ -1,7 +1,8 @@
-import { pinsOf, type ServedEntry } from "../../catalog/entry.ts";
+import { pinsOf, type ServedEntry, takesJustification } from "../../catalog/entry.ts";
 import {
   applyRules,
   checkSchema,
+  DEFAULT_MAX_FOR_MS,
   describeVerdict,
   listVerdict,
   type RuleResult,
@@ -13,13 +14,15 @@ import { type Call, type Check, type Hold, pass, type Refusal, refuse } from "..
 
 const DEFAULT_CONFIRM_HOLD_MS = 45_000;
 
-function holdOf({ guardfile, tool }: ServedEntry, verdict: Verdict): Hold | undefined {
-  const confirm = guardfile?.confirm.get(tool);
+function holdOf(entry: ServedEntry, verdict: Verdict): Hold | undefined {
+  const confirm = entry.kind === "tool" ? entry.guardfile?.confirm.get(entry.tool) : undefined;
   if (verdict.effect !== "approve") {
-    return confirm && { rule: "confirm", ...confirm, holdMs: DEFAULT_CONFIRM_HOLD_MS, needsJustification: false };
+    const limits = { holdMs: DEFAULT_CONFIRM_HOLD_MS, maxForMs: DEFAULT_MAX_FOR_MS };
+    return confirm && { rule: "confirm", ...confirm, ...limits, needsJustification: false };
   }
-  const { rule: { name, where, reason }, holdMs } = verdict;
-  return { rule: name, where, message: confirm?.message ?? reason, holdMs, needsJustification: true };
+  const { rule: { name, where, reason }, holdMs, maxForMs } = verdict;
+  const needsJustification = takesJustification(entry);
+  return { rule: name, where, message: confirm?.message ?? reason, holdMs, maxForMs, needsJustification };
 }
 
 function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
@@ -40,17 +43,24 @@ export const policy: Check = {
     // No correction of the arguments would get past this, so the model must not be asked for one.
     const outright = listVerdict(rules, entry.native);
     if (outright.effect === "deny") return refuse(denial(call, outright));
-    const misfit = rules.some((rule) => rule.when) &&
-      await checkSchema(entry.contract, args, { pinned: [...pinsOf(entry).keys()], caller });
+    const whyMisfit = (): Promise<string | undefined> =>
+      checkSchema(entry.contract, args, { pinned: [...pinsOf(entry).keys()], caller });
+    const hasCondition = rules.some((rule) => rule.when);
+    const misfit = hasCondition && await whyMisfit();
     if (misfit) return refuse({ decision: "invalid", reason: misfit });
 
     const ruleResults = await applyRules(rules, { args, subject: view.subject, tool: entry.fullName, caller });
     const verdict = verdictOf(ruleResults.filter(({ fires }) => fires).map(({ rule }) => rule), entry.native);
     if (verdict.effect === "deny") return refuse(denial(call, verdict, ruleResults));
-    if (entry.source !== "withheld") return pass({ ...call, verdict, ruleResults, hold: holdOf(entry, verdict) });
-    const { reason, alternative = null } = entry.withheld;
-    const told = structured({ error: "verb_withheld", reason, alternative }, true);
-    return refuse({ decision: "withheld", reason, told });
+    if (entry.source === "withheld") {
+      const { reason, alternative = null } = entry.withheld;
+      const told = structured({ error: "verb_withheld", reason, alternative }, true);
+      return refuse({ decision: "withheld", reason, told });
+    }
+    const hold = holdOf(entry, verdict);
+    // Nobody should be asked about a call that its server would reject.
+    const unfit = hold && !hasCondition && await whyMisfit();
+    return unfit ? refuse({ decision: "invalid", reason: unfit }) : pass({ ...call, verdict, ruleResults, hold });
   },
   describe: ({ verdict }) => describeVerdict(verdict),
 };

@@ -1,0 +1,34 @@
+// Subscribing to a resource. Whoever may ask to read it may hear that it has changed.
+import type { JsonObject } from "../wire/json.ts";
+import type { Answer } from "../wire/jsonrpc.ts";
+import type { Access } from "./access.ts";
+import { failureAnswer, refusalAnswer } from "./answers.ts";
+import type { Invocation } from "./call.ts";
+import { recordRefusal } from "./call_event.ts";
+import { judge } from "./judge.ts";
+
+export type Subscribed = { subscription: Disposable } | { refusal: Answer };
+
+const readOf = (uri: string): Invocation => ({ kind: "resource", name: uri, args: undefined });
+
+export async function subscribe(
+  access: Access,
+  uri: string,
+  onUpdate: (params: JsonObject) => void,
+): Promise<Subscribed> {
+  const judged = await judge(access, readOf(uri));
+  if (judged.kind === "refused") {
+    await recordRefusal(judged.call, judged.refusal);
+    return { refusal: refusalAnswer(readOf(uri), judged.refusal) };
+  }
+  const { entry } = judged.call;
+  using upstream = await access.gateway.pool.acquire(entry.app!, access.principal);
+  const subscribed = await upstream.subscribe(uri, async (params) => {
+    // An update may name a part of the resource, and the files may have changed since.
+    const now = await judge(access, readOf(String(params.uri)));
+    if (now.kind === "passed" && now.call.entry.app === entry.app) onUpdate(params);
+  });
+  if ("subscription" in subscribed) return subscribed;
+  const { answer, failure } = subscribed.refusal;
+  return { refusal: answer ?? failureAnswer(entry, failure) };
+}
