@@ -69,7 +69,7 @@ export interface PolicyTest {
 export interface Config {
   path: string;
   /** Every gateway file that was read, `path` first. */
-  files?: string[];
+  files: string[];
   catalog: CatalogOptions;
   apps: Map<string, AppConfig>;
   roles: Map<string, Binding[]>;

@@ -49,7 +49,9 @@ export class Access {
     const isBound = principal.subject?.roles.some((role) =>
       gateway.config.roles.get(role)?.some(({ app }) => app === name)
     );
-    return isBound && this.layout.hasPrefix ? new Access(gateway, principal, gateway.layoutOfApp(name)) : undefined;
+    return isBound && this.layout.hasPrefix && gateway.apps.has(name)
+      ? new Access(gateway, principal, gateway.layoutOfApp(name))
+      : undefined;
   }
 
   /** Makes the next list, or the identity, complete, unless an upstream that has no lock yet is slow. */

@@ -32,6 +32,8 @@ export interface NewCall {
   store: Store;
   /** Once the pins are in, the one value that policy sees, that a person approves, and that is forwarded. */
   args: JsonObject;
+  /** Aborts when the client cancels the call. */
+  signal?: AbortSignal;
   /** For a resource, the apps whose results have named it to this principal. */
   linkedBy?: ReadonlySet<string>;
   /** Why an app could not be locked just now. Undefined where nothing has tried, as in `explain`. */

@@ -46,6 +46,8 @@ export class Coordinator {
   callsInFlight = 0;
   readonly layout: Layout;
   #catalogs = new Map<Layout, Catalog>();
+  /** The apps that the layout leaves out, and that are therefore never started. */
+  #unserved: AppFiles[] = [];
   #layouts = new Map<string, Layout>();
   #principals = new Map<string, Principal>();
   #listeners = new Set<() => void>();
@@ -64,7 +66,7 @@ export class Coordinator {
   }
 
   get setup(): Setup {
-    return { config: this.config, apps: [...this.apps.values()].map((app) => app.files) };
+    return { config: this.config, apps: [...this.apps.values().map((app) => app.files), ...this.#unserved] };
   }
 
   get catalog(): Catalog {
@@ -83,6 +85,7 @@ export class Coordinator {
     const apps = this.layout.apps(setup);
     const names = new Set(apps.map(({ config }) => config.name));
     this.config = setup.config;
+    this.#unserved = setup.apps.filter(({ config }) => !names.has(config.name));
     for (const [name, app] of this.apps) {
       if (names.has(name)) continue;
       this.apps.delete(name);

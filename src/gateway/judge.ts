@@ -18,9 +18,14 @@ export async function runChecks(first: NewCall): Promise<Judgement> {
 }
 
 /** A call under the files as they are now. */
-export function newCall({ gateway, catalog, view, principal }: Access, asked: Invocation): NewCall {
+export function newCall(
+  { gateway, catalog, view, principal }: Access,
+  asked: Invocation,
+  signal?: AbortSignal,
+): NewCall {
   return {
     asked,
+    signal,
     session: principal.id,
     catalog,
     view,
@@ -31,8 +36,8 @@ export function newCall({ gateway, catalog, view, principal }: Access, asked: In
   };
 }
 
-export function judge(access: Access, asked: Invocation): Promise<Judgement> {
-  return runChecks(newCall(access, asked));
+export function judge(access: Access, asked: Invocation, signal?: AbortSignal): Promise<Judgement> {
+  return runChecks(newCall(access, asked, signal));
 }
 
 /** Has the upstream checked first, if what is asked for is not locked yet or was last seen drifted. */
@@ -41,7 +46,7 @@ export function refreshContract(access: Access, asked: Invocation): Promise<void
   if ((route.kind !== "found" && route.kind !== "hidden") || !route.entry.fault) return undefined;
   const { kind, app: name, fault } = route.entry;
   const app = access.gateway.apps.get(name);
-  if (kind === "resource" && fault.kind !== "out_of_service") return app?.lockViews().then(() => app.check());
+  if (kind === "resource" && fault.kind !== "out_of_service") return app?.lockViews();
   // Without a lock a tool's hint is unknown, and so is whether a rule hides it.
   const isDue = fault.kind === "unlocked" ? app?.awaitsLock : fault.kind === "drifted" && route.kind === "found";
   return isDue ? app?.check() : undefined;

@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { statIfPresent } from "../base/files.ts";
 import { log } from "../base/log.ts";
 import { loadConfig } from "../config/parse.ts";
-import { type AppFiles, loadApp, type Setup } from "../config/setup.ts";
+import { type AppFiles, expectNotEmpty, loadApp, type Setup } from "../config/setup.ts";
 import type { AppConfig, Config } from "../config/types.ts";
 import { driftNotePath } from "../contract/drift_note.ts";
 import { lockPaths } from "../contract/lock_file.ts";
@@ -44,34 +44,37 @@ function reloadApp(config: AppConfig, before: AppFiles | undefined): AppFiles {
   return { ...before, config, guardfile };
 }
 
-async function reloadConfig(before: Config): Promise<Config> {
+/** `files` are those to watch from now on, among them an included one that is missing or broken. */
+async function reloadConfig(before: Config): Promise<{ config: Config; files: string[] }> {
+  const files: string[] = [];
   try {
-    return await loadConfig(before.path);
+    return { config: expectNotEmpty(await loadConfig(before.path, (path) => files.push(path))), files };
   } catch (error) {
     reportKept(messageOf(error));
-    return before;
+    return { config: before, files };
   }
 }
 
 export interface FollowOptions {
   /** Lays what the command line said over a setup that was loaded anew. Default: nothing. */
   amend?: (setup: Setup) => Setup;
-  /** Default: true. */
-  hasGatewayFile?: boolean;
+  /** Hears that an edit is in force. */
+  onApplied?: () => void;
 }
 
 /** Applies edits of the gateway file, the guardfiles and the locks to a running gateway. */
 export function followEdits(
   gateway: Coordinator,
-  { amend = (setup) => setup, hasGatewayFile = true }: FollowOptions = {},
+  { amend = (setup) => setup, onApplied }: FollowOptions = {},
 ): Disposable {
   const stamps = new Stamps();
   const watched = new Map<string, string[]>();
   let loadedAt = performance.timeOrigin;
   let stopped = false;
+  let gatewayFiles = gateway.config.files;
 
   async function poll(): Promise<void> {
-    const configEdited = hasGatewayFile && stamps.changed(gateway.config.path, loadedAt);
+    const configEdited = gatewayFiles.filter((path) => stamps.changed(path, loadedAt)).length > 0;
     const edited = new Set<string>();
     for (const guardfile of new Set(gateway.config.apps.values().map((app) => app.guardfile))) {
       const paths = watched.getOrInsertComputed(
@@ -82,13 +85,17 @@ export function followEdits(
     }
     if (!configEdited && edited.size === 0) return;
     loadedAt = Date.now();
-    const config = configEdited ? await reloadConfig(gateway.config) : gateway.config;
+    let { config } = gateway;
+    if (configEdited) ({ config, files: gatewayFiles } = await reloadConfig(config));
+    const known = new Map(gateway.setup.apps.map((files) => [files.config.name, files]));
     const apps = [...config.apps.values()].map((app) => {
-      const before = gateway.apps.get(app.name)?.files;
+      const before = known.get(app.name);
       const untouched = before?.config.guardfile === app.guardfile && !edited.has(app.guardfile);
       return untouched ? { ...before, config: app } : reloadApp(app, before);
     });
-    if (!stopped) gateway.apply(amend({ config, apps }));
+    if (stopped) return;
+    gateway.apply(amend({ config, apps }));
+    onApplied?.();
   }
 
   const timer = setInterval(() => poll().catch((error) => reportKept(messageOf(error))), POLL_MS);

@@ -15,7 +15,7 @@ import { ACTIONS } from "./stages.ts";
 const MAX_STARTS = 100;
 
 async function isStillAllowed(access: Access, call: Call): Promise<boolean> {
-  const now = await judge(access, call.asked);
+  const now = await judge(access, call.asked, call.signal);
   // The checks themselves can take a while.
   return now.kind === "passed" && now.call.catalog === access.catalog && isJudgedAlike(call, now.call);
 }
@@ -31,7 +31,7 @@ async function answerOf(access: Access, asked: Invocation, caller: Caller): Prom
   const context: CallContext = { access, caller, done: {}, isStillAllowed: (call) => isStillAllowed(access, call) };
   for (let starts = 1;; starts++) {
     await refreshContract(access, asked);
-    const judged = await judge(access, asked);
+    const judged = await judge(access, asked, caller.signal);
     const outcome = judged.kind === "refused"
       ? judged
       : starts > MAX_STARTS

@@ -7,7 +7,7 @@ import type { Access } from "./access.ts";
 /** The names of the apps whose part of a list is not locked yet. */
 function unlockedApps({ catalog, view, gateway }: Access, list: ListName | "identity"): Set<string> {
   if (list === "identity") {
-    const waiting = catalog.setup.apps
+    const waiting = catalog.layout.apps(catalog.setup)
       .filter(({ guardfile, lock }) => guardfile?.forwardInstructions && lockedOf(lock, "instructions").size === 0);
     return new Set(waiting.map(({ config }) => config.name)).intersection(
       waiting.length ? catalog.appsIn(view) : new Set(),
@@ -20,10 +20,19 @@ function unlockedApps({ catalog, view, gateway }: Access, list: ListName | "iden
   }
   const apps = new Set<string>();
   for (const entry of view.selection(list === "tools" ? "tool" : "prompt").tier1.bound.values()) {
+    if (entry.source !== "upstream") continue;
     if (entry.fault?.kind === "unlocked") apps.add(entry.app);
     if (entry.fault?.kind === "drifted") gateway.recheckDriftSoon();
   }
   return apps;
+}
+
+function appsWithNewViews({ catalog }: Access): string[] {
+  return catalog.resourceSources
+    .filter(({ servesViews, views, files }) =>
+      servesViews && views.values().some((uri) => !lockedOf(files.lock, "view").has(uri))
+    )
+    .map(({ app }) => app);
 }
 
 export async function prepare(access: Access, list: ListName | "identity"): Promise<void> {
@@ -37,5 +46,8 @@ export async function prepare(access: Access, list: ListName | "identity"): Prom
     if (gateway.apps.get(app)?.awaitsResources) names.add(app);
   }
   const apps = [...names].flatMap((name) => gateway.apps.get(name) ?? []);
-  await Promise.all(apps.filter((app) => app.awaitsLock || app.awaitsResources).map((app) => app.checkBriefly()));
+  await Promise.all([
+    ...apps.filter((app) => app.awaitsLock || app.awaitsResources).map((app) => app.checkBriefly()),
+    ...list === "identity" ? [] : appsWithNewViews(access).map((name) => gateway.apps.get(name)?.lockViews()),
+  ]);
 }

@@ -1,7 +1,7 @@
 import { UsageError, WeirError } from "../../base/errors.ts";
 import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
-import { mergedWithout, singleApp } from "../../catalog/layout.ts";
+import { MERGED, mergedWithout, singleApp } from "../../catalog/layout.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { parseAddress } from "../../front/http/address.ts";
 import { Bearers } from "../../front/http/bearer.ts";
@@ -9,6 +9,7 @@ import { serveUntilEnded } from "../../front/serve.ts";
 import { Coordinator } from "../../gateway/coordinator.ts";
 import { followEdits } from "../../gateway/live_edits.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { announcerOfUnmatchedRules } from "../../gateway/unmatched_rules.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, pickSession, SESSION_FLAG } from "../common.ts";
 
@@ -36,10 +37,12 @@ export const command = defineCommand({
     if (flags.app && !apps.has(flags.app)) {
       throw new UsageError(`unknown app ${quote(flags.app)}; ${suggest(flags.app, apps.keys())}`);
     }
-    const layout = flags.app ? singleApp(flags.app) : mergedWithout(flags.without);
+    const layout = flags.app ? singleApp(flags.app) : flags.without.length > 0 ? mergedWithout(flags.without) : MERGED;
     await using store = new SqliteStore();
     await using gateway = new Coordinator(setup, { store, layout, frozen: flags.frozen });
-    using _edits = followEdits(gateway);
+    const announce = announcerOfUnmatchedRules(gateway);
+    using _edits = followEdits(gateway, { onApplied: announce });
+    announce();
     if (!address) return await serveUntilEnded(gateway, { principal: gateway.principalOf(session!) });
     const bearers = new Bearers(() => gateway.config);
     if (bearers.size === 0) {

@@ -120,7 +120,7 @@ export const command = defineCommand({
       }).setup;
     await using store = new SqliteStore();
     await using gateway = new Coordinator(catalog.setup, { store, layout: catalog.layout });
-    using _edits = file === undefined ? undefined : followEdits(gateway, { amend, hasGatewayFile: false });
+    using _edits = file === undefined ? undefined : followEdits(gateway, { amend });
     if (file === undefined) await lockInMemory(gateway, connectMs);
     if (address && !isLoopback(address)) {
       log(

@@ -38,18 +38,23 @@ function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = [
 export const policy: Check = {
   gate: "policy",
   async check(call) {
-    const { entry, args, view, session: caller } = call;
+    const { entry, args, view, session: caller, signal } = call;
     const rules = view.findRules(entry);
     // No correction of the arguments would get past this, so the model must not be asked for one.
     const outright = listVerdict(rules, entry.native);
     if (outright.effect === "deny") return refuse(denial(call, outright));
-    const whyMisfit = (): Promise<string | undefined> =>
-      checkSchema(entry.contract, args, { pinned: [...pinsOf(entry).keys()], caller });
     const hasCondition = rules.some((rule) => rule.when);
+    const whyMisfit = (): Promise<string | undefined> =>
+      checkSchema(entry.contract, args, {
+        pinned: [...pinsOf(entry).keys()],
+        caller,
+        signal,
+        passIfUncheckable: !hasCondition,
+      });
     const misfit = hasCondition && await whyMisfit();
     if (misfit) return refuse({ decision: "invalid", reason: misfit });
 
-    const ruleResults = await applyRules(rules, { args, subject: view.subject, tool: entry.fullName, caller });
+    const ruleResults = await applyRules(rules, { args, subject: view.subject, tool: entry.fullName, caller, signal });
     const verdict = verdictOf(ruleResults.filter(({ fires }) => fires).map(({ rule }) => rule), entry.native);
     if (verdict.effect === "deny") return refuse(denial(call, verdict, ruleResults));
     if (entry.source === "withheld") {
