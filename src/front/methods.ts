@@ -58,7 +58,7 @@ async function listTools({ params: { cursor }, era }: OpenRequest, { access, sub
       `the list of ${access.principal.id} exceeds one page, and some clients never ask for page two; raise page-size`,
     );
   }
-  return { result: listResult(era, page.tools, page.text, page.nextCursor) };
+  return { result: listResult(era, page.items, page.text, page.nextCursor) };
 }
 
 function callTool(request: OpenRequest, peer: Peer): Answer | Promise<Answer | undefined> {
@@ -66,5 +66,5 @@ function callTool(request: OpenRequest, peer: Peer): Answer | Promise<Answer | u
   if (typeof name !== "string") return invalidParams("tools/call needs a name");
   if (!isObject(args ?? {})) return invalidParams("arguments must be an object");
   const given = (args ?? undefined) as JsonObject | undefined;
-  return serveCall(request, peer, (caller) => peer.access.callTool(name, given, caller));
+  return serveCall(request, peer, (caller) => peer.access.call({ kind: "tool", name, args: given }, caller));
 }

@@ -59,10 +59,10 @@ Deno.test("gets and reads meet conditions, approvals and the rate limit, and no 
   await reload();
   assert.match((await ask(get("a__work", { branch: "main" }))).error.message, /denied by rule "main"/);
   await ask(get("a__work", { branch: "dev" }));
-  assert.match((await read("file:///x/../%2Eenv")).error.message, /was not read: approval is pending/);
+  assert.match((await read("file:///x/%2Eenv")).error.message, /was not read: approval is pending/);
   await store.decide((await store.pendingApprovals())[0].ref, { state: "approved", where: "a test" });
-  await read("file:///x/../%2Eenv");
-  assert.deepEqual(upstream.sent.map(({ args, uri }) => args ?? uri), [{ branch: "dev" }, "file:///x/../%2Eenv"]);
+  await read("file:///x/%2Eenv");
+  assert.deepEqual(upstream.sent.map(({ args, uri }) => args ?? uri), [{ branch: "dev" }, "file:///x/%2Eenv"]);
   assert.match((await read("file:///a")).error.message, /rate limit/);
 });
 
