@@ -17,7 +17,8 @@ export function driftReason(kind: DriftKind, files: AppFiles, layout: Layout): s
   const next = command
     ? `review it with ${command}`
     : "restart weir to adopt it, or serve a guardfile, whose changes weir diff shows";
-  return `${DRIFT_CAUSES[kind]}; ${next}`;
+  const meanwhile = kind === "vanished" ? ", so it is unavailable until it is listed again" : "";
+  return `${DRIFT_CAUSES[kind]}${meanwhile}; ${next}`;
 }
 
 /** What keeps all of an app from being served. */
