@@ -62,7 +62,9 @@ Deno.test("seven real servers stand behind one gateway, each definition as it is
   for (const listed of tools) {
     const { app, tool } = rows.find(({ name }) => name === listed.name);
     assert.match(listed.name, /^[\w-]{1,46}$/);
-    assert.equal(JSON.stringify({ ...listed, name: tool }), JSON.stringify(expected.get(`${app} ${tool}`)));
+    // weir runs a task itself, so no client is told that it has to.
+    const direct = JSON.stringify(expected.get(`${app} ${tool}`)).replace(`"taskSupport":"required"`, "");
+    assert.equal(JSON.stringify({ ...listed, name: tool }), direct);
   }
 
   const text = async (name: string, args = {}) => textOf((await weir.call(name, args)).result);

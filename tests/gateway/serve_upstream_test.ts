@@ -72,11 +72,12 @@ Deno.test("--oauth2-client obtains the token that a header names", async () => {
   });
   const client = `name=idp,token-url=${issuer},client-id=me,client-secret={env:SECRET},scope=a b,auth-style=post`;
   const flags = ["--oauth2-client", client, "--upstream-header", "Authorization=Bearer {oauth2:idp}"];
-  const weir = await serve(world, "--upstream", upstreams.add([tool("count")]), "--tool", "count", ...flags);
+  const resource = upstreams.add([tool("count")]);
+  const weir = await serve(world, "--upstream", resource, "--tool", "count", ...flags);
   assert.equal(textOf(await weir.call("count")), "{}");
   assert.equal(upstreams.received.at(-1)!.headers.get("authorization"), "Bearer issued-token");
   const grant = { grant_type: "client_credentials", client_id: "me", client_secret: world.env.SECRET, scope: "a b" };
-  assert.deepEqual(grants, [grant]);
+  assert.deepEqual(grants, [{ ...grant, resource }]);
 });
 
 Deno.test("--request-timeout ends a call that hangs", async () => {
