@@ -27,8 +27,6 @@ export interface Change extends Difference {
   tool: string;
 }
 
-export type ToolChange = Change;
-
 export interface Comparison {
   changes: Change[];
   /** Tools that the upstream has gained and the guardfile does not allow. */

@@ -34,8 +34,7 @@ export interface Volatile {
 export interface Expected {
   /** The tools. */
   allowed: readonly string[];
-  volatile: readonly string[];
-  volatilePaths?: readonly Volatile[];
+  volatile: readonly Volatile[];
   prompts?: readonly string[];
   /** Globs, which also select the resource templates. */
   resources?: readonly string[];
@@ -50,9 +49,8 @@ export interface Difference extends Item {
   kind: DriftKind | "unlocked";
 }
 
-export function volatilePathsOf({ volatile, volatilePaths = [] }: Expected, tool: string): string[] {
-  const paths = volatilePaths.flatMap((each) => each.tool === tool ? each.paths : []);
-  return volatile.includes(tool) ? ["description", ...paths] : paths;
+export function volatilePathsOf({ volatile }: Expected, tool: string): string[] {
+  return volatile.flatMap((each) => each.tool === tool ? each.paths : []);
 }
 
 /** A glob allows a template whose text it matches, and so every URI that the template can give. */
@@ -183,13 +181,7 @@ export function hasNewToLock(expected: Expected, live: Listing): boolean {
     differences(expected, live).some(({ type, kind }) => type === "tool" && kind === "unlocked");
 }
 
-/** {@link driftIn} for tools alone. */
-export function findDrift(expected: Expected, tools: readonly Tool[]): Map<string, DriftKind> {
-  const { allowed, volatile, volatilePaths, lock } = expected;
-  return driftIn({ allowed, volatile, volatilePaths, lock }, { tools: [...tools], capabilities: {} });
-}
-
-/** {@link adoptItems} for tools alone. */
+/** `lock` with the tools `names` set to what `tools` has of them. */
 export function adopt(lock: Lock, names: readonly string[], tools: readonly Tool[]): Lock {
   const items = names.map((name): Item => ({ type: "tool", name }));
   return adoptItems({ allowed: names, volatile: [], lock }, items, { tools: [...tools], capabilities: {} });

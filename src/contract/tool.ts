@@ -5,8 +5,6 @@ export interface Tool extends JsonObject {
   name: string;
 }
 
-export type { Listing } from "./listing.ts";
-
 export const HINTS = ["read-only", "mutating", "silent"] as const;
 export type Hint = typeof HINTS[number];
 

@@ -7,8 +7,7 @@ import { readDriftNote, writeDriftNote } from "../contract/drift_note.ts";
 import type { Listing } from "../contract/listing.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import { expectedOf } from "../guardfile/expected.ts";
-import { appendAudit, type AuditEvent } from "../store/audit.ts";
-import type { Database } from "../store/sqlite/database.ts";
+import type { AuditEvent } from "../store/audit.ts";
 import type { Store } from "../store/store.ts";
 import { inspectUpstream } from "../upstream/inspect.ts";
 
@@ -56,7 +55,7 @@ export interface AcceptOptions {
  * The result's `files.drift` also holds what others have found since the review.
  */
 export async function acceptChanges(
-  store: Store | Database,
+  store: Store,
   { files, live }: Review,
   changes: readonly Change[],
   { together }: AcceptOptions = {},
@@ -64,15 +63,13 @@ export async function acceptChanges(
   const { config: { name: app, guardfile: path }, guardfile } = files;
   const events = changes.map((change) => acceptEvent(app, change));
   // A store that cannot be opened stops this before a gateway could see the new lock.
-  if ("head" in store) await store.head();
+  await store.head();
   let before = files.lock;
   const lock = await updateLock(path, (current) => adoptItems(expectedOf(guardfile, before = current), changes, live));
   let takeBack: (() => void) | undefined;
   try {
     takeBack = together?.();
-    if (events.length > 0) {
-      await ("head" in store ? store.append(events) : store.write(() => appendAudit(store, events)));
-    }
+    if (events.length > 0) await store.append(events);
   } catch (error) {
     // Nothing stays accepted without its row.
     takeBack?.();

@@ -1,9 +1,8 @@
 // Edits of a guardfile's text. Comments and layout stay.
-import { getLocation } from "@bgotink/kdl";
-import { parseKdl } from "../kdl/document.ts";
-import { appendChildren, appendNodes } from "../kdl/edit.ts";
-import { extraLines, type Extras, kdlString, volatileLine } from "./emit.ts";
 import type { Volatile } from "../contract/drift.ts";
+import { appendChildren, appendNodes, KdlEdit } from "../kdl/edit.ts";
+import { kdlString } from "../kdl/string.ts";
+import { extraLines, type Extras, volatileLine } from "./emit.ts";
 import type { Guardfile } from "./types.ts";
 
 export interface Additions extends Extras {
@@ -22,8 +21,8 @@ export function withAdditions(text: string, file: string, guardfile: Guardfile, 
 
 /** `text` with the argument at `place` after the program of its `command` set to `word`. */
 export function withCommandArgument(text: string, file: string, place: number, word: string): string {
-  const { document } = parseKdl(text, file, { storeLocations: true });
-  const command = document.findNodeByName("mcp-upstream")!.findNodeByName("command")!;
-  const { start, end } = getLocation(command.getArgumentEntries()[place + 1].value)!;
-  return text.slice(0, start.offset) + kdlString(word) + text.slice(end.offset);
+  const edit = new KdlEdit(text, file);
+  const command = edit.nodes.find((node) => node.getName() === "mcp-upstream")!.findNodeByName("command")!;
+  edit.setValue(command.getArgumentEntries()[place + 1], word);
+  return edit.text;
 }

@@ -4,6 +4,7 @@ import { WeirError } from "../base/errors.ts";
 import { MAX_INSTRUCTION_BYTES } from "../base/limits.ts";
 import { byteLength, cutToBytes, visible } from "../base/text.ts";
 import type { Volatile } from "../contract/drift.ts";
+import { kdlString } from "../kdl/string.ts";
 import type {
   Coverage,
   Endpoint,
@@ -39,10 +40,7 @@ export interface EmitOptions {
   folder?: string;
 }
 
-/** A quoted KDL string, of KDL 1 and 2 alike, on one line and with nothing invisible. A lone surrogate becomes U+FFFD. */
-export function kdlString(text: string): string {
-  return `"${visible(text.toWellFormed().replace(/["\\]/g, "\\$&"))}"`;
-}
+export { kdlString };
 
 /** Someone's description as one line within the limit: cut at a word, and never inside a character. */
 export function toInstructions(description: string): string | undefined {

@@ -10,7 +10,7 @@ import type { Guardfile, RateLimit } from "./types.ts";
 
 type Guards = Pick<
   Guardfile,
-  "volatile" | "volatilePaths" | "extraArguments" | "hints" | "withhold" | "confirm" | "pins" | "rateLimit"
+  "volatile" | "extraArguments" | "hints" | "withhold" | "confirm" | "pins" | "rateLimit"
 >;
 
 function readRateLimit(node: KdlNode): RateLimit {
@@ -54,7 +54,7 @@ export function readGuards(top: Children, can: ReadonlySet<string>, folder: stri
   }
 
   // A tool may have several lines, so that the one which `diff` suggests can always be added.
-  const volatilePaths = top.all("volatile").map((node): Volatile => {
+  const volatile = top.all("volatile").map((node): Volatile => {
     const opened = node.open({ usage: `volatile "tool" "description"`, args: [2, Infinity] });
     return { tool: guardedTool(opened), paths: opened.args.slice(1).map(readVolatilePath) };
   });
@@ -90,8 +90,7 @@ export function readGuards(top: Children, can: ReadonlySet<string>, folder: stri
   });
   const rateLimit = top.one("rate-limit");
   return {
-    volatile: volatilePaths.filter(({ paths }) => paths.includes("description")).map(({ tool }) => tool),
-    volatilePaths,
+    volatile,
     extraArguments,
     hints,
     confirm,

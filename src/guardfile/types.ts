@@ -86,10 +86,8 @@ export interface Guardfile {
   description?: string;
   instructions?: string;
   icons: Icon[];
-  /** Tools whose description may change without being drift. */
-  volatile: string[];
   /** What may change in which tool without being drift. */
-  volatilePaths: Volatile[];
+  volatile: Volatile[];
   /** Tools that take arguments which their schema does not declare. */
   extraArguments: Set<string>;
   /** The user's own judgement of a tool, which rules see in place of the server's. */
@@ -116,7 +114,6 @@ export function plainGuardfile(name: string, endpoint: Endpoint, can: string[] =
     forwardRoots: false,
     icons: [],
     volatile: [],
-    volatilePaths: [],
     extraArguments: new Set(),
     hints: new Map(),
     withhold: new Map(),

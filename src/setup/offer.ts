@@ -12,6 +12,8 @@ import { type Additions, withAdditions } from "../guardfile/edit.ts";
 import { expectedOf } from "../guardfile/expected.ts";
 import { parseGuardfile } from "../guardfile/parse.ts";
 import { inspectUpstream } from "../upstream/inspect.ts";
+import { readListingNote } from "../upstream/listing_note.ts";
+import { restoreGuards } from "./edit/disallow.ts";
 
 export interface Offer extends Listing {
   /** Those of `tools` that only a gateway has seen, as when a server adds one after another was called. */
@@ -22,20 +24,23 @@ export async function offeredBy({ config, guardfile }: LoadedApp): Promise<Offer
   const live = await inspectUpstream(guardfile, config).catch((error) => {
     throw new WeirError(`${config.name} cannot be asked for its tools: ${messageOf(error)}`);
   });
-  return { ...live, late: [] };
+  const listed = new Set(live.tools.map(({ name }) => name));
+  const late = readListingNote(guardfile.endpoint).lateTools.filter(({ name }) => !listed.has(name));
+  return { ...live, tools: [...live.tools, ...late], late: late.map(({ name }) => name) };
 }
 
 /** Adds the lines that the guardfile lacks, and locks what they allow as `live` lists it. No contract is replaced. */
 export async function allowMore(files: LoadedApp, additions: Additions, live: Listing): Promise<LoadedApp> {
   const path = files.config.guardfile;
   const saved = readSaved(path, MAX_FILE_BYTES);
-  const text = withAdditions(saved.text ?? "", path, parseGuardfile(saved.text ?? "", path), additions);
+  const added = withAdditions(saved.text ?? "", path, parseGuardfile(saved.text ?? "", path), additions);
+  const text = restoreGuards(added, additions.tools ?? []);
   const guardfile = parseGuardfile(text, path);
   const { tools = [], prompts = [], resources = [], forwardInstructions: instructions = false } = additions;
   // Whatever else awaits its lock was not asked for, and under `--frozen` it needs a review.
-  const added = { allowed: tools, prompts, resources, instructions };
+  const asked = { allowed: tools, prompts, resources, instructions };
   // The lock goes first, so that no gateway trusts a later answer.
-  const lock = await updateLock(path, (current) => lockNew({ ...expectedOf(guardfile, current), ...added }, live));
+  const lock = await updateLock(path, (current) => lockNew({ ...expectedOf(guardfile, current), ...asked }, live));
   replaceSaved(saved, text);
   return { ...files, guardfile, lock };
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { compare } from "../../src/contract/diff.ts";
-import { adopt, findDrift } from "../../src/contract/drift.ts";
+import { adopt, driftIn } from "../../src/contract/drift.ts";
 import { EMPTY_LOCK, lockText, parseLock } from "../../src/contract/lock.ts";
 import { isObject, parseJson } from "../../src/wire/json.ts";
 
@@ -28,7 +28,7 @@ const expectedOf = (tool) => ({
   volatile: [],
   lock: parseLock(lockText(adopt(EMPTY_LOCK, ["t"], [tool])), "lock"),
 });
-const drifts = (locked, live) => findDrift(expectedOf(locked), [live]).has("t");
+const drifts = (locked, live) => driftIn(expectedOf(locked), { tools: [live] }).has("t");
 
 function withKeysReversed(node) {
   if (Array.isArray(node)) return node.map(withKeysReversed);

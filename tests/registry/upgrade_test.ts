@@ -22,16 +22,12 @@ Deno.test("upgrade takes the filesystem server from 2026.1.14 to 2026.8.31, unde
   const shown = await world.weir("upgrade", "files");
   assert.match(shown.stderr, /nothing was changed.*--yes/);
   const heads = shown.stdout.split("\n").filter((line) => line.startsWith("files: "));
-  assert.deepEqual(
-    heads.map((line) => line.split(": ")[1]),
-    [
-      "files from 2026.1.14 to 2026.8.31",
-      "read_media_file",
-      "move_file",
-      "14 tools",
-    ].with(1, heads[1].split(": ")[1]).with(2, heads[2].split(": ")[1]),
-    shown.stdout,
-  );
+  assert.deepEqual(heads, [
+    "files: files from 2026.1.14 to 2026.8.31",
+    "files: move_file: its definition differs from the locked one (weakens a hint)",
+    "files: read_media_file: its definition differs from the locked one (adds text for the model)",
+    "files: 14 tools: the same change in each",
+  ]);
   assert.equal(shown.stdout.match(/openWorldHint/g).length, 1);
   assert.deepEqual([filesOf(world, "files"), (await weir.names()).length], [before, 14]);
 

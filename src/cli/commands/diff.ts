@@ -54,7 +54,9 @@ export const command = defineCommand({
   flags: { ...CONFIG_FLAG, ...JSON_FLAG },
   args: [0, 1],
   async run({ flags, args: [name] }): Promise<number> {
-    const apps = name ? [(await findApp(name, flags.config)).files] : (await loadSetup(configPath(flags.config))).apps;
+    const apps = name
+      ? [(await findApp(name, flags.config)).files]
+      : (await loadSetup(configPath(flags.config))).apps.filter(({ config }) => config.enabled);
     const findings = await Promise.all(apps.map(examine));
     if (flags.json) printJson(findings.map(asJson));
     for (const { app, review, error } of flags.json ? [] : findings) {

@@ -1,6 +1,6 @@
 import { matchesGlob } from "../../base/glob.ts";
 import { shellWord } from "../../base/shell.ts";
-import { byteLength, compareText, plural } from "../../base/text.ts";
+import { byteLength, compareText, plural, quote } from "../../base/text.ts";
 import { expectLoaded } from "../../config/setup.ts";
 import { allowsTemplate, driftIn } from "../../contract/drift.ts";
 import { keyOf } from "../../contract/kinds.ts";
@@ -73,6 +73,9 @@ export const command = defineCommand({
     print(table([["TOOL", "HINT", "   SIZE", "ALLOWED"], ...cells]));
     const others = otherRows(live, files.guardfile);
     if (others.length > 0) print(`\n${table([["ALSO", "NAME", "ALLOWED"], ...others])}`);
+    if (live.late.length > 0) {
+      tell(`\nSeen by a gateway, but not listed at the server's start: ${live.late.map(quote).join(", ")}`);
+    }
     const allowed = rows.filter((row) => row.allowed);
     const size = kilobytes(allowed.reduce((sum, { bytes }) => sum + bytes, 0));
     const target = shellWord(name) + configWords(flags.config);
