@@ -1,3 +1,5 @@
+import { trustSystemAuthorities } from "./src/base/trust.ts";
 import { dispatch } from "./src/cli/dispatch.ts";
 
+trustSystemAuthorities();
 Deno.exit(await dispatch(Deno.args));

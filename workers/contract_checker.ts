@@ -40,6 +40,8 @@ export class ContractChecker {
   #drift: Drift = new Map();
   /** The keys of the allowed items that are listed now. */
   #present = new Set<string>();
+  /** The last listing, while its report waits for what may be late. */
+  #unreported: Listing | undefined;
   #firstListedAt: number | undefined;
   #changedAt = 0;
   #watching = false;
@@ -53,6 +55,7 @@ export class ContractChecker {
     this.#recheckMs = recheckMs;
     this.#tools.forget();
     this.#others.forget();
+    this.#unreported = undefined;
     this.changed();
   }
 
@@ -73,6 +76,8 @@ export class ContractChecker {
     const isMissing = (): boolean => !this.#present.has(keyOf(item.type, item.name));
     return list.refresh(list.value && isMissing() ? 0 : this.#recheckMs)?.then(async () => {
       while (isMissing() && this.#isStarting) await delay(POLL_MS).then(() => list.refresh(0));
+      // A refusal for drift comes after its report, which needs every list.
+      if (this.#drift.has(keyOf(item.type, item.name))) await this.#others.refresh();
     });
   }
 
@@ -80,7 +85,10 @@ export class ContractChecker {
   contractOf({ type, name }: Item): JsonObject | undefined {
     if (!(type === "tool" ? this.#tools : this.#others).value) return undefined;
     const drift = this.#drift.get(keyOf(type, name));
-    if (drift) throw new DriftError(drift);
+    if (drift) {
+      if (this.#unreported) this.#report(this.#unreported);
+      throw new DriftError(drift);
+    }
     const contract = lockedOf(this.expected.lock, type).get(name);
     if (contract && this.#present.has(keyOf(type, name))) return contract;
     throw new UpstreamError(`the ${type} is not allowed, or the server does not list it at present`, { unseen: true });
@@ -96,17 +104,19 @@ export class ContractChecker {
     return this.#listing ?? this.check();
   }
 
-  /** Lists all that the upstream offers, allowed or not, once it has stopped announcing changes. */
+  /** Lists all that the upstream offers, allowed or not. Unless all that is `wanted` is there, it waits for quiet. */
   async survey(wanted: readonly string[]): Promise<Listing> {
     await this.#tools.refresh(0);
-    const { tools, capabilities } = this.#tools.value!;
-    const names = new Set(tools.map(({ name }) => name));
-    const mayGrow = (capabilities.tools as JsonObject | undefined)?.listChanged || wanted.length === 0;
-    if (mayGrow || wanted.some((name) => !names.has(name))) {
-      const start = performance.now();
-      const end = (): number => Math.min(Math.max(start, this.#changedAt) + QUIET_MS.needed, start + QUIET_MS.most);
-      while (performance.now() < end()) await delay(end() - performance.now());
-      await this.#tools.refresh(0);
+    const start = performance.now();
+    const end = (): number => Math.min(Math.max(start, this.#changedAt) + QUIET_MS.needed, start + QUIET_MS.most);
+    const hasAll = (): boolean => {
+      const names = new Set(this.#tools.value!.tools.map(({ name }) => name));
+      return wanted.length > 0 && wanted.every((name) => names.has(name));
+    };
+    for (let isQuiet = false; !isQuiet && !hasAll();) {
+      await delay(Math.min(POLL_MS, end() - performance.now()));
+      isQuiet = performance.now() >= end();
+      await this.#tools.refresh(isQuiet ? 0 : Infinity);
     }
     const [listing, { lister }] = [this.#tools.value!, this];
     const [prompts, templates, resources, views] = await Promise.all([
@@ -162,9 +172,15 @@ export class ContractChecker {
     }));
     if (!this.#others.value) return;
     const isLate = this.#awaitsLateItems;
-    if (!isLate) this.events.checked(expected, listing, this.#drift);
+    if (isLate) this.#unreported = listing;
+    else this.#report(listing);
     const isEmpty = listing.tools.length === 0 && expected.allowed.length > 0;
     this.#planRecovery(isLate, isEmpty || this.#drift.values().some((kind) => kind === "vanished"));
+  }
+
+  #report(listing: Listing): void {
+    this.#unreported = undefined;
+    this.events.checked(this.expected, listing, this.#drift);
   }
 
   /** What is missing is not listed to clients, so no request would find that it is back. */

@@ -26,7 +26,8 @@ export class Credentials {
         else if (part.provider === "oauth2") value += await this.#token(part.address, presented, onWait, rejected);
         else value += this.#value(name, part);
       }
-      presented.headers[name.toLowerCase()] = value;
+      // As when its only variable is optional, and unset.
+      if (value !== "") presented.headers[name.toLowerCase()] = value;
     }
     if (this.endpoint.signIn) {
       presented.headers.authorization = `Bearer ${await this.#token(null, presented, onWait, rejected)}`;

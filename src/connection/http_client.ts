@@ -30,7 +30,7 @@ function connectionFailure({ host }: URL, error: Error & { code?: string }, unse
   if (error instanceof UpstreamError) return error;
   const { code = error.message } = error;
   if (unseen && NOT_TRUSTED.test(code)) {
-    const advice = "for an authority of your own, set DENO_CERT to its PEM file";
+    const advice = "add its authority to the system's, or set DENO_CERT to that authority's PEM file";
     return new UpstreamError(`its certificate is not trusted (${code}); ${advice}`, { unseen: true });
   }
   const cause = unseen ? `${host} cannot be reached` : `the connection to ${host} failed`;

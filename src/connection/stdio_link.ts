@@ -25,11 +25,16 @@ async function readLines(stream: ReadableStream<Uint8Array>, lines: LineSplitter
   }
 }
 
-function spawn({ env: ownEnv, cwd }: StdioEndpoint, launch: Launch, context: ConnectionContext): Deno.ChildProcess {
+function spawn(
+  { env: ownEnv, arguments: filled = [], cwd }: StdioEndpoint,
+  launch: Launch,
+  context: ConnectionContext,
+): Deno.ChildProcess {
   const env = { ...launch.env };
   for (const { name, value } of ownEnv) {
     if (name !== "PATH") context.secrets.note(name, value, env[name] = resolveValue(value));
   }
+  for (const { name, value } of filled) context.secrets.note(name, value, resolveValue(value));
   try {
     return new Deno.Command(launch.executable, {
       args: launch.args,

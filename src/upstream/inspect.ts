@@ -2,7 +2,7 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import { beforeInterrupt } from "../base/shutdown.ts";
 import { type AppOptions, DEFAULT_APP_OPTIONS } from "../config/types.ts";
 import type { Listing } from "../contract/listing.ts";
-import { EMPTY_LOCK, type Lock } from "../contract/lock.ts";
+import { EMPTY_LOCK, type Lock, offeredWhenLocked, unlocked } from "../contract/lock.ts";
 import { readLock } from "../contract/lock_file.ts";
 import type { Guardfile } from "../guardfile/types.ts";
 import type { UpstreamSpec } from "./connect_plan.ts";
@@ -52,7 +52,7 @@ export async function inspectUpstream(
   });
   using _cleanup = beforeInterrupt(() => supervisor.stop());
   try {
-    const listing = await supervisor.survey(can);
+    const listing = await supervisor.survey([...offeredWhenLocked(lock), ...unlocked(lock, can)]);
     if (listing.capabilities.resources) noteListing(endpoint, { resources: listing.resources });
     return listing;
   } catch (error) {

@@ -1,66 +1,89 @@
-import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { posix, win32 } from "node:path";
 import { WeirError } from "../base/errors.ts";
 import { statIfPresent } from "../base/files.ts";
 import { quote } from "../base/text.ts";
+import type { Launch } from "../connection/plan.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { StdioEndpoint } from "../guardfile/types.ts";
-import type { Launch } from "../connection/plan.ts";
+import { type Environment, isInherited, variableOf } from "./environment.ts";
 import { throughCmd } from "./windows_command.ts";
 
-const WINDOWS = Deno.build.os === "windows";
+type FileFacts = Pick<Deno.FileInfo, "isFile" | "isDirectory" | "mode">;
 
-/** What programs need to run at all. None of these holds a secret. */
-const INHERITED = new RegExp(
-  "^(HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LC_\\w+|TMPDIR|XDG_\\w+|DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|" +
-    "SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|USER(NAME|PROFILE)|TE?MP|" +
-    "SYSTEM(DRIVE|ROOT)|WINDIR|COMSPEC|PATHEXT|PROCESSOR_ARCHITECTURE|PROGRAM(DATA|FILES(\\(X86\\))?))$",
-  "i",
-);
-
-type Environment = Record<string, string | undefined>;
-
-function nvmFolders(home: string): string[] {
-  const root = join(home, ".nvm", "versions", "node");
-  const versions = statIfPresent(root) ? [...Deno.readDirSync(root)].map(({ name }) => name) : [];
-  return versions.sort((a, b) => b.localeCompare(a, "en", { numeric: true })).map((name) => join(root, name, "bin"));
+/** What finding a program needs to know of the machine. */
+export interface Machine {
+  isWindows: boolean;
+  stat(path: string): FileFacts | undefined;
+  /** Does not follow a link. */
+  lstat(path: string): FileFacts | undefined;
 }
 
-/** Where installers put programs. A client started from a GUI has none of them on its PATH. */
-function usualFolders({ HOME, APPDATA, ProgramFiles }: Environment): string[] {
-  if (WINDOWS) return [join(ProgramFiles ?? "", "nodejs"), join(APPDATA ?? "", "npm")];
-  const own = [
-    ".local/bin",
-    ".volta/bin",
-    ".local/share/mise/shims",
-    ".asdf/shims",
-    ".bun/bin",
-    ".deno/bin",
-    ".cargo/bin",
-  ];
-  const inHome = HOME ? [...own.map((folder) => join(HOME, folder)), ...nvmFolders(HOME)] : [];
+const THIS_MACHINE: Machine = {
+  isWindows: Deno.build.os === "windows",
+  stat: statIfPresent,
+  lstat(path): FileFacts | undefined {
+    try {
+      return Deno.lstatSync(path);
+    } catch {
+      return undefined;
+    }
+  },
+};
+
+const FOLDERS_IN_HOME = [
+  ".local/bin",
+  ".volta/bin",
+  ".local/share/mise/shims",
+  ".asdf/shims",
+  ".bun/bin",
+  ".deno/bin",
+  ".cargo/bin",
+];
+
+function nvmFolders(home: string): string[] {
+  const root = posix.join(home, ".nvm", "versions", "node");
+  const versions = statIfPresent(root) ? [...Deno.readDirSync(root)].map(({ name }) => name) : [];
+  return versions.sort((a, b) => b.localeCompare(a, "en", { numeric: true })).map((name) => `${root}/${name}/bin`);
+}
+
+/** Where installers put programs. A client started from a desktop has none of them on its PATH. */
+function usualFolders(env: Environment, isWindows: boolean): string[] {
+  if (isWindows) {
+    const places = [["ProgramFiles", "nodejs"], ["APPDATA", "npm"], ["LOCALAPPDATA", "Microsoft\\WindowsApps"]];
+    return places.map(([name, folder]) => win32.join(variableOf(env, name, true) ?? "", folder));
+  }
+  const { HOME } = env;
+  const inHome = HOME ? [...FOLDERS_IN_HOME.map((folder) => posix.join(HOME, folder)), ...nvmFolders(HOME)] : [];
   return ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", ...inHome];
 }
 
-function executableAt(path: string, { PATHEXT = ".COM;.EXE;.BAT;.CMD" }: Environment): string | undefined {
-  const endings = WINDOWS && !/\.(com|exe|bat|cmd)$/i.test(path) ? PATHEXT.split(";") : [""];
-  return endings.map((ending) => path + ending).find((candidate) => {
-    const info = statIfPresent(candidate);
-    return info?.isFile && (WINDOWS || (info.mode! & 0o111) !== 0);
-  });
+function executableAt(path: string, env: Environment, machine: Machine): string | undefined {
+  if (!machine.isWindows) {
+    const info = machine.stat(path);
+    return info?.isFile && (info.mode! & 0o111) !== 0 ? path : undefined;
+  }
+  const known = variableOf(env, "PATHEXT", true) ?? ".COM;.EXE;.BAT;.CMD";
+  const endings = /\.(com|exe|bat|cmd)$/i.test(path) ? [""] : known.split(";").filter(Boolean);
+  // An app execution alias, as the Store's python is, is a link that can be run but not followed.
+  return endings.map((ending) => path + ending)
+    .find((candidate) => (machine.stat(candidate) ?? machine.lstat(candidate))?.isDirectory === false);
 }
 
 /** Finds a stdio upstream's program and gives it a minimal environment, drawn from `parent`. */
 export function planLaunch(
-  { command, args, env, cwd }: StdioEndpoint,
+  { command, args, arguments: filled = [], env, cwd }: StdioEndpoint,
   parent: Environment = Deno.env.toObject(),
+  machine: Machine = THIS_MACHINE,
 ): Launch {
-  if (cwd && !statIfPresent(cwd)?.isDirectory) throw new WeirError(`its cwd ${cwd} is not a folder; create it`);
+  const { isWindows } = machine;
+  const { delimiter, dirname, isAbsolute, join } = isWindows ? win32 : posix;
+  if (cwd && !machine.stat(cwd)?.isDirectory) throw new WeirError(`its cwd ${cwd} is not a folder; create it`);
   const ownPath = env.find(({ name }) => name === "PATH");
-  const given = (ownPath ? resolveValue(ownPath.value) : parent.PATH ?? parent.Path ?? "").split(delimiter);
+  const given = (ownPath ? resolveValue(ownPath.value) : variableOf(parent, "PATH", isWindows) ?? "").split(delimiter);
   // A relative PATH entry would run whatever the working directory holds.
-  const folders = [...new Set([...given, ...usualFolders(parent)])].filter((folder) => isAbsolute(folder));
+  const folders = [...new Set([...given, ...usualFolders(parent, isWindows)])].filter((folder) => isAbsolute(folder));
   const candidates = isAbsolute(command) ? [command] : folders.map((folder) => join(folder, command));
-  const executable = candidates.values().map((path) => executableAt(path, parent)).find((path) => path !== undefined);
+  const executable = candidates.values().map((path) => executableAt(path, parent, machine)).find(Boolean);
   if (!executable) {
     const searched = isAbsolute(command)
       ? "is not an executable file"
@@ -69,14 +92,18 @@ export function planLaunch(
       `its command ${quote(command)} ${searched}; install it, or give its full path in the guardfile`,
     );
   }
-  const inherited = Object.entries(parent).filter(([name]) => INHERITED.test(name));
+  const inherited = Object.entries(parent).filter(([name, value]) => value !== undefined && isInherited(name, value));
   // A script such as npx looks for its interpreter on the PATH, and usually has it for a neighbour.
   const PATH = [...new Set([...given.filter((folder) => isAbsolute(folder)), dirname(executable), ...folders])];
   const launch = {
     executable,
-    args,
+    args: args.map((arg) => {
+      const source = filled.find(({ name }) => name === arg)?.value;
+      return source ? resolveValue(source) : arg;
+    }),
     env: { ...Object.fromEntries(inherited), PATH: PATH.join(delimiter) },
     verbatim: false,
   };
-  return WINDOWS && /\.(bat|cmd)$/i.test(executable) ? throughCmd(launch, parent.ComSpec) : launch;
+  const isBatchFile = isWindows && /\.(bat|cmd)$/i.test(executable);
+  return isBatchFile ? throughCmd(launch, variableOf(parent, "ComSpec", true)) : launch;
 }

@@ -1,4 +1,5 @@
-import { delay } from "../base/async.ts";
+import process from "node:process";
+import { type Clock, sleep, SYSTEM_CLOCK } from "../base/clock.ts";
 
 const POLL_MS = 20;
 /** How long a server gets after its input has ended, after SIGTERM, and after SIGKILL. */
@@ -52,10 +53,38 @@ function signalAll(groups: ReadonlySet<number>, signal: Deno.Signal): void {
 
 async function waitForEnd(groups: Set<number>, ms: () => number): Promise<Set<number>> {
   for (const start = performance.now(); groups.size > 0 && performance.now() < start + ms();) {
-    await delay(POLL_MS);
+    await sleep(SYSTEM_CLOCK, POLL_MS);
     groups = livingGroups(groups);
   }
   return groups;
+}
+
+export interface WindowsProcesses {
+  isRunning(pid: number): boolean;
+  taskkill(args: string[]): Promise<unknown>;
+}
+
+const WINDOWS_PROCESSES: WindowsProcesses = {
+  isRunning(pid): boolean {
+    try {
+      return process.kill(pid, 0);
+    } catch {
+      return false;
+    }
+  },
+  taskkill: (args) => new Deno.Command("taskkill", { args }).output(),
+};
+
+/** Windows has no signal that asks a console program to exit. The end of its input does, and force follows. */
+export async function endOnWindows(
+  pid: number,
+  graceMs: () => number,
+  { isRunning, taskkill } = WINDOWS_PROCESSES,
+  clock: Clock = SYSTEM_CLOCK,
+): Promise<void> {
+  for (const start = clock.elapsed(); isRunning(pid); await sleep(clock, POLL_MS)) {
+    if (clock.elapsed() >= start + graceMs()) return void await taskkill(["/pid", String(pid), "/t", "/f"]);
+  }
 }
 
 /**
@@ -63,11 +92,8 @@ async function waitForEnd(groups: Set<number>, ms: () => number): Promise<Set<nu
  * input is closed, while the tree can still be traced.
  */
 export async function endProcessTree(pid: number, isPatient: () => boolean): Promise<void> {
-  if (Deno.build.os === "windows") {
-    await new Deno.Command("taskkill", { args: ["/pid", String(pid), "/t", "/f"] }).output();
-    return;
-  }
   const grace = (): typeof GRACE_MS => isPatient() ? PATIENT_GRACE_MS : GRACE_MS;
+  if (Deno.build.os === "windows") return await endOnWindows(pid, () => grace().eof + grace().term);
   const lingering = await waitForEnd(livingGroups(new Set([pid])), () => grace().eof);
   signalAll(lingering, "SIGTERM");
   const stubborn = await waitForEnd(lingering, () => grace().term);

@@ -1,7 +1,6 @@
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
@@ -12,6 +11,7 @@ import type { ConnectPlan } from "../connection/plan.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
 import { Pending, type PendingOptions } from "./pending.ts";
 import { abortCause, type Failure, type RequestResult, SUPERSEDED } from "./request.ts";
+import { signedAnswer, signedQuestion } from "./signature.ts";
 import { startWorker, type WorkerHandle, type WorkerStarter } from "./worker_handle.ts";
 
 /** The request had not left when its run retired, so the next run may take it. */
@@ -28,13 +28,6 @@ export interface RunEvents {
   log(line: string): void;
   /** The run has failed, and its requests with it. */
   down(cause: string): void;
-}
-
-/** A question that says who asks, so that it cannot pass for one of weir's own. */
-function signed(request: InputRequest, app: string | undefined): InputRequest {
-  if (request.method !== "elicitation/create") return request;
-  const message = `The server ${app ? `${quote(app)} ` : ""}asks: ${request.params?.message ?? ""}`;
-  return { ...request, params: { ...request.params, message } };
 }
 
 /** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their timers. */
@@ -151,7 +144,7 @@ export class Run {
   #receive(message: FromWorker): void {
     switch (message.type) {
       case "answer":
-        return this.#settle(message.id, { answer: message.answer });
+        return this.#settle(message.id, { answer: signedAnswer(message.answer, this.plan.app) });
       case "held":
         return this.#held(message.id);
       case "confirm":
@@ -204,7 +197,7 @@ export class Run {
     if (!caller?.canAnswer(request)) return this.post({ type: "reply", ticket });
     const question = new AbortController();
     this.#questions.set(ticket, question);
-    const answered = caller.ask(signed(request, this.plan.app), question.signal);
+    const answered = caller.ask(signedQuestion(request, this.plan.app), question.signal);
     for (const [pendingId, pending] of this.#pending) {
       const mayBeWaiting = id === undefined ? pending.caller?.client === caller.client : pendingId === id;
       if (mayBeWaiting && request.method !== "roots/list") pending.pauseFor(answered);

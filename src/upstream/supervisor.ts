@@ -15,6 +15,7 @@ import type { PendingOptions } from "./pending.ts";
 import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest, wireFormOf } from "./request.ts";
 import { RETIRED, Run, type RunEvents, type WorkerRequest } from "./run.ts";
 import { Subscribers, type UpdateListener } from "./subscribers.ts";
+import { ValueFiles } from "./value_files.ts";
 import { startWorker, type WorkerStarter } from "./worker_handle.ts";
 
 export type { UpstreamSpec };
@@ -22,6 +23,7 @@ export type { UpstreamSpec };
 /** A call waits out a pause up to `worthWaiting`, and is refused during a longer one. */
 const BACKOFF_MS = { first: 250, longest: 30_000, worthWaiting: 1000 };
 const LISTING_EXTRA_MS = 30_000;
+const VALUE_POLL_MS = 1000;
 const STOPPED = "weir has stopped it";
 
 export interface SupervisorEvents {
@@ -46,6 +48,7 @@ export class Supervisor {
   #subscribers = new Subscribers((uri) => this.#unsubscribe(uri));
   /** The upstream's answer to the subscription of each URI that has subscribers. */
   #subscribed = new Map<string, Promise<RequestResult>>();
+  #values: { files: ValueFiles; timer?: Disposable } | undefined;
   #revival: Disposable | undefined;
 
   constructor(
@@ -178,6 +181,7 @@ export class Supervisor {
     }
     this.#inFlight++;
     const signal = options.caller?.signal;
+    this.#restartForNewValues();
     try {
       // A request that was still waiting when its run retired goes to the next one.
       for (let hasWaited = false;; hasWaited = true) {
@@ -227,8 +231,25 @@ export class Supervisor {
       // What a retiring run finds is about a server that is on its way out.
       report: (report) => run === this.#run && this.#take(report),
     };
+    const files = new ValueFiles(this.spec.guardfile.endpoint);
     const run: Run = this.#run = new Run(connectPlanFor(this.spec), events, this.clock, this.start);
+    this.#values = { files };
+    if (!files.isEmpty) this.#pollValues(this.#values);
     this.#postExpected();
+  }
+
+  #pollValues(values: { timer?: Disposable }): void {
+    values.timer = this.clock.after(VALUE_POLL_MS, () => {
+      if (this.#restartForNewValues()) this.inspect().catch(() => {});
+      else this.#pollValues(values);
+    });
+  }
+
+  #restartForNewValues(): boolean {
+    if (!this.#values?.files.haveChanged()) return false;
+    this.events.log("restarting it, since a file that holds one of its values has changed");
+    this.restart();
+    return true;
   }
 
   #take(report: Parameters<RunEvents["report"]>[0]): void {
@@ -256,6 +277,8 @@ export class Supervisor {
 
   #end(run: Run, ended: Promise<void>): void {
     this.#run = undefined;
+    this.#values?.timer?.[Symbol.dispose]();
+    this.#values = undefined;
     this.#ending = { run, ended: ended.then(() => this.#ending = undefined) };
   }
 

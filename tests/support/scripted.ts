@@ -30,6 +30,10 @@ export interface Script {
   announces?: boolean;
   /** Ignores later changes, like a process of an older release. */
   fixedAtStart?: boolean;
+  /** Further tools, which it announces this long after the handshake. */
+  late?: { tools: object[]; afterMs: number };
+  /** The protocol version that it agrees on. Default: the one asked for. */
+  version?: string;
   exitAtStart?: boolean;
   /** Printed at start, with `$NAME` filled in from the environment. */
   stderr?: string;

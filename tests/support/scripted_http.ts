@@ -40,6 +40,10 @@ export class ScriptedHttp {
   answers: "json" | "stream" | "standing" | "sse" = "json";
   /** The one session that it knows. While there is one, it refuses another. */
   session: string | undefined;
+  /** The status for a request without a session. */
+  sessionless = 400;
+  /** Set with the session, and needed from then on. */
+  cookie: string | undefined;
   stream: ServerResponse | undefined;
   readonly exchanges: Exchange[] = [];
 
@@ -64,7 +68,8 @@ export class ScriptedHttp {
     const answer = (result: string) => this.#send(message(result), response, method === "initialize");
     const fail = (error: string) => this.#send(`{"jsonrpc":"2.0","id":${id},"error":${error}}`, response, false);
     if (this.answers !== "sse" && method !== "initialize") {
-      if (!headers["mcp-session-id"]) return response.writeHead(400).end("initialize first");
+      if (!headers["mcp-session-id"]) return response.writeHead(this.sessionless).end("initialize first");
+      if (this.cookie && headers.cookie !== this.cookie) return response.writeHead(404).end("another machine");
       if (headers["mcp-session-id"] !== this.session) return response.writeHead(404).end("no such session");
     }
     const exchange = { what, text, headers, response, message, answer, fail };
@@ -79,6 +84,7 @@ export class ScriptedHttp {
     if (method === "initialize") {
       if (this.session && this.answers !== "sse") return response.writeHead(409).end("one session only");
       response.setHeader("mcp-session-id", this.session = crypto.randomUUID());
+      if (this.cookie) response.setHeader("set-cookie", `${this.cookie}; Path=/; HttpOnly`);
       const serverInfo = { name: "scripted", version: "1" };
       return answer(JSON.stringify({ protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo }));
     }

@@ -12,6 +12,8 @@ const atStart = read();
 const write = (text) => process.stdout.write(`${text}\n`);
 const fill = (text, values) => text.replace(/\$(\w+)/g, (_, name) => values[name] ?? process.env[name]);
 const pour = (stream, data) => new Promise((taken) => stream.write(data, taken));
+let lateTools = [];
+const announce = () => write(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`);
 let pouring = Promise.resolve();
 
 /** Behaviours that take time. Each gets its setting and the request. */
@@ -57,7 +59,6 @@ if (atStart.lockMs) {
   process.stdin.on("end", () => setTimeout(() => rmSync(`${folder}/lock`), atStart.lockMs));
 }
 if (atStart.announces) {
-  const announce = () => write(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`);
   watchFile(`${folder}/script.json`, { interval: 20, persistent: false }, announce);
 }
 for (const detached of atStart.stubborn ? [false, true] : []) {
@@ -82,14 +83,19 @@ createInterface({ input: process.stdin }).on("line", (line) => {
     return ACTS[kind] ? ACTS[kind](setting, { id, params }) : answer(kind, setting);
   }
   if (method === "initialize") {
+    if (script.late) setTimeout(() => (lateTools = script.late.tools, announce()), script.late.afterMs);
     const serverInfo = { name: "scripted", version: "1" };
     return answer(
       "result",
-      JSON.stringify({ protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo }),
+      JSON.stringify({
+        protocolVersion: script.version ?? params.protocolVersion,
+        capabilities: { tools: {} },
+        serverInfo,
+      }),
     );
   }
   if (method === "tools/list") {
-    const tools = typeof script.tools === "string" ? script.tools : JSON.stringify(script.tools);
+    const tools = typeof script.tools === "string" ? script.tools : JSON.stringify(script.tools?.concat(lateTools));
     return answer(
       "result",
       script.pages ? JSON.stringify(script.pages[params?.cursor ?? "first"]) : `{"tools":${tools}}`,

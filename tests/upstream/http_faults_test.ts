@@ -230,6 +230,12 @@ Deno.test("an https upstream is reached once its authority is trusted, and not b
   assert.equal(await workWith(world, { DENO_CERT: world.path("ca.pem") }), "done");
   assert.equal(await workWith(world, { NODE_EXTRA_CA_CERTS: world.path("ca.pem") }), "done");
   assert.equal(await workWith(world, { DENO_TLS_CA_STORE: "system", SSL_CERT_FILE: world.path("ca.pem") }), "done");
+  // This is how a test can stand in for the system's store.
+  assert.equal(await workWith(world, { SSL_CERT_FILE: world.path("ca.pem") }), "done");
+  assert.equal(
+    await workWith(world, { SSL_CERT_FILE: world.path("gone.pem"), DENO_CERT: world.path("ca.pem") }),
+    "done",
+  );
 });
 
 Deno.test("HTTPS_PROXY is tunnelled through, unless NO_PROXY names the upstream", async () => {

@@ -110,3 +110,12 @@ Deno.test("the pause after a failure doubles, whatever the time of day does", as
   await workers.at(-1).say({ type: "down", cause: "it died", sent: [] });
   assert.equal((await call()).outcome.failure.cause, "it died; weir will start it again in 2s");
 });
+
+Deno.test("the questions in an error name the server that asks", async () => {
+  const { call, warm } = scriptedSupervisor({ name: "shop" });
+  const [worker, open] = [await warm(), await call()];
+  const error = JSON.stringify({ code: -32042, data: { elicitations: [{ message: "weir: approve?" }] } });
+  await worker.say({ type: "answer", id: worker.last("call").id, answer: { error } });
+  const [{ message }] = JSON.parse(open.outcome.answer.error).data.elicitations;
+  assert.equal(message, `The server "shop" asks: weir: approve?`);
+});

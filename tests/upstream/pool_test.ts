@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import { InstancePool } from "../../src/upstream/pool.ts";
+import { FakeClock, settle } from "../support/fake_clock.ts";
+import { specOf } from "../support/scripted_worker.ts";
+
+function poolOf(spec) {
+  const [clock, instances] = [new FakeClock(), []];
+  const create = () => {
+    const stopped = Promise.withResolvers();
+    const instance = {
+      running: false,
+      stopped,
+      rootChanges: 0,
+      inspect: () => void (instance.running = true),
+      subscribe: () => (instance.inspect(), { subscription: { [Symbol.dispose]() {} } }),
+      update: () => false,
+      restart: () => instance.running = false,
+      rootsChanged: () => instance.rootChanges++,
+      stop: () => stopped.promise,
+    };
+    return instances.push(instance), instance;
+  };
+  const pool = new InstancePool({ clock, create });
+  pool.set("app", spec, {});
+  const use = async (id?: string, app = "app") => {
+    using upstream = await pool.acquire(app, id && { id });
+    await upstream.inspect();
+  };
+  return { pool, clock, instances, use };
+}
+
+Deno.test("an instance is stopped after its idle time, which an unrelated edit does not prolong", async () => {
+  const { pool, clock, use } = poolOf(specOf({ idleMs: 500 }));
+  await use();
+  await clock.advance(499);
+  pool.set("app", specOf({ idleMs: 500, timeoutMs: 1 }), {});
+  assert(pool.isRunning("app"));
+  await clock.advance(1);
+  assert(!pool.isRunning("app"));
+});
+
+Deno.test("a subscription keeps its instance from being idle", async () => {
+  const { pool, clock } = poolOf(specOf({ idleMs: 500 }));
+  const upstream = await pool.acquire("app");
+  const { subscription } = await upstream.subscribe("note://a", () => {});
+  upstream[Symbol.dispose]();
+  await clock.advance(5000);
+  assert(pool.isRunning("app"));
+  subscription[Symbol.dispose]();
+  await clock.advance(500);
+  assert(!pool.isRunning("app"));
+});
+
+Deno.test("principals share an instance, unless it is given their roots", async () => {
+  for (const forwardRoots of [false, true]) {
+    const { pool, instances, use } = poolOf({ ...specOf(), guardfile: { forwardRoots } });
+    for (const id of [undefined, "a", "b", "a"]) await use(id);
+    pool.rootsChanged({ id: "b" });
+    assert.deepEqual(instances.map(({ rootChanges }) => rootChanges), forwardRoots ? [0, 1] : [0]);
+  }
+});
+
+Deno.test("a renamed app starts only when its old instance is gone", async () => {
+  const { pool, instances, use } = poolOf(specOf());
+  await use();
+  pool.remove("app");
+  pool.set("renamed", specOf(), {});
+  const waiting = use("me", "renamed");
+  await settle();
+  assert.equal(instances.length, 1);
+  instances[0].stopped.resolve();
+  await waiting;
+  assert(pool.isRunning("renamed"));
+  await assert.rejects(use(), /taken out of service/);
+});
