@@ -8,8 +8,8 @@ export interface Channel {
   readonly lost?: AbortSignal;
   /** Sends a message that belongs to the request. */
   send(text: string): void;
-  /** Ends the request, with its response unless it was cancelled. */
-  finish(response?: string): void;
+  /** Ends the request, with its response unless it was cancelled. `status` is for a transport that has one. */
+  finish(response?: string, status?: number): void;
 }
 
 export function congestionText(limit: number): string {

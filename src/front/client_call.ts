@@ -4,7 +4,6 @@ import { canonicalJson } from "../contract/canonical.ts";
 import { toolError } from "../gateway/answers.ts";
 import type { Caller } from "../upstream/caller.ts";
 import {
-  callResultText,
   canAnswer,
   envelopeCapabilities,
   forwardedMeta,
@@ -12,9 +11,12 @@ import {
   inputRequiredResult,
   LOG_LEVEL,
   LOG_LEVELS,
+  resultText,
 } from "../wire/eras.ts";
+import { missingCapability, urlQuestionsIn, withCodeOf } from "../wire/errors.ts";
 import { isObject, type JsonObject, member, objectOrEmpty } from "../wire/json.ts";
-import { type Answer, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
+import { type Answer, failure, INTERNAL_ERROR, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
+import { mirroredName } from "../wire/mirror_headers.ts";
 import { congestionText } from "./channel.ts";
 import { type OpenRequest, SHUTTING_DOWN, type Work } from "./open_request.ts";
 import type { Peer } from "./peer.ts";
@@ -44,22 +46,51 @@ export async function serveCall(
     return invalidParams("the requestState has expired or is another call's; call again without it");
   }
   const obstacle = peer.context.shutdown.begun ? SHUTTING_DOWN : congestion && congestionText(congestion);
-  if (obstacle) return ownAnswer(request, `was not called: ${obstacle}. The call was not sent; try again later.`);
+  if (obstacle) {
+    return inEraOf(request, ownError(request, `was refused: ${obstacle}. The call was not sent; try again later.`));
+  }
   const call = new ClientCall(request, peer);
-  call.complete(await run(call));
-}
-
-function ownAnswer(request: OpenRequest, text: string): Answer {
-  return inEraOf(request, toolError(`${String(request.params.name).slice(0, 1000)} ${text}`));
-}
-
-function inEraOf({ era }: OpenRequest, answer: Answer): Answer {
-  return answer.result === undefined ? answer : { result: callResultText(era, answer.result) };
+  call.complete(era === "modern" ? await withLinksOpened(request, call, run) : await run(call));
 }
 
 /**
- * A client's `tools/call`. A legacy client is asked for input by a request. A modern one is answered `input_required`
- * while the call goes on here, and its retry picks the same call up, so that nothing is sent upstream twice.
+ * A legacy server ends a call with an error when the user must open a link first, and leaves it to the client to call
+ * again. A modern client knows that as a round of input, so there its retry is what makes the new call.
+ */
+async function withLinksOpened(
+  request: OpenRequest,
+  call: ClientCall,
+  run: (caller: Caller) => Promise<Answer>,
+): Promise<Answer> {
+  for (;;) {
+    const answer = await run(call);
+    const questions = urlQuestionsIn(answer);
+    if (questions.length === 0) return answer;
+    if (!questions.every((question) => call.canAnswer(question))) {
+      const problem = "weir: the server needs the user to open a link, and this client cannot show one";
+      return missingCapability(problem, { elicitation: { url: {} } });
+    }
+    for (const question of questions) {
+      if ((await call.ask(question, call.signal))?.action === "accept") continue;
+      return ownError(request, "did not go on: its server needs the user to open a link, and they did not agree.");
+    }
+  }
+}
+
+/** Only a tool's result can carry an error for the model to read. */
+function ownError({ method, params }: OpenRequest, problem: string): Answer {
+  const text = `${(mirroredName(method, params) ?? method).slice(0, 1000)} ${problem}`;
+  return method === "tools/call" ? toolError(text) : failure(INTERNAL_ERROR, `weir: ${text}`);
+}
+
+function inEraOf({ era, method }: OpenRequest, answer: Answer): Answer {
+  return answer.result === undefined ? withCodeOf(era, answer) : { result: resultText(era, method, answer.result) };
+}
+
+/**
+ * A client's request that goes on to a server. A legacy client is asked for input by a request. A modern one is
+ * answered `input_required` while the call goes on here, and its retry picks the same call up, so that nothing is sent
+ * upstream twice.
  */
 class ClientCall implements Caller, Work {
   readonly meta: JsonObject | undefined;
@@ -104,8 +135,10 @@ class ClientCall implements Caller, Work {
   }
 
   canAnswer(question: InputRequest): boolean {
-    const { era, params } = this.#request;
-    return canAnswer(era === "modern" ? envelopeCapabilities(params) : this.peer.agreed?.capabilities ?? {}, question);
+    const { era, method, params } = this.#request;
+    if (era === "legacy") return canAnswer(this.peer.agreed?.capabilities ?? {}, question);
+    // A completion has no rounds of input.
+    return method !== "completion/complete" && canAnswer(envelopeCapabilities(params), question);
   }
 
   ask(request: InputRequest, signal: AbortSignal): Promise<JsonObject | undefined> {
@@ -144,12 +177,13 @@ class ClientCall implements Caller, Work {
 
   lastAnswer(): Answer {
     const next = "The call may have taken effect, and weir will not repeat it; check before you try again.";
-    return ownAnswer(this.#request, `got no answer: ${SHUTTING_DOWN}. ${next}`);
+    return inEraOf(this.#request, ownError(this.#request, `got no answer: ${SHUTTING_DOWN}. ${next}`));
   }
 
   /** Picks the call up with a modern client's retry. False if that is not the same call. */
   resume(retry: OpenRequest): boolean {
-    const identity = ({ params }: OpenRequest): string => canonicalJson([params.name, params.arguments ?? {}]);
+    const identity = ({ method, params }: OpenRequest): string =>
+      canonicalJson([method, mirroredName(method, params), params.arguments ?? {}]);
     if (identity(retry) !== identity(this.#request)) return false;
     this.#unpark();
     this.#request = retry;

@@ -1,41 +1,81 @@
 // What a client may request, in which era, and how each request is served.
 import { log } from "../base/log.ts";
-import { pageOf } from "../catalog/cursor.ts";
-import type { View } from "../catalog/view.ts";
-import { discoverResult, type Era, initializeResult, legacyVersion, levelFault, listResult } from "../wire/eras.ts";
-import { isObject, type JsonObject, objectOrEmpty } from "../wire/json.ts";
-import { type Answer, invalidParams, success } from "../wire/jsonrpc.ts";
+import { quote } from "../base/text.ts";
+import type { PagedList } from "../catalog/paged_list.ts";
+import type { ListName } from "../catalog/view.ts";
+import type { Invocation } from "../gateway/call.ts";
+import {
+  discoverResult,
+  type Era,
+  initializeResult,
+  legacyVersion,
+  levelFault,
+  listResult,
+  type Offers,
+} from "../wire/eras.ts";
+import { withCodeOf } from "../wire/errors.ts";
+import { isObject, objectOrEmpty } from "../wire/json.ts";
+import { type Answer, failure, invalidParams, METHOD_NOT_FOUND, success } from "../wire/jsonrpc.ts";
 import { serveCall } from "./client_call.ts";
 import type { OpenRequest } from "./open_request.ts";
 import type { Peer } from "./peer.ts";
 
-export interface Method {
+/** Gives undefined when it sees to the request's answer itself. */
+type Serve = (request: OpenRequest, peer: Peer) => Answer | undefined | Promise<Answer | undefined>;
+
+interface Method {
   /** Default: both. */
   era?: Era;
-  /** Gives undefined when it sees to the request's answer itself. */
-  serve(request: OpenRequest, peer: Peer): Answer | undefined | Promise<Answer | undefined>;
+  /** It exists only where a guardfile allows one of these. Default: always. */
+  needs?: (keyof Offers)[];
+  serve: Serve;
 }
 
-const METHODS = new Map<string, Method>(Object.entries<Method>({
+const METHODS = new Map(Object.entries<Method>({
   "initialize": { era: "legacy", serve: initialize },
   "ping": { era: "legacy", serve: () => success({}) },
   "logging/setLevel": { era: "legacy", serve: setLevel },
-  "server/discover": { era: "modern", serve: (_, { access }) => success(discoverResult(access.identity)) },
+  "server/discover": { era: "modern", serve: discover },
   "subscriptions/listen": { era: "modern", serve: (request, { subscriptions }) => subscriptions.listen(request) },
-  "tools/list": { serve: listTools },
-  "tools/call": { serve: callTool },
+  "tools/list": { serve: listing("tools") },
+  "tools/call": { serve: calling("tool") },
+  "prompts/list": { needs: ["prompts"], serve: listing("prompts") },
+  "prompts/get": { needs: ["prompts"], serve: calling("prompt") },
+  "resources/list": { needs: ["resources"], serve: listing("resources") },
+  "resources/templates/list": { needs: ["resources"], serve: listing("resourceTemplates") },
+  "resources/read": { needs: ["resources"], serve: calling("resource") },
+  "resources/subscribe": { era: "legacy", needs: ["resources"], serve: subscribing("subscribe") },
+  "resources/unsubscribe": { era: "legacy", needs: ["resources"], serve: subscribing("unsubscribe") },
+  "completion/complete": { needs: ["prompts", "resources"], serve: complete },
 }));
 
-export function methodNamed(name: string, era: Era): Method | undefined {
+/** Undefined where there is no such method. What a legacy client was offered stays, though an edit has emptied it. */
+export function methodNamed(name: string, era: Era, { access, agreed }: Peer): Serve | undefined {
   const method = METHODS.get(name);
-  return (method?.era ?? era) === era ? method : undefined;
+  if (!method || (method.era ?? era) !== era) return undefined;
+  const isOffered = method.needs?.some((what) => agreed?.offers[what] || access.offers[what]) ?? true;
+  return isOffered ? method.serve : undefined;
 }
 
-function initialize({ params }: OpenRequest, peer: Peer): Answer {
+export function methodNotFound(name: string, { prompts, resources }: Offers): Answer {
+  const served = ["tools", prompts && "prompts", resources && "resources"].filter(Boolean).join(" and ");
+  return failure(METHOD_NOT_FOUND, `weir: method ${quote(name)} not found; weir serves ${served} only`);
+}
+
+async function initialize({ params }: OpenRequest, peer: Peer): Promise<Answer> {
   if (typeof params.protocolVersion !== "string") return invalidParams("initialize needs a protocolVersion");
-  peer.agreed = { version: legacyVersion(params.protocolVersion), capabilities: objectOrEmpty(params.capabilities) };
-  peer.subscriptions.tellAlways(peer.push);
-  return success(initializeResult(peer.agreed.version, peer.access.identity));
+  const { access } = peer;
+  const [version, offers] = [legacyVersion(params.protocolVersion), access.offers];
+  // Set before any wait, for a client that sends its next request without waiting for the answer.
+  peer.agreed = { version, offers, capabilities: objectOrEmpty(params.capabilities) };
+  await access.prepareList("identity");
+  peer.subscriptions.tellOfLists();
+  return success(initializeResult(version, access.identity, offers));
+}
+
+async function discover(_: OpenRequest, { access }: Peer): Promise<Answer> {
+  await access.prepareList("identity");
+  return success(discoverResult(access.identity, access.offers));
 }
 
 function setLevel({ params: { level } }: OpenRequest, peer: Peer): Answer {
@@ -44,27 +84,40 @@ function setLevel({ params: { level } }: OpenRequest, peer: Peer): Answer {
   return fault ?? success({});
 }
 
-const warnedOfPages = new WeakSet<View>();
+const warnedOfPages = new WeakSet<PagedList>();
 
-async function listTools({ params: { cursor }, era }: OpenRequest, { access, subscriptions }: Peer): Promise<Answer> {
-  const view = cursor === undefined || cursor === null ? await subscriptions.freshView() : access.view;
-  const page = await pageOf(view, cursor);
-  if (!page) {
-    return invalidParams("the cursor is stale or not this session's; list again from the start, without a cursor");
-  }
-  if (page.nextCursor && !warnedOfPages.has(view)) {
-    warnedOfPages.add(view);
-    log(
-      `the list of ${access.principal.id} exceeds one page, and some clients never ask for page two; raise page-size`,
-    );
-  }
-  return { result: listResult(era, page.items, page.text, page.nextCursor) };
+function listing(list: ListName): Serve {
+  return async ({ params: { cursor }, era }, { access, subscriptions }) => {
+    if (cursor === undefined || cursor === null) await subscriptions.prepare(list);
+    const page = await access.page(list, cursor);
+    if (!page) {
+      return invalidParams("the cursor is stale or not this session's; list again from the start, without a cursor");
+    }
+    if (list === "tools" && page.nextCursor && !warnedOfPages.has(access.view.paged(list))) {
+      warnedOfPages.add(access.view.paged(list));
+      const { id } = access.principal;
+      log(`the list of ${id} exceeds one page, and some clients never ask for page two; raise page-size`);
+    }
+    return { result: listResult(era, list, page) };
+  };
 }
 
-function callTool(request: OpenRequest, peer: Peer): Answer | Promise<Answer | undefined> {
-  const { name, arguments: args } = request.params;
-  if (typeof name !== "string") return invalidParams("tools/call needs a name");
-  if (!isObject(args ?? {})) return invalidParams("arguments must be an object");
-  const given = (args ?? undefined) as JsonObject | undefined;
-  return serveCall(request, peer, (caller) => peer.access.call({ kind: "tool", name, args: given }, caller));
+function calling(kind: Invocation["kind"]): Serve {
+  const key = kind === "resource" ? "uri" : "name";
+  return (request, peer) => {
+    const name = request.params[key];
+    const args = kind === "resource" ? undefined : request.params.arguments ?? undefined;
+    if (typeof name !== "string") return invalidParams(`${request.method} needs a ${key}`);
+    if (args !== undefined && !isObject(args)) return invalidParams("arguments must be an object");
+    return serveCall(request, peer, (caller) => peer.access.call({ kind, name, args }, caller));
+  };
+}
+
+function subscribing(verb: "subscribe" | "unsubscribe"): Serve {
+  return async ({ method, era, params: { uri } }, { subscriptions }) =>
+    typeof uri === "string" ? withCodeOf(era, await subscriptions[verb](uri)) : invalidParams(`${method} needs a uri`);
+}
+
+function complete(request: OpenRequest, peer: Peer): Promise<Answer | undefined> {
+  return serveCall(request, peer, (caller) => peer.access.complete(request.params, caller));
 }

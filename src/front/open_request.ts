@@ -1,4 +1,5 @@
 import { type Era, eraOfRequest } from "../wire/eras.ts";
+import { httpStatusOf } from "../wire/errors.ts";
 import type { JsonObject } from "../wire/json.ts";
 import { type Answer, failure, type IdText, INTERNAL_ERROR, type Request, responseText } from "../wire/jsonrpc.ts";
 import type { Channel } from "./channel.ts";
@@ -42,7 +43,7 @@ export class OpenRequest {
   }
 
   answer(answer: Answer): void {
-    this.#end(responseText(this.id, answer));
+    this.#end(responseText(this.id, answer), httpStatusOf(answer));
   }
 
   cancel(): void {
@@ -50,10 +51,10 @@ export class OpenRequest {
     this.work.cancel();
   }
 
-  #end(response?: string): void {
+  #end(response?: string, status?: number): void {
     if (this.#ended) return;
     this.#ended = true;
     this.onEnd();
-    this.channel.finish(response);
+    this.channel.finish(response, status);
   }
 }

@@ -1,25 +1,26 @@
 import type { Clock } from "../base/clock.ts";
 import { log } from "../base/log.ts";
 import { SLICE_BYTES } from "../base/queued_writer.ts";
-import { quote } from "../base/text.ts";
 import type { Access } from "../gateway/access.ts";
-import { envelopeFault } from "../wire/eras.ts";
+import { BATCH_VERSION, envelopeFault, type Offers } from "../wire/eras.ts";
 import type { JsonObject } from "../wire/json.ts";
 import {
   type Answer,
+  BATCH_REFUSED,
   failure,
   type IdText,
   INTERNAL_ERROR,
   INVALID_REQUEST,
+  malformedText,
   type Message,
-  METHOD_NOT_FOUND,
   type Request,
   responseText,
 } from "../wire/jsonrpc.ts";
+import { serveBatch } from "./batch.ts";
 import { type Channel, congestionText } from "./channel.ts";
 import type { ParkedCalls } from "./client_call.ts";
 import { LegacyQuestions } from "./legacy_questions.ts";
-import { methodNamed } from "./methods.ts";
+import { methodNamed, methodNotFound } from "./methods.ts";
 import { OpenRequest } from "./open_request.ts";
 import type { Shutdown } from "./shutdown.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -37,7 +38,7 @@ export class Peer {
   readonly questions = new LegacyQuestions();
   readonly subscriptions: Subscriptions;
   /** What a legacy client has settled with `initialize`. */
-  agreed: { version: string; capabilities: JsonObject } | undefined;
+  agreed: { version: string; capabilities: JsonObject; offers: Offers } | undefined;
   /** What a legacy client has set. */
   logLevel: string | undefined;
   #open = new Map<IdText, OpenRequest>();
@@ -52,7 +53,7 @@ export class Peer {
     readonly push: (text: string) => void,
     readonly parked: ParkedCalls = new Map(),
   ) {
-    this.subscriptions = new Subscriptions(access);
+    this.subscriptions = new Subscriptions(access, push);
   }
 
   /** Whether any request awaits its answer. */
@@ -60,11 +61,18 @@ export class Peer {
     return this.#open.size > 0;
   }
 
-  /** `channel` is used only for a request, or for a message that cannot be read. */
-  receive(message: Message, channel: Channel): void {
+  get takesBatches(): boolean {
+    return this.agreed?.version === BATCH_VERSION;
+  }
+
+  /** `channel` is used only for a request, a batch, or a message that cannot be read. */
+  receive(message: Message | Message[], channel: Channel): void {
+    if (Array.isArray(message)) {
+      return this.takesBatches ? void serveBatch(this, message, channel) : this.receive(BATCH_REFUSED, channel);
+    }
     switch (message.kind) {
       case "malformed":
-        return channel.finish(responseText(message.id, failure(message.code, `weir: the message ${message.problem}`)));
+        return channel.finish(malformedText(message));
       case "response":
         return void this.questions.answer(message.id, message.result);
       case "notification":
@@ -103,16 +111,15 @@ export class Peer {
       if (answer) request.answer(unlessCongested(answer, channel));
     } catch (error) {
       log(`a request failed inside weir; please report this: ${(error as Error).stack}`);
-      request.answer(failure(INTERNAL_ERROR, "weir: internal error; see weir's log"));
+      request.answer(failure(INTERNAL_ERROR, "weir: internal error; see weir logs"));
     }
   }
 
   #answer(request: OpenRequest): Answer | undefined | Promise<Answer | undefined> {
     const fault = request.era === "modern" && envelopeFault(request.params);
     if (fault) return fault;
-    const method = methodNamed(request.method, request.era);
-    if (method) return method.serve(request, this);
-    return failure(METHOD_NOT_FOUND, `weir: method ${quote(request.method)} not found; weir serves tools only`);
+    const serve = methodNamed(request.method, request.era, this);
+    return serve ? serve(request, this) : methodNotFound(request.method, this.access.offers);
   }
 }
 

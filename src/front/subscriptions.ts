@@ -1,65 +1,176 @@
-import type { View } from "../catalog/view.ts";
+import type { PagedList } from "../catalog/paged_list.ts";
+import type { ListName } from "../catalog/view.ts";
 import type { Access } from "../gateway/access.ts";
+import type { Subscribed } from "../gateway/subscription.ts";
 import { SUBSCRIPTION_ID } from "../wire/eras.ts";
-import { isObject, parseJson } from "../wire/json.ts";
+import { isObject, type JsonObject, objectOrEmpty, parseJson, without } from "../wire/json.ts";
 import { type Answer, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
 import type { OpenRequest } from "./open_request.ts";
 
-const LIST_CHANGED = "notifications/tools/list_changed";
+const MAX_RESOURCES = 1024;
+const TOO_MANY = `one client may subscribe to ${MAX_RESOURCES} resources at most; end some subscriptions first`;
 
-/** Tells one client when its list has changed. */
+/** The lists that each `list_changed` stands for. */
+const TOPICS = {
+  tools: ["tools"],
+  prompts: ["prompts"],
+  resources: ["resources", "resourceTemplates"],
+} satisfies Record<string, ListName[]>;
+
+type Topic = keyof typeof TOPICS;
+
+/** A legacy client as a whole, or one `subscriptions/listen` of a modern client. */
+interface Subscriber {
+  topics: Topic[];
+  resources: Map<string, Promise<Subscribed>>;
+  notify(method: string, params?: JsonObject): void;
+}
+
+/** Tells one client when a list of its has changed, or a resource to which it has subscribed. */
 export class Subscriptions {
-  #subscribers = new Set<() => void>();
+  #subscribers = new Set<Subscriber>();
+  #legacy: Subscriber;
   #watch: Disposable | undefined;
-  #known: View | undefined;
-  #listing = 0;
-  #isLegacy = false;
+  /** Each list as the client has, or has been told to fetch it. */
+  #known = new Map<ListName, PagedList>();
+  #preparing: ListName[] = [];
 
-  constructor(private readonly access: Access) {}
-
-  /** The view for a list from its start, which the client is then taken to know. */
-  async freshView(): Promise<View> {
-    this.#listing++;
-    await this.access.prepareList().finally(() => this.#listing--);
-    return this.#known = this.access.view;
+  constructor(private readonly access: Access, push: (text: string) => void) {
+    const notify = (method: string, params?: JsonObject): void => push(notificationText(method, params));
+    this.#legacy = { topics: [], resources: new Map(), notify };
+    this.#subscribers.add(this.#legacy);
   }
 
-  /** A legacy client is told without asking. */
-  tellAlways(push: (text: string) => void): void {
-    if (!this.#isLegacy) this.#add(() => push(notificationText(LIST_CHANGED)));
-    this.#isLegacy = true;
+  /** Makes `list` ready to be given from its start, after which the client is taken to know it. */
+  async prepare(list: ListName): Promise<void> {
+    this.#preparing.push(list);
+    await this.access.prepareList(list).finally(() => this.#preparing.splice(this.#preparing.indexOf(list), 1));
+    if (this.#known.has(list)) this.#known.set(list, this.access.view.paged(list));
   }
 
-  listen(request: OpenRequest): Answer | undefined {
-    const { id, params, channel } = request;
-    if (!isObject(params.notifications)) return invalidParams("subscriptions/listen needs notifications");
+  /** A legacy client is told of its lists without asking. */
+  tellOfLists(): void {
+    this.#follow(this.#legacy, this.#offered());
+  }
+
+  async subscribe(uri: string): Promise<Answer> {
+    if (!this.#legacy.resources.has(uri) && !this.#hasRoomFor(1)) return invalidParams(TOO_MANY);
+    return await this.#subscribe(this.#legacy, uri) ?? success({});
+  }
+
+  unsubscribe(uri: string): Answer {
+    unsubscribe(this.#legacy, uri);
+    return success({});
+  }
+
+  async listen(request: OpenRequest): Promise<Answer | undefined> {
+    const { id, params: { notifications: filter }, channel } = request;
+    if (!isObject(filter)) return invalidParams("subscriptions/listen needs notifications");
+    const uris = this.access.offers.resources ? filter.resourceSubscriptions ?? [] : [];
+    if (!Array.isArray(uris) || uris.some((uri) => typeof uri !== "string")) {
+      return invalidParams("resourceSubscriptions must be a list of URIs");
+    }
+    if (!this.#hasRoomFor(uris.length)) return invalidParams(TOO_MANY);
+
     const _meta = { [SUBSCRIPTION_ID]: parseJson(id) };
-    const wanted = params.notifications.toolsListChanged === true;
-    const notifications = wanted ? { toolsListChanged: true } : {};
-    channel.send(notificationText("notifications/subscriptions/acknowledged", { _meta, notifications }));
-    const tell = (): void => {
-      if (wanted && !request.ended) channel.send(notificationText(LIST_CHANGED, { _meta }));
+    const send = (method: string, params: JsonObject = {}): void => {
+      if (request.ended) return;
+      channel.send(notificationText(method, { ...params, _meta: { ...objectOrEmpty(params._meta), ..._meta } }));
     };
-    this.#add(tell);
+    // Nothing may come before the acknowledgement.
+    const subscriber: Subscriber = { topics: [], resources: new Map(), notify: () => {} };
+    this.#subscribers.add(subscriber);
     request.work = {
-      cancel: () => this.#subscribers.delete(tell),
+      cancel: () => this.#end(subscriber),
       interrupt: () => {},
       lastAnswer: () => success({ resultType: "complete", _meta }),
     };
+    if (uris.length > 0) await Promise.all(uris.map((uri) => this.#subscribe(subscriber, uri)));
+
+    const topics = this.#offered().filter((topic) => filter[`${topic}ListChanged`] === true);
+    const notifications = {
+      ...Object.fromEntries(topics.map((topic) => [`${topic}ListChanged`, true])),
+      ...subscriber.resources.size > 0 && { resourceSubscriptions: [...subscriber.resources.keys()] },
+    };
+    send("notifications/subscriptions/acknowledged", { notifications });
+    subscriber.notify = (method, params) => channel.congestion ?? send(method, params);
+    this.#follow(subscriber, topics);
   }
 
   close(): void {
+    this.#subscribers.forEach((subscriber) => this.#end(subscriber));
     this.#watch?.[Symbol.dispose]();
   }
 
-  #add(tell: () => void): void {
-    this.#subscribers.add(tell);
-    this.#known ??= this.access.view;
-    this.#watch ??= this.access.onChange(() => {
-      // A list that is being prepared will have the change in it.
-      if (this.#listing > 0) return;
-      const [before, now] = [this.#known, this.#known = this.access.view];
-      if (before && !now.listsSameAs(before)) this.#subscribers.forEach((each) => each());
-    });
+  #offered(): Topic[] {
+    const { offers } = this.access;
+    return ["tools", ...(["prompts", "resources"] as const).filter((topic) => offers[topic])];
   }
+
+  #hasRoomFor(count: number): boolean {
+    return this.#subscribers.values().reduce((sum, { resources }) => sum + resources.size, count) <= MAX_RESOURCES;
+  }
+
+  /** Gives the refusal, if there is one. */
+  async #subscribe(subscriber: Subscriber, uri: string): Promise<Answer | undefined> {
+    const { resources } = subscriber;
+    const pending: Promise<Subscribed> = resources.getOrInsertComputed(
+      uri,
+      () =>
+        this.access.subscribe(uri, (params) => {
+          if (resources.get(uri) === pending) {
+            subscriber.notify("notifications/resources/updated", withoutStamp(params));
+          }
+        }),
+    );
+    let subscribed: Subscribed | undefined;
+    try {
+      subscribed = await pending;
+      return "refusal" in subscribed ? subscribed.refusal : undefined;
+    } finally {
+      if (!(subscribed && "subscription" in subscribed) && resources.get(uri) === pending) resources.delete(uri);
+    }
+  }
+
+  #end(subscriber: Subscriber): void {
+    this.#subscribers.delete(subscriber);
+    for (const uri of subscriber.resources.keys()) unsubscribe(subscriber, uri);
+  }
+
+  #follow(subscriber: Subscriber, topics: Topic[]): void {
+    if (!this.#subscribers.has(subscriber)) return;
+    subscriber.topics = topics;
+    for (const list of topics.flatMap<ListName>((topic) => TOPICS[topic])) {
+      this.#known.getOrInsertComputed(list, () => this.access.view.paged(list));
+    }
+    this.#watch ??= this.access.onChange(() => this.#announceChanges());
+  }
+
+  #announceChanges(): void {
+    const changed = new Set<ListName>();
+    for (const [list, before] of this.#known) {
+      // A list that is being prepared will have the change in it.
+      if (this.#preparing.includes(list)) continue;
+      const now = this.access.view.paged(list);
+      this.#known.set(list, now);
+      if (now !== before && now.text !== before.text) changed.add(list);
+    }
+    for (const { topics, notify } of this.#subscribers) {
+      for (const topic of topics) {
+        if (TOPICS[topic].some((list) => changed.has(list))) notify(`notifications/${topic}/list_changed`);
+      }
+    }
+  }
+}
+
+function unsubscribe({ resources }: Subscriber, uri: string): void {
+  // Whoever began the subscription hears of its failure.
+  resources.get(uri)?.then((each) => "subscription" in each && each.subscription[Symbol.dispose](), () => {});
+  resources.delete(uri);
+}
+
+/** A modern upstream stamps an update with the id of weir's own subscription. */
+function withoutStamp(params: JsonObject): JsonObject {
+  const _meta = without(objectOrEmpty(params._meta), SUBSCRIPTION_ID);
+  return { ...params, _meta: Object.keys(_meta).length > 0 ? _meta : undefined };
 }

@@ -8,6 +8,8 @@ export type Era = "legacy" | "modern";
 
 export const MODERN_VERSION = "2026-07-28";
 export const LEGACY_VERSIONS: readonly string[] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+/** The only version that has JSON-RPC batches. */
+export const BATCH_VERSION = "2025-03-26";
 export const UNSUPPORTED_VERSION = -32022;
 export const HEADER_MISMATCH = -32020;
 
@@ -20,8 +22,8 @@ export const SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId";
 
 export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
-const SERVER_CAPABILITIES = { tools: { listChanged: true }, logging: {} };
-/** A list depends on who asks, and an edit may change it at any moment. */
+const UI_EXTENSION = "io.modelcontextprotocol/ui";
+/** What weir gives depends on who asks, and an edit may change it at any moment. */
 const CACHE_HINTS = { ttlMs: 0, cacheScope: "private" };
 
 /** What a server may ask of a client in the middle of a call. */
@@ -76,20 +78,42 @@ export interface ServerIdentity {
   instructions?: string;
 }
 
+/** What weir serves beside tools. */
+export interface Offers {
+  prompts: boolean;
+  resources: boolean;
+  views: boolean;
+}
+
+function serverCapabilities({ prompts, resources, views }: Offers): JsonObject {
+  return {
+    tools: { listChanged: true },
+    logging: {},
+    ...prompts && { prompts: { listChanged: true } },
+    ...resources && { resources: { subscribe: true, listChanged: true } },
+    ...(prompts || resources) && { completions: {} },
+    ...views && { extensions: { [UI_EXTENSION]: {} } },
+  };
+}
+
 /** The version that weir agrees to when a legacy client asks for `requested`. */
 export function legacyVersion(requested: string): string {
   return LEGACY_VERSIONS.includes(requested) ? requested : LEGACY_VERSIONS[0];
 }
 
-export function initializeResult(protocolVersion: string, { info, instructions }: ServerIdentity): JsonObject {
-  return { protocolVersion, capabilities: SERVER_CAPABILITIES, serverInfo: info, instructions };
+export function initializeResult(
+  protocolVersion: string,
+  { info, instructions }: ServerIdentity,
+  offers: Offers,
+): JsonObject {
+  return { protocolVersion, capabilities: serverCapabilities(offers), serverInfo: info, instructions };
 }
 
-export function discoverResult({ info, instructions }: ServerIdentity): JsonObject {
+export function discoverResult({ info, instructions }: ServerIdentity, offers: Offers): JsonObject {
   return {
     resultType: "complete",
     supportedVersions: [MODERN_VERSION],
-    capabilities: SERVER_CAPABILITIES,
+    capabilities: serverCapabilities(offers),
     instructions,
     ...CACHE_HINTS,
     _meta: { [SERVER_INFO]: info },
@@ -101,13 +125,17 @@ function fitsLegacy({ outputSchema }: JsonObject): boolean {
   return outputSchema === undefined || objectOrEmpty(outputSchema).type === "object";
 }
 
-/** The result of `tools/list` as text. `text` is `tools` as JSON, which is sent as it is wherever it can be. */
-export function listResult(era: Era, tools: readonly JsonObject[], text: string, nextCursor?: string): string {
-  const listed = era === "modern" || tools.every(fitsLegacy)
+/** One page of a list as a result's text. `text` is `items` as JSON, which is sent as it is wherever it can be. */
+export function listResult(
+  era: Era,
+  key: string,
+  { items, text, nextCursor }: { items: readonly JsonObject[]; text: string; nextCursor?: string },
+): string {
+  const listed = era === "modern" || key !== "tools" || items.every(fitsLegacy)
     ? text
-    : JSON.stringify(tools.map((tool) => fitsLegacy(tool) ? tool : without(tool, "outputSchema")));
+    : JSON.stringify(items.map((tool) => fitsLegacy(tool) ? tool : without(tool, "outputSchema")));
   const rest = JSON.stringify({ nextCursor, ...era === "modern" && { resultType: "complete", ...CACHE_HINTS } });
-  return `{"tools":${listed}${rest === "{}" ? "}" : `,${rest.slice(1)}`}`;
+  return `{"${key}":${listed}${rest === "{}" ? "}" : `,${rest.slice(1)}`}`;
 }
 
 /** An upstream's call result without what belongs to the upstream's hop alone. */
@@ -118,10 +146,13 @@ export function neutralResult(result: JsonObject): JsonObject {
   return Object.keys(_meta).length > 0 ? { ...neutral, _meta } : without(neutral, "_meta");
 }
 
-/** A neutral call result, as JSON text, in the form that a client of `era` expects. */
-export function callResultText(era: Era, text: string): string {
-  if (era === "modern") return `{"resultType":"complete"${text === "{}" ? "" : ","}${text.slice(1)}`;
-  if (!/"structuredContent":[^{]/.test(text)) return text;
+/** A neutral result of `method`, as JSON text, in the form that a client of `era` expects. */
+export function resultText(era: Era, method: string, text: string): string {
+  if (era === "modern") {
+    const own = JSON.stringify({ resultType: "complete", ...method === "resources/read" && CACHE_HINTS });
+    return text === "{}" ? own : `${own.slice(0, -1)},${text.slice(1)}`;
+  }
+  if (method !== "tools/call" || !/"structuredContent":[^{]/.test(text)) return text;
   const result = parseJson(text) as JsonObject;
   if (result.structuredContent === undefined || isObject(result.structuredContent)) return text;
   // Only modern clients accept structured content that is not an object; the others get it as text.
@@ -162,9 +193,4 @@ export function canAnswer(capabilities: JsonObject, { method, params }: InputReq
 /** A question for a legacy client, which needs an id on a URL elicitation. */
 export function legacyQuestion({ params = {} }: InputRequest): JsonObject {
   return params.mode === "url" ? { elicitationId: crypto.randomUUID(), ...params } : params;
-}
-
-/** What a server is told when no client can be asked. */
-export function unanswered({ method }: InputRequest): JsonObject {
-  return method === "roots/list" ? { roots: [] } : { action: "decline" };
 }

@@ -17,11 +17,18 @@ export interface Request {
   params: JsonObject;
 }
 
+export interface Malformed {
+  kind: "malformed";
+  id: IdText;
+  code: number;
+  problem: string;
+}
+
 export type Message =
   | Request
   | { kind: "notification"; method: string; params: JsonObject }
   | { kind: "response"; id: IdText; result?: unknown; error?: unknown }
-  | { kind: "malformed"; id: IdText; code: number; problem: string };
+  | Malformed;
 
 /** How a request ends: the `result` or the `error` member of its response, as JSON text. */
 export type Answer = { result: string; error?: undefined } | { error: string; result?: undefined };
@@ -36,7 +43,20 @@ function nestsTooDeeply(method: string, params: JsonObject): boolean {
   return false;
 }
 
+const MAX_BATCH = 1000;
+export const BATCH_REFUSED: Malformed = {
+  kind: "malformed",
+  id: "null",
+  code: INVALID_REQUEST,
+  problem: "is a batch; send one message at a time",
+};
+
 export function readMessage(text: string): Message {
+  const read = readMessageOrBatch(text);
+  return Array.isArray(read) ? BATCH_REFUSED : read;
+}
+
+export function readMessageOrBatch(text: string): Message | Message[] {
   let body: unknown;
   try {
     body = parseJson(text);
@@ -45,11 +65,17 @@ export function readMessage(text: string): Message {
     const problem = error instanceof RangeError ? TOO_DEEP : "is not valid JSON";
     return { kind: "malformed", id: guessId(text.slice(0, 256), text.slice(-256)), code: PARSE_ERROR, problem };
   }
+  if (!Array.isArray(body)) return asMessage(body);
+  if (body.length > 0 && body.length <= MAX_BATCH) return body.map(asMessage);
+  const problem = `is a batch that is empty, or past the limit of ${MAX_BATCH} messages`;
+  return { kind: "malformed", id: "null", code: INVALID_REQUEST, problem };
+}
+
+function asMessage(body: unknown): Message {
   const hasId = isObject(body) &&
     (typeof body.id === "string" || typeof body.id === "number" || JSON.isRawJSON(body.id));
   const id = hasId ? JSON.stringify((body as JsonObject).id) : "null";
   const malformed = (problem: string, code = INVALID_REQUEST): Message => ({ kind: "malformed", id, code, problem });
-  if (Array.isArray(body)) return malformed("is a batch; send one message at a time");
   if (!isObject(body) || body.jsonrpc !== "2.0") return malformed(`is not an object with "jsonrpc": "2.0"`);
   const { method, params = {}, result, error } = body;
   if (method === undefined && (result !== undefined || error !== undefined)) {
@@ -87,6 +113,11 @@ export function success(result: object): Answer {
 
 export function responseText(id: IdText, { result, error }: Answer): string {
   return `{"jsonrpc":"2.0","id":${id},${result === undefined ? `"error":${error}` : `"result":${result}`}}`;
+}
+
+/** The response to a message that could not be read. */
+export function malformedText({ id, code, problem }: Malformed): string {
+  return responseText(id, failure(code, `weir: the message ${problem}`));
 }
 
 export function requestText(id: IdText | number, method: string, paramsText: string): string {

@@ -59,7 +59,10 @@ const CROSSINGS = {
   },
   async "elicitation"(weir, app: string) {
     const result = await weir.call(`${app}__ask`, { message: app });
-    assert.deepEqual(valueOf(result), { action: "accept", content: { name: `answer to ${app}` } });
+    assert.deepEqual(valueOf(result), {
+      action: "accept",
+      content: { name: `answer to The server "${app}" asks: ${app}` },
+    });
   },
   async "roots"(weir, app: string) {
     assert.deepEqual(valueOf(await weir.call(`${app}__roots`)), ROOTS);
@@ -90,7 +93,7 @@ for (const front of ["stdio", "HTTP"]) {
   }
 }
 
-Deno.test("what a client cannot or may not be asked is declined, and sessions see nothing of each other", async (test) => {
+Deno.test("what a client cannot or may not be asked is cancelled, and sessions see nothing of each other", async (test) => {
   await using world = new World();
   const apps = await everyUpstream(world);
   const { url } = await serveOverHttp(world);
@@ -102,7 +105,7 @@ Deno.test("what a client cannot or may not be asked is declined, and sessions se
   const mute = await connectClient(world, "2.x pinned", { url, session: "other" });
 
   await each("a client without elicitation", async (app: string) => {
-    assert.deepEqual(valueOf(await mute.call(`${app}__ask`, { message: "?" })), { action: "decline" });
+    assert.deepEqual(valueOf(await mute.call(`${app}__ask`, { message: "?" })), { action: "cancel" });
   });
   await each("roots without forward-roots", async (app: string) => {
     const result = await me.call(`${app}__roots`).catch((error) => ({ error: error.message }));
@@ -113,7 +116,7 @@ Deno.test("what a client cannot or may not be asked is declined, and sessions se
     const mine = await startWaiting(me, app, `mine at ${app}`);
     const { action } = valueOf(await me.call(`${app}__ask`, { message: "mine" }));
     // Only on these transports does a question not say which call it belongs to.
-    assert.equal(action, app === "legacy-stdio" || app === "legacy-sse" ? "decline" : "accept");
+    assert.equal(action, app === "legacy-stdio" || app === "legacy-sse" ? "cancel" : "accept");
     for (const [whose, { result, progress }] of Object.entries({ theirs, mine })) {
       await me.call(`${app}__release`, { key: `${whose} at ${app}` });
       assert.equal(textOf(await result), `${whose} at ${app}`);

@@ -14,11 +14,11 @@ function client() {
   const clock = new FakeClock();
   const shutdown = new Shutdown(clock);
   const [calls, answers] = [{}, {}];
-  const callTool = (name, _args, caller) =>
+  const call = ({ name }, caller) =>
     new Promise((resolve) => {
       calls[name] = { caller, end: (text) => resolve(success({ content: [{ type: "text", text }] })) };
     });
-  const access = { principal: { id: "me" }, callTool, onChange: () => ({ [Symbol.dispose]() {} }) };
+  const access = { principal: { id: "me" }, offers: {}, call, onChange: () => ({ [Symbol.dispose]() {} }) };
   const peer = new Peer(access, { clock, shutdown }, () => {});
   const request = (name: string, params: object = { name }, method = "tools/call") => {
     const channel = { send() {}, finish: (text) => answers[name] = JSON.parse(text) };

@@ -20,7 +20,7 @@ Deno.test("a definition that a client would reject costs only its own tool", asy
     { icons: [{ sizes: ["any"] }] },
     { execution: { taskSupport: "maybe" } },
     { _meta: [] },
-    { inputSchema: object({ properties: { a: true } }) },
+    { inputSchema: object({ properties: { a: 7 } }) },
     { inputSchema: object({ required: "a" }) },
     { outputSchema: null },
     { outputSchema: object({ required: [1] }) },
@@ -76,8 +76,8 @@ Deno.test("a question or log that may follow another session's call reaches nobo
   await me.call("app__work");
   other.call("app__wait").catch(() => {});
   const reply = await eventually(() => upstream.received().find(({ id }) => id === "q"));
-  assert.deepEqual([reply.result, other.noticed("notifications/message")], [{ action: "decline" }, []]);
-  await eventually(() => weir.stderr.includes("declined its question"));
+  assert.deepEqual([reply.result, other.noticed("notifications/message")], [{ action: "cancel" }, []]);
+  await eventually(() => weir.stderr.includes("did not relay its question"));
 });
 
 Deno.test("a question whose stream is dropped is declined, and its call ends", async () => {

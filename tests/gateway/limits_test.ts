@@ -115,10 +115,10 @@ Deno.test("deep nesting in a notice, a question or an answer to one costs only t
   const weir = await world.spawn("serve").initialize({ elicitation: {} });
   await weir.send({ id: "call", method: "tools/call", params: { name: "app__work", _meta: { progressToken: 1 } } });
   const { id, params } = JSON.parse(await weir.line((line) => line.includes("elicitation/create")));
-  assert.deepEqual(params, { message: "?" });
+  assert.deepEqual(params, { message: `The server "app" asks: ?` });
   await weir.send(message(`"id":${id},"result":{"action":"accept","content":${nested(1e5)}}`));
   const answer = await eventually(() => upstream.received().find(({ id }) => id === "plain"));
-  assert.deepEqual(answer.result, { action: "decline" });
+  assert.deepEqual(answer.result, { action: "cancel" });
   await stillServes(weir);
   assert.equal(upstream.starts().length, 1);
 });

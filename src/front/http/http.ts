@@ -6,10 +6,12 @@ import type { Coordinator } from "../../gateway/coordinator.ts";
 import type { Principal } from "../../gateway/principal.ts";
 import { eraOfRequest, LEGACY_VERSIONS, MODERN_VERSION } from "../../wire/eras.ts";
 import {
+  BATCH_REFUSED,
   failure,
   INVALID_REQUEST,
+  malformedText,
   type Message,
-  readMessage,
+  readMessageOrBatch,
   type Request as RpcRequest,
   responseText,
 } from "../../wire/jsonrpc.ts";
@@ -22,7 +24,7 @@ import { RequestBodies } from "./bodies.ts";
 import { Unread } from "./feed.ts";
 import { listen } from "./listen.ts";
 import { modernFault } from "./modern.ts";
-import { HttpReply, jsonResponse } from "./reply.ts";
+import { HttpReply, jsonResponse, type ReplyOptions } from "./reply.ts";
 import { HttpSession, HttpSessions } from "./sessions.ts";
 
 /** For all clients of one principal together. It bounds the temporary files, since a modern client cannot be told apart. */
@@ -39,11 +41,25 @@ function acceptsStream({ headers }: Request): boolean {
   return /text\/event-stream|\*\/\*/.test(headers.get("accept") ?? "");
 }
 
+/** A request whose principal and path are known. */
+interface Routed {
+  request: Request;
+  access: Access;
+  path: string;
+}
+
+/** What the clients of one principal share. */
+interface Shared {
+  /** By path, since one name may be another tool at another path. */
+  parked: Map<string, ParkedCalls>;
+  unread: Unread;
+}
+
 /** Streamable HTTP for clients of both eras. */
 class HttpFront {
   readonly sessions: HttpSessions;
   #bodies: RequestBodies;
-  #byPrincipal = new Map<string, { parked: ParkedCalls; unread: Unread }>();
+  #byPrincipal = new Map<string, Shared>();
 
   constructor(
     private readonly gateway: Coordinator,
@@ -59,58 +75,64 @@ class HttpFront {
     if (pathname === "/healthz") {
       return this.context.shutdown.begun ? new Response(`${SHUTTING_DOWN}\n`, { status: 503 }) : new Response("ok\n");
     }
-    if (pathname !== "/mcp") return refuse(404, "MCP is served at /mcp");
+    const [path, app] = /^\/mcp(?:\/([^/]+))?$/.exec(pathname) ?? [];
+    if (!path) return refuse(404, "MCP is served at /mcp, and one app by itself at /mcp/NAME");
     const principal = this.authenticate(request.headers.get("authorization"));
     if (!principal) {
       return refuse(401, "send a session's token as Authorization: Bearer <token>", { "www-authenticate": "Bearer" });
     }
-    const access = new Access(this.gateway, principal);
-    if (request.method === "POST") return this.#post(request, access);
+    const whole = new Access(this.gateway, principal);
+    const access = app === undefined ? whole : whole.forApp(app);
+    if (!access) return refuse(404, "this session has no app of that name; /mcp serves all that it has");
+    if (request.method === "POST") return this.#post({ request, access, path });
     if (!["GET", "DELETE"].includes(request.method) || !request.headers.has("mcp-session-id")) {
       return refuse(405, "use POST, or GET and DELETE with an Mcp-Session-Id", { allow: "GET, POST, DELETE" });
     }
-    const known = this.#known(request, access);
+    const known = this.#known({ request, access, path });
     if (known instanceof Response) return known;
     if (request.method === "GET") return known.openStream();
     this.sessions.close(known);
     return new Response(null);
   }
 
-  async #post(request: Request, access: Access): Promise<Response> {
-    if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
+  async #post(routed: Routed): Promise<Response> {
+    const { headers } = routed.request;
+    if (!/^application\/json\s*(;|$)/i.test(headers.get("content-type") ?? "")) {
       return refuse(415, "the Content-Type must be application/json");
     }
-    const body = await this.#bodies.read(request);
+    const body = await this.#bodies.read(routed.request);
     if (typeof body !== "string") return refuse(body.status, body.problem, { connection: "close" });
-    const message = readMessage(body);
-    if (message.kind === "malformed") {
-      return jsonResponse(responseText(message.id, failure(message.code, `weir: the message ${message.problem}`)), 400);
-    }
-    const isModern = request.headers.get("mcp-protocol-version") === MODERN_VERSION ||
+    const message = readMessageOrBatch(body);
+    if (Array.isArray(message)) return await this.#legacy(routed, message);
+    if (message.kind === "malformed") return jsonResponse(malformedText(message), 400);
+    const isModern = headers.get("mcp-protocol-version") === MODERN_VERSION ||
       (message.kind === "request" && eraOfRequest(message.params) === "modern");
-    if (!isModern) return await this.#legacy(request, access, message);
-    return message.kind === "request"
-      ? await this.#stateless(request, access, message)
-      : new Response(null, { status: 202 });
+    if (message.kind !== "request") {
+      return isModern ? new Response(null, { status: 202 }) : await this.#legacy(routed, message);
+    }
+    if (isModern) return await this.#stateless(routed, message);
+    return await (message.method === "initialize" ? this.#open(routed, message) : this.#legacy(routed, message));
   }
 
-  #stateless(request: Request, access: Access, message: RpcRequest): Response | Promise<Response> {
-    const fault = modernFault(request.headers, message, access.view);
+  #stateless({ request, access, path }: Routed, message: RpcRequest): Response | Promise<Response> {
+    const parked = this.#sharedBy(access).parked.getOrInsertComputed(path, () => new Map());
+    const peer = new Peer(access, this.context, () => {}, parked);
+    const fault = modernFault(request.headers, message, peer);
     if (fault) return jsonResponse(responseText(message.id, fault.answer), fault.status);
-    const peer = new Peer(access, this.context, () => {}, this.#stateOf(access).parked);
-    // Dropping the stream is how a modern client cancels.
-    return this.#exchange(request, message, peer, this.#newUnread(access), () => peer.close());
+    const options = { acceptsStream: acceptsStream(request), modern: request, onEnd: () => peer.close() };
+    return this.#exchange({ peer, unread: this.#newUnread(access) }, message, options);
   }
 
-  #legacy(request: Request, access: Access, message: Message): Response | Promise<Response> {
-    if (message.kind === "request" && message.method === "initialize") return this.#open(request, access, message);
-    const known = this.#known(request, access);
-    return known instanceof Response ? known : this.#exchange(request, message, known.peer, known.unread);
+  #legacy(routed: Routed, message: Message | Message[]): Response | Promise<Response> {
+    const known = this.#known(routed);
+    if (known instanceof Response) return known;
+    if (Array.isArray(message) && !known.peer.takesBatches) return jsonResponse(malformedText(BATCH_REFUSED), 400);
+    return this.#exchange(known, message, { acceptsStream: acceptsStream(routed.request) });
   }
 
-  async #open(request: Request, access: Access, message: RpcRequest): Promise<Response> {
-    const session = new HttpSession(access, this.context, this.#newUnread(access));
-    const response = await this.#exchange(request, message, session.peer, session.unread);
+  async #open({ request, access, path }: Routed, message: RpcRequest): Promise<Response> {
+    const session = new HttpSession(access, this.context, this.#newUnread(access), path);
+    const response = await this.#exchange(session, message, { acceptsStream: acceptsStream(request) });
     if (session.peer.agreed && this.sessions.add(session)) {
       response.headers.set("mcp-session-id", session.id);
       return response;
@@ -121,14 +143,18 @@ class HttpFront {
     return refuse(503, "at the limit of HTTP sessions, and none of them is idle; try again later");
   }
 
-  #exchange(request: Request, message: Message, peer: Peer, unread: Unread, onEnd?: () => void): Promise<Response> {
-    const reply = new HttpReply(unread, this.context.clock, { acceptsStream: acceptsStream(request), onEnd });
+  #exchange(
+    { peer, unread }: { peer: Peer; unread: Unread },
+    message: Message | Message[],
+    options: ReplyOptions,
+  ): Promise<Response> {
+    const reply = new HttpReply(unread, this.context.clock, options);
     peer.receive(message, reply);
-    if (message.kind !== "request") reply.finish();
+    if (!Array.isArray(message) && message.kind !== "request") reply.finish();
     return reply.response;
   }
 
-  #stateOf({ principal }: Access): { parked: ParkedCalls; unread: Unread } {
+  #sharedBy({ principal }: Access): Shared {
     return this.#byPrincipal.getOrInsertComputed(
       principal.id,
       () => ({ parked: new Map(), unread: new Unread(MAX_PRINCIPAL_BACKLOG_BYTES) }),
@@ -136,16 +162,16 @@ class HttpFront {
   }
 
   #newUnread(access: Access): Unread {
-    return new Unread(MAX_BACKLOG_BYTES, this.#stateOf(access).unread);
+    return new Unread(MAX_BACKLOG_BYTES, this.#sharedBy(access).unread);
   }
 
-  #known({ headers }: Request, access: Access): HttpSession | Response {
+  #known({ request: { headers }, access, path }: Routed): HttpSession | Response {
     const [id, version] = [headers.get("mcp-session-id"), headers.get("mcp-protocol-version")];
     if (id === null) return refuse(400, "the Mcp-Session-Id header is missing; send initialize first");
     if (version !== null && !LEGACY_VERSIONS.includes(version)) {
       return refuse(400, `MCP-Protocol-Version must be one of ${LEGACY_VERSIONS.join(", ")}`);
     }
-    return this.sessions.find(id, access) ??
+    return this.sessions.find(id, access, path) ??
       refuse(404, "this session is unknown or has expired; send initialize again");
   }
 }

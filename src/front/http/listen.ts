@@ -35,7 +35,7 @@ export function listen(address: Address, handle: (request: Request) => Response 
       onListen: () => {},
       onError: (error) => {
         log(`an HTTP request failed: ${messageOf(error)}`);
-        return new Response("weir: the request failed; see weir's log\n", { status: 500 });
+        return new Response("weir: the request failed; see weir logs\n", { status: 500 });
       },
     }, (request) => {
       const fault = crossSiteFault(request.headers, address);

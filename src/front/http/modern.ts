@@ -1,9 +1,9 @@
 import { classifyInboundRequest } from "@modelcontextprotocol/server";
-import type { View } from "../../catalog/view.ts";
 import { envelopeFault, HEADER_MISMATCH } from "../../wire/eras.ts";
-import { type Answer, failure, METHOD_NOT_FOUND, type Request as RpcRequest } from "../../wire/jsonrpc.ts";
-import { decodeHeaderValue, mirroredArguments } from "../../wire/mirror_headers.ts";
-import { methodNamed } from "../methods.ts";
+import { type Answer, failure, type Request as RpcRequest } from "../../wire/jsonrpc.ts";
+import { decodeHeaderValue, mirroredArguments, mirroredName } from "../../wire/mirror_headers.ts";
+import { methodNamed, methodNotFound } from "../methods.ts";
+import type { Peer } from "../peer.ts";
 
 function mirrors(header: string | null, value: string): boolean {
   const decoded = header === null ? undefined : decodeHeaderValue(header);
@@ -14,7 +14,7 @@ function mirrors(header: string | null, value: string): boolean {
 export function modernFault(
   headers: Headers,
   request: RpcRequest,
-  view: View,
+  peer: Peer,
 ): { status: number; answer: Answer } | undefined {
   const { method, params } = request;
   const route = classifyInboundRequest({
@@ -30,9 +30,10 @@ export function modernFault(
   if (fault) return { status: 400, answer: fault };
 
   const expected: [string, string][] = [["mcp-method", method]];
-  if (method === "tools/call" && typeof params.name === "string") {
-    const schema = view.resolve(params.name)?.definition?.inputSchema;
-    expected.push(["mcp-name", params.name], ...mirroredArguments(schema, params.arguments));
+  const name = mirroredName(method, params);
+  if (name !== undefined) expected.push(["mcp-name", name]);
+  if (name !== undefined && method === "tools/call") {
+    expected.push(...mirroredArguments(peer.access.view.resolve(name)?.definition?.inputSchema, params.arguments));
   }
   const wrong = headers.has("mcp-protocol-version")
     ? expected.find(([name, value]) => !mirrors(headers.get(name), value))?.[0]
@@ -43,7 +44,5 @@ export function modernFault(
       answer: failure(HEADER_MISMATCH, `weir: the ${wrong} header is missing or differs from the body`),
     };
   }
-  if (!methodNamed(method, "modern")) {
-    return { status: 404, answer: failure(METHOD_NOT_FOUND, "weir: method not found; weir serves tools only") };
-  }
+  if (!methodNamed(method, "modern", peer)) return { status: 404, answer: methodNotFound(method, peer.access.offers) };
 }

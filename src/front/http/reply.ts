@@ -5,6 +5,8 @@ import { Feed, type Unread } from "./feed.ts";
 
 /** An answer that takes longer goes on a stream, which shows that the client is still there and keeps it waiting. */
 const STREAM_AFTER_MS = 200;
+/** A modern answer may need a status of its own, which a stream rules out. This leaves a server the time to start. */
+const MODERN_STREAM_AFTER_MS = 5000;
 
 export function jsonResponse(
   text: string | ReadableStream,
@@ -16,6 +18,8 @@ export function jsonResponse(
 
 export interface ReplyOptions {
   acceptsStream: boolean;
+  /** Given for a modern request, whose client cancels by hanging up. */
+  modern?: Pick<Request, "signal">;
   /** Called when the request has been answered, or its stream has lost its reader. */
   onEnd?(): void;
 }
@@ -28,7 +32,7 @@ export class HttpReply implements Channel {
   #timer: Disposable | undefined;
 
   constructor(private readonly unread: Unread, private readonly clock: Clock, private readonly options: ReplyOptions) {
-    if (options.acceptsStream) this.#timer = clock.after(STREAM_AFTER_MS, () => this.#stream());
+    if (options.acceptsStream) this.#timer = clock.after(STREAM_AFTER_MS, () => this.#takesLong());
   }
 
   get response(): Promise<Response> {
@@ -47,29 +51,49 @@ export class HttpReply implements Channel {
     if (this.options.acceptsStream) this.#stream().send(text);
   }
 
-  finish(response?: string): void {
+  finish(response?: string, status?: number): void {
     this.#timer?.[Symbol.dispose]();
     if (this.#feed) {
       if (response) this.#feed.send(response);
       this.#feed.end();
-    } else this.#response.resolve(response ? this.#json(response) : new Response(null, { status: 202 }));
+    } else this.#response.resolve(response ? this.#json(response, status) : new Response(null, { status: 202 }));
     this.options.onEnd?.();
   }
 
-  #json(response: string): Response {
-    if (response.length <= SLICE_BYTES) return jsonResponse(response);
+  #json(response: string, status?: number): Response {
+    if (response.length <= SLICE_BYTES) return jsonResponse(response, status);
     const feed = new Feed(this.unread, this.clock);
     feed.write(response);
     feed.end();
-    return jsonResponse(feed.body);
+    return jsonResponse(feed.body, status);
+  }
+
+  #takesLong(): void {
+    // Deno makes a request's signal only when it is read, which a quick call is spared.
+    const signal = this.options.modern?.signal;
+    if (!signal) return void this.#stream();
+    if (signal.aborted) return this.#lose();
+    const onAbort = (): void => this.#lose();
+    signal.addEventListener("abort", onAbort);
+    const timer = this.clock.after(MODERN_STREAM_AFTER_MS - STREAM_AFTER_MS, () => this.#stream());
+    this.#timer = {
+      [Symbol.dispose](): void {
+        timer[Symbol.dispose]();
+        // Deno may also abort the signal once it has a response.
+        signal.removeEventListener("abort", onAbort);
+      },
+    };
+  }
+
+  #lose(): void {
+    this.#lost.abort();
+    this.options.onEnd?.();
   }
 
   #stream(): Feed {
     if (this.#feed) return this.#feed;
-    this.#feed = new Feed(this.unread, this.clock, () => {
-      this.#lost.abort();
-      this.options.onEnd?.();
-    });
+    this.#timer?.[Symbol.dispose]();
+    this.#feed = new Feed(this.unread, this.clock, () => this.#lose());
     this.#response.resolve(this.#feed.events());
     return this.#feed;
   }

@@ -20,7 +20,8 @@ export class HttpSession {
   readonly peer: Peer;
   #standing: Feed | undefined;
 
-  constructor(access: Access, context: FrontContext, readonly unread: Unread) {
+  /** `path` is where it was opened: `/mcp`, or that of one app. */
+  constructor(access: Access, context: FrontContext, readonly unread: Unread, readonly path: string) {
     this.peer = new Peer(access, context, (text) => unread.congestion ?? this.#standing?.send(text));
   }
 
@@ -71,10 +72,10 @@ export class HttpSessions implements Disposable {
     return true;
   }
 
-  /** Another principal's id reads as unknown. */
-  find(id: string, { principal }: Access): HttpSession | undefined {
+  /** The id of another principal's session, or of one at another path, reads as unknown. */
+  find(id: string, { principal }: Access, path: string): HttpSession | undefined {
     const found = this.#byId.get(id);
-    if (found?.owner !== principal.id) return undefined;
+    if (found?.owner !== principal.id || found.path !== path) return undefined;
     this.#touch(found);
     return found;
   }

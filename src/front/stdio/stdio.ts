@@ -2,7 +2,7 @@ import { settlesWithin } from "../../base/async.ts";
 import { MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES, MESSAGE_LIMIT, MIB } from "../../base/limits.ts";
 import { log } from "../../base/log.ts";
 import type { Access } from "../../gateway/access.ts";
-import { guessId, INVALID_REQUEST, readMessage } from "../../wire/jsonrpc.ts";
+import { guessId, INVALID_REQUEST, readMessageOrBatch } from "../../wire/jsonrpc.ts";
 import { LineSplitter } from "../../wire/lines.ts";
 import type { Channel } from "../channel.ts";
 import { type FrontContext, Peer } from "../peer.ts";
@@ -27,9 +27,9 @@ export async function serveStdio(access: Access, context: FrontContext, signalle
   const peer = new Peer(access, context, (text) => channel.congestion ?? channel.send(text));
   const lines = new LineSplitter(MAX_MESSAGE_BYTES, {
     line: (text) => {
-      const message = readMessage(text);
+      const message = readMessageOrBatch(text);
       peer.receive(message, channel);
-      if (message.kind === "request" && message.method === "tools/call") pipes.expectCalls();
+      if ("method" in message && message.method === "tools/call") pipes.expectCalls();
     },
     overflow: (head, tail) => {
       const problem = `is past ${MESSAGE_LIMIT}`;
