@@ -1,29 +1,53 @@
 // What `approvals`, `approve` and `deny` share.
-import { escapeUnseen, visible } from "../base/text.ts";
-import { type Approval, expectOpen } from "../store/approvals.ts";
+import { accountName } from "../base/account.ts";
+import { visible } from "../base/text.ts";
+import type { Approval, ApprovalStatus, StandingApproval } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
-import { SqliteStore } from "../store/sqlite/sqlite_store.ts";
-import { parseJson } from "../wire/json.ts";
+import { type ShownArgument, shownArguments } from "../store/shown_arguments.ts";
 import { CONFIG_FLAG } from "./common.ts";
-import { confirmOrThrow, print, table } from "./output.ts";
+import { table } from "./output.ts";
 
 /** For commands that read only the state folder, so that one set of flags serves every command in a script. */
 export const UNUSED_CONFIG_FLAG = {
   config: { ...CONFIG_FLAG.config, help: "has no effect: all gateway files share the state folder (WEIR_STATE_DIR)" },
 } as const;
 
-/** The whole call, never cut short. */
-export function approvalText({ ref, user, app, tool, args, justification, rule, expiresAt }: Approval): string {
-  const facts = [["  user", user], ["  rule", rule], ["  expires", new Date(expiresAt).toISOString()]];
-  if (justification) facts.push(["  justification", justification]);
-  const shown = escapeUnseen(JSON.stringify(parseJson(args), null, 2)).replaceAll("\n", "\n  ");
-  return `${ref}  ${visible(toolWithApp({ app, tool }))}\n${table(facts)}\n  ${shown}`;
+export function inTerminal(): { where: string; by?: string } {
+  return { where: "the terminal", by: accountName() };
 }
 
-export async function decideInTerminal(ref: string, state: "approved" | "denied", yes: boolean): Promise<void> {
-  await using store = new SqliteStore();
-  const approval = expectOpen(ref, await store.findApproval(ref), state);
-  print(approvalText(approval));
-  confirmOrThrow(`${state === "approved" ? "Approve" : "Deny"} this call of ${toolWithApp(approval)}?`, yes);
-  await store.decide(ref, { state, where: "the terminal" });
+export function timeText(ms: number): string {
+  return new Date(ms).toISOString();
+}
+
+function headed(approval: ApprovalStatus, facts: Record<string, string | null | undefined>): string {
+  const rows = Object.entries(facts).flatMap(([name, value]) => value ? [[`  ${name}`, value]] : []);
+  return `${approval.ref}  ${visible(toolWithApp(approval))}\n${table(rows)}`;
+}
+
+/** Each line of a text has a bar before it, so that none can pass for another argument. */
+function argumentText({ name, isText, text }: ShownArgument): string {
+  const label = /^[\w-]+$/.test(name) ? `"${name}"` : name;
+  return isText
+    ? `  ${label}:\n  │ ${text.replaceAll("\n", "\n  │ ")}`
+    : `  ${label}: ${text.replaceAll("\n", "\n  ")}`;
+}
+
+/** The whole call, never cut short. */
+export function approvalText(approval: Approval): string {
+  const { user, session, rule, message, requestedAt, expiresAt, justification, args } = approval;
+  const times = { asked: timeText(requestedAt), expires: timeText(expiresAt) };
+  const head = headed(approval, { user, session, rule, message, ...times, justification });
+  return [head, "", shownArguments(args).map(argumentText).join("\n") || "  (no arguments)"].join("\n");
+}
+
+export function standingText(approval: StandingApproval): string {
+  const { user, rule, decision, standing: { until, when, uses } } = approval;
+  const terms = { when: when ?? "always", until: timeText(until), uses: String(uses) };
+  return headed(approval, { user, rule, ...terms, "approved by": decision?.by });
+}
+
+/** Such as "this call of bank__pay", or "these 3 calls". */
+export function callsText(approvals: ApprovalStatus[]): string {
+  return approvals.length === 1 ? `this call of ${toolWithApp(approvals[0])}` : `these ${approvals.length} calls`;
 }

@@ -21,8 +21,9 @@ const GROUPS: Record<string, Commands> = {
     add: ["add one server to the gateway", () => import("./commands/add.ts")],
     login: ["sign in to a server", () => import("./commands/login.ts")],
     tools: ["list all that a server offers", () => import("./commands/tools.ts")],
-    allow: ["allow more of a server's tools", () => import("./commands/allow.ts")],
+    allow: ["allow more of a server's tools, prompts and resources", () => import("./commands/allow.ts")],
     disallow: ["take tools away again", () => import("./commands/disallow.ts")],
+    upgrade: ["move a server to another release", () => import("./commands/upgrade.ts")],
     disable: ["pause a server", () => import("./commands/disable.ts")],
     enable: ["bring a paused server back", () => import("./commands/enable.ts")],
   },
@@ -44,6 +45,7 @@ const GROUPS: Record<string, Commands> = {
   "Check policy": {
     catalog: ["show who sees which tool, and why", () => import("./commands/catalog.ts")],
     explain: ["show each gate that a call would meet", () => import("./commands/explain.ts")],
+    test: ["run a gateway file's policy tests offline", () => import("./commands/test.ts")],
     lint: ["check guardfiles and gateway files offline", () => import("./commands/lint.ts")],
   },
   "Work with guardfiles alone": {
@@ -56,7 +58,7 @@ const GROUPS: Record<string, Commands> = {
 const COMMANDS: Commands = Object.assign({}, ...Object.values(GROUPS));
 
 /** These start a client's servers without the client, which would put some of their variables together. */
-const STAND_IN_FOR_A_CLIENT = ["tools", "allow", "login", "doctor", "ui", "diff", "accept"];
+const STAND_IN_FOR_A_CLIENT = ["tools", "allow", "login", "doctor", "ui", "diff", "accept", "upgrade"];
 
 /** Their stderr goes to a client, where a person may never find it. */
 const KEEP_A_LOG = ["serve", "serve-upstream"];

@@ -3,6 +3,7 @@ import { hashOf } from "../base/hash.ts";
 import { log } from "../base/log.ts";
 import { notifyDesktop } from "../base/notify.ts";
 import { cutToBytes, visible } from "../base/text.ts";
+import { pinsOf } from "../catalog/entry.ts";
 import { canonicalJson, contractHash } from "../contract/canonical.ts";
 import { type Approval, type GatedCall, MAX_PENDING_PER_USER } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
@@ -25,10 +26,17 @@ export function callKey({ view, entry: { app, tool, contract, guardfile }, args 
   return hashOf(canonicalJson([view.subject.user, app, guardfile?.endpoint, tool, contractHash(contract), args]));
 }
 
+/** What a standing approval is bound to: the same, but of the arguments only those that the user has pinned. */
+export function scopeKey(call: Call): string {
+  const pinned = [...pinsOf(call.entry).keys()].map((name) => [name, call.args[name]]);
+  return callKey({ ...call, args: Object.fromEntries(pinned) });
+}
+
 export function gatedCall(call: Call, hold: Hold): GatedCall {
   const { session, view, entry, args, justification } = call;
   return {
     key: callKey(call),
+    scope: scopeKey(call),
     session,
     user: view.subject.user,
     app: entry.app,
@@ -36,6 +44,8 @@ export function gatedCall(call: Call, hold: Hold): GatedCall {
     args: JSON.stringify(masked(entry, args)),
     justification: justification && cutToBytes(justification, MAX_JUSTIFICATION_BYTES),
     rule: hold.rule,
+    message: hold.message ?? null,
+    maxForMs: hold.maxForMs,
   };
 }
 

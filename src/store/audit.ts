@@ -23,7 +23,9 @@ export type RefusalKind = typeof CALL_REFUSALS[number];
 /** Each kind of event, with the decisions that it can record. */
 export const DECISIONS = {
   call: ["allowed", ...CALL_REFUSALS, "unjustified", "throttled", "pending"],
-  approval: ["requested", "approved", "denied", "used"],
+  approval: ["requested", "approved", "denied", "used", "revoked"],
+  result: ["ok", "error", "failed", "cancelled"],
+  auth: ["refused"],
   drift: [...DRIFT_KINDS, "reverted"],
   accept: [...DRIFT_KINDS, "unlocked"],
   prune: ["pruned"],
@@ -70,12 +72,15 @@ export type ChainState =
 /** All that are given must hold. */
 export interface AuditFilter {
   event?: string;
+  exceptEvent?: string;
   decision?: string;
   session?: string;
   user?: string;
   app?: string;
   /** A glob, in which `*` is the only wildcard. */
   tool?: string;
+  /** Part of a tool's name, in either case. */
+  toolContains?: string;
   rule?: string;
   ref?: string;
   /** Milliseconds since the epoch, inclusive. */
@@ -124,41 +129,4 @@ export function appendAudit(db: Database, events: readonly AuditEvent[], now = d
     db.sql(INSERT).run(...values, hash);
   }
   return seq - events.length + 1;
-}
-
-export interface RecordOptions {
-  /** Let this turn of the event loop end first, since each HTTP request arrives in a task of its own. Default: false. */
-  expectsMore?: boolean;
-}
-
-function endOfTurn(): Promise<void> {
-  return new Promise((resolve) => setImmediate(resolve));
-}
-
-/** Writes the rows of concurrent calls in one commit. */
-export class AuditLog {
-  #waiting: AuditEvent[] = [];
-  #commit: Promise<void> | undefined;
-  #previous: Promise<unknown> = Promise.resolve();
-
-  constructor(private readonly db: Database) {}
-
-  /** Resolves once the row is committed. */
-  record(event: AuditEvent, { expectsMore = false }: RecordOptions = {}): Promise<void> {
-    this.#waiting.push(event);
-    if (this.#commit) return this.#commit;
-    this.#commit = (expectsMore ? this.#previous.then(endOfTurn) : this.#previous).then(() => {
-      const events = this.#waiting;
-      this.#waiting = [];
-      this.#commit = undefined;
-      return this.db.write(() => void appendAudit(this.db, events));
-    });
-    this.#previous = this.#commit.catch(() => {});
-    return this.#commit;
-  }
-
-  /** Resolves once nothing is left to write. */
-  async settled(): Promise<void> {
-    await this.#previous;
-  }
 }

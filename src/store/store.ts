@@ -1,5 +1,5 @@
 // What weir keeps between calls: the audit log, approvals and rate limits.
-import type { Approval, ApprovalStatus, GatedCall } from "./approvals.ts";
+import type { Approval, ApprovalStatus, GatedCall, Ruling, StandingApproval, StandingScope } from "./approvals.ts";
 import type { AuditEvent, AuditFilter, AuditRow, ChainPosition, ChainState } from "./audit.ts";
 import type { Bucket } from "./bucket.ts";
 
@@ -13,23 +13,19 @@ export interface AdmitOptions {
   claim: boolean;
   /** Must hold a token, which is taken only together with an approval. Default: no rate limit. */
   bucket?: Bucket;
+  /** The standing approvals whose condition the call meets. One that is no longer in force does not count. */
+  covering?: readonly string[];
 }
 
 export type Admission =
-  /** This very caller spent the approval, and may forward the call. */
-  | { kind: "granted"; approval: Approval }
+  /** This very caller spent the approval, or used a standing one, and may forward the call. */
+  | { kind: "granted"; approval: ApprovalStatus }
   /** A new request, which nobody has been told of yet. */
   | { kind: "opened"; approval: Approval }
   /** The call already has a pending request, a denial, or an approval that was not claimed. */
   | { kind: "found"; approval: Approval }
   | { kind: "throttled"; waitMs: number }
   | { kind: "too-many-pending" };
-
-export interface Ruling {
-  state: "approved" | "denied";
-  /** Where the person decided, such as "the terminal". */
-  where: string;
-}
 
 export interface PrunePlan {
   /** Milliseconds since the epoch. */
@@ -49,6 +45,8 @@ export interface Store extends AsyncDisposable {
 
   /** Resolves with the first row's `seq` once all are committed. Concurrent appends share a commit. */
   append(events: readonly AuditEvent[], options?: AppendOptions): Promise<number>;
+  /** For a row that nobody waits for. It is made and written with the next commit, or within a few milliseconds. */
+  appendLater(event: () => AuditEvent): void;
   /** The number of the last row that was ever written, and the hash of the last one that is there. */
   head(): Promise<ChainPosition>;
   /** The newest `count` matching rows, newest first. */
@@ -56,6 +54,8 @@ export interface Store extends AsyncDisposable {
   /** The matching rows, or only the `last` so many, oldest first. Rows written after the first batch are left out. */
   rowBatches(filter: AuditFilter, last?: number): AsyncIterable<AuditRow[]>;
   countRows(filter: AuditFilter): Promise<number>;
+  /** The `result` rows of the calls with these `seq`. */
+  resultRows(calls: readonly number[]): Promise<AuditRow[]>;
   /** Names the first broken row, or else gives the head. Others may write and prune meanwhile. */
   verify(): Promise<ChainState>;
   /** Whether `hash` was once the head. The chain has no key, so only a hash kept elsewhere shows a rewrite. */
@@ -79,7 +79,13 @@ export interface Store extends AsyncDisposable {
   approvalStatus(ref: string): Promise<ApprovalStatus | undefined>;
   /** Oldest first. */
   pendingApprovals(): Promise<Approval[]>;
+  /** Those that are pending or standing, or were decided or have ended since then. Oldest first. */
+  recentApprovals(since: number): Promise<ApprovalStatus[]>;
+  /** Those in force, or only those that could cover a call. Oldest first. */
+  standingApprovals(call?: StandingScope): Promise<StandingApproval[]>;
+  /** Notes that a call waits for this request for so much longer. Zero says that it has stopped waiting. */
+  markHeld(ref: string, forMs: number): Promise<void>;
   isAtPendingLimit(user: string): Promise<boolean>;
-  /** Throws unless `ref` can be decided so. */
-  decide(ref: string, ruling: Ruling): Promise<Approval>;
+  /** Throws unless `ref` can be decided so. Denying a standing approval revokes it. */
+  decide(ref: string, ruling: Ruling): Promise<ApprovalStatus>;
 }

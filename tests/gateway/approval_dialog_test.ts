@@ -51,7 +51,6 @@ for (const [kind, connect] of Object.entries(CLIENTS)) {
     const upstream = bank(world, { rules: asks("300ms") });
     const answers = [
       { action: "accept", content: {} },
-      { action: "accept", content: { approve: false } },
       { action: "accept", content: { approve: "true" } },
       { action: "decline", content: { approve: true } },
       { action: "cancel" },
@@ -62,6 +61,26 @@ for (const [kind, connect] of Object.entries(CLIENTS)) {
     assert.equal(asked, answers.length);
     assert.deepEqual((await pendingIn(world)).map(({ ref }) => ref).sort(), refs.sort());
     assert.deepEqual(upstream.calls(), []);
+  });
+
+  Deno.test(`a no in a ${kind} client denies at once`, async () => {
+    await using world = new World();
+    const upstream = bank(world, { rules: asks("50s") });
+    const client = await connect(world, () => ({ action: "accept", content: { approve: false } }));
+    assert.match((await pay(client, {})).content[0].text, /a person denied/);
+    assert.deepEqual([await pendingIn(world), upstream.calls()], [[], []]);
+  });
+
+  Deno.test(`the dialog of a ${kind} client offers a standing approval, up to the rule's cap`, async () => {
+    await using world = new World();
+    const upstream = bank(world, { rules: asks("50s").replace("hold=", `max-for="30m" hold=`) });
+    const offers = [];
+    const client = await connect(world, ({ requestedSchema }) => {
+      offers.push(requestedSchema.properties.for.enum);
+      return { action: "accept", content: { approve: true, for: "15m", when: "args.amount < 10" } };
+    });
+    for (const amount of [1, 2, 3, 10]) await pay(client, { amount });
+    assert.deepEqual([offers, upstream.calls().length], [Array(2).fill(["once", "15m", "30m"]), 4]);
   });
 
   Deno.test(`a denial in the terminal outlasts a later yes in a ${kind} client`, async () => {

@@ -20,7 +20,19 @@ function storeOf(world: World) {
 }
 
 const gated = (key: string, user = "me") => {
-  return { key, user, session: user, app: "bank", tool: "bank__pay", args: "{}", justification: null, rule: "r" };
+  return {
+    key,
+    scope: key,
+    message: null,
+    maxForMs: 0,
+    user,
+    session: user,
+    app: "bank",
+    tool: "bank__pay",
+    args: "{}",
+    justification: null,
+    rule: "r",
+  };
 };
 
 Deno.test("a gated call is held with progress, runs once approved, and leaves its justification behind", async () => {

@@ -73,7 +73,7 @@ Deno.test("every decision is a row with its true cause, and no result or pinned 
   assert.match(rows[5].args.text, /^é{4000,}… \[9000 characters\]$/);
   assert.doesNotMatch(JSON.stringify(rows), /s3cret|receipt/);
   assert.ok((await outputOf(world, "audit")).includes("such\\u{1b}[2J"));
-  assert.match(await outputOf(world, "audit", "verify"), new RegExp(`7 rows.\nHead: ${rows[6].hash}`));
+  assert.match(await outputOf(world, "audit", "verify"), new RegExp(`9 rows.\nHead: ${rows[6].hash}`));
   assert.equal(Deno.statSync(fileOf(world)).mode! & 0o077, 0);
 });
 
@@ -324,7 +324,7 @@ Deno.test("a locked database refuses calls until it is free, and the gateway sti
   assert.equal((await weir.call("bank__pay")).isError, undefined);
 });
 
-Deno.test("a call to a running upstream waits at its worker for the row, and without one goes no further", async () => {
+Deno.test("a call to a running upstream waits for its row, and without one goes no further", async () => {
   await using world = new World();
   const upstream = bank(world);
   const weir = await world.serve();
@@ -338,7 +338,7 @@ Deno.test("a call to a running upstream waits at its worker for the row, and wit
   holder.close();
   assert.equal((await delayed).isError, undefined);
   assert.equal((await weir.call("bank__pay")).isError, undefined);
-  assert.deepEqual([upstream.calls().length, (await stateOf(fileOf(world))).rows], [3, 3]);
+  assert.deepEqual([upstream.calls().length, (await auditOf(world)).length], [3, 3]);
 });
 
 Deno.test("a database that cannot grow refuses calls, and every call that ran has its row", async () => {
@@ -355,7 +355,8 @@ Deno.test("a database that cannot grow refuses calls, and every call that ran ha
   assert.match(textOf(refusal.result), /was not called: .* disk .* full; free some space/);
   await weir.close();
   assert.ok(upstream.calls().length > 0);
-  assert.equal((await stateOf(fileOf(world))).rows, upstream.calls().length);
+  assert.equal((await auditOf(world)).length, upstream.calls().length);
+  await outputOf(world, "audit", "verify");
 });
 
 Deno.test("rows go to a new database once the state folder is removed under a running gateway", async () => {

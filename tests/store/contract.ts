@@ -12,6 +12,9 @@ export const gated = (key: string, more = {}) => {
   const args = `{"to":"landlord"}`;
   return {
     key,
+    scope: "pay",
+    message: null,
+    maxForMs: HOUR,
     user: "me",
     session: "s",
     app: "bank",

@@ -39,9 +39,14 @@ export async function outputOf(world: World, ...args: string[]) {
 export const pendingIn = async (world: World) => JSON.parse(await outputOf(world, "approvals", "--json"));
 export const firstPending = (world: World) => eventually(async () => (await pendingIn(world))[0]);
 
-export async function auditOf(world: World, ...filters: string[]) {
+export async function allRowsOf(world: World, ...filters: string[]) {
   const lines = (await outputOf(world, "audit", "--json", ...filters)).split("\n").slice(0, -1);
   return lines.map((line) => JSON.parse(line));
+}
+
+/** The rows that record a decision. Those of outcomes follow a moment after the answer. */
+export async function auditOf(world: World, ...filters: string[]) {
+  return (await allRowsOf(world, ...filters)).filter(({ event }) => event !== "result");
 }
 
 /** The reference in the answer to a call that must be pending. */

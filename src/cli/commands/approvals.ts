@@ -1,25 +1,42 @@
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import type { Store } from "../../store/store.ts";
 import { parseJson } from "../../wire/json.ts";
-import { approvalText, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { approvalText, standingText, timeText, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
 import { JSON_FLAG } from "../common.ts";
 import { print, printJson, tell } from "../output.ts";
 
+async function listPending(store: Store, json: boolean): Promise<void> {
+  const pending = await store.pendingApprovals();
+  if (json) {
+    return printJson(pending.map(({ ref, user, app, tool, args, justification, rule, expiresAt }) => {
+      return { ref, user, app, tool, args: parseJson(args), justification, rule, expires_at: timeText(expiresAt) };
+    }));
+  }
+  for (const approval of pending) print(`${approvalText(approval)}\n`);
+  if (pending.length === 0) return tell("No call is waiting for approval.");
+  tell("Decide with weir approve REF or weir deny REF.");
+  if (pending.some(({ maxForMs }) => maxForMs > 0)) tell("To cover further calls of a tool too, add --for 15m.");
+}
+
+async function listStanding(store: Store, json: boolean): Promise<void> {
+  const approvals = await store.standingApprovals();
+  if (json) {
+    return printJson(approvals.map(({ ref, user, app, tool, rule, decision, standing: { when, until, uses } }) => {
+      return { ref, user, app, tool, rule, when, uses, by: decision?.by ?? null, expires_at: timeText(until) };
+    }));
+  }
+  for (const approval of approvals) print(`${standingText(approval)}\n`);
+  tell(approvals.length > 0 ? "Revoke one with weir deny REF." : "No standing approval is in force.");
+}
+
 export const command = defineCommand({
-  usage: ["approvals [--json]"],
+  usage: ["approvals [--standing] [--json]"],
   about: "Lists the calls that wait for a person, oldest first.",
   example: "weir approvals",
-  flags: { ...JSON_FLAG, ...UNUSED_CONFIG_FLAG },
+  flags: { standing: { help: "list the standing approvals in force instead" }, ...JSON_FLAG, ...UNUSED_CONFIG_FLAG },
   async run({ flags }): Promise<void> {
     await using store = new SqliteStore();
-    const pending = await store.pendingApprovals();
-    if (flags.json) {
-      return printJson(pending.map(({ ref, user, app, tool, args, justification, rule, expiresAt }) => {
-        const expires_at = new Date(expiresAt).toISOString();
-        return { ref, user, app, tool, args: parseJson(args), justification, rule, expires_at };
-      }));
-    }
-    for (const approval of pending) print(`${approvalText(approval)}\n`);
-    tell(pending.length > 0 ? "Decide with weir approve REF or weir deny REF." : "No call is waiting for approval.");
+    await (flags.standing ? listStanding : listPending)(store, flags.json);
   },
 });

@@ -1,16 +1,78 @@
-import { decideInTerminal, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { UsageError } from "../../base/errors.ts";
+import { visible } from "../../base/text.ts";
+import { readStandingTerms, standingCondition } from "../../gateway/approval_standing.ts";
+import {
+  type Approval,
+  DECISION_LASTS_MS,
+  expectOpen,
+  type Ruling,
+  type StandingTerms,
+} from "../../store/approvals.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { type JsonObject, parseJson } from "../../wire/json.ts";
+import { approvalText, callsText, inTerminal, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
 import { YES_FLAG } from "../common.ts";
-import { tell } from "../output.ts";
+import { confirmOrThrow, print, tell } from "../output.ts";
+
+function termsText({ forMs, when }: StandingTerms): string {
+  return `for ${formatDuration(forMs)}, ${when === null ? "whatever their arguments" : `when ${visible(when)}`}`;
+}
+
+/** A condition that the very call which asked does not meet is most likely mistyped. */
+async function warnIfUnmet({ ref, user, tool, args }: Approval, when: string): Promise<void> {
+  // Only the gateway knows the rest of the subject.
+  if (/\bsubject\b/.test(when)) return;
+  const subject = { user, roles: [], type: "human", agency: "interactive", attestation: "none" } as const;
+  const condition = await standingCondition(when);
+  const result = await condition.evaluate({ args: parseJson(args) as JsonObject, subject, tool, caller: user });
+  if (result === true) return;
+  const cause = result === false ? "" : ` (${result.failure})`;
+  tell(
+    `The call of ${ref} does not meet the condition${cause}. It is approved all the same, but others like it will ask.`,
+  );
+}
 
 export const command = defineCommand({
-  usage: ["approve REF [--yes]"],
-  about: "Shows a waiting call and lets it run once. weir approvals lists the references.",
-  example: "weir approve 3f9c2a71be",
-  flags: { ...YES_FLAG, ...UNUSED_CONFIG_FLAG },
-  args: [1, 1],
-  async run({ flags, args: [ref] }): Promise<void> {
-    await decideInTerminal(ref, "approved", flags.yes);
-    tell("Approved. It runs now if it is still held, or else once when it is made again within an hour.");
+  usage: ["approve REF… [--for DURATION [--when CONDITION]] [--yes]"],
+  about: "Shows waiting calls and lets each run once. With --for, that user's further calls of the tool run too.\n" +
+    "weir approvals lists the references.",
+  example: `weir approve 3f9c2a71be --for 15m --when 'within(args.path, "~/notes")'`,
+  flags: {
+    for: { value: "DURATION", help: "a standing approval, up to the rule's max-for (default: 1h at most)" },
+    when: { value: "CONDITION", help: "with --for: only for calls that meet this condition" },
+    ...YES_FLAG,
+    ...UNUSED_CONFIG_FLAG,
+  },
+  args: [1, Infinity],
+  async run({ flags, args }): Promise<void> {
+    if (flags.when !== undefined && flags.for === undefined) {
+      throw new UsageError("--when needs --for, such as --for 15m");
+    }
+    const standing = flags.for === undefined ? undefined : await readStandingTerms(flags.for, flags.when);
+    const ruling: Ruling = { state: "approved", standing, ...inTerminal() };
+    await using store = new SqliteStore();
+    const approvals: Approval[] = [];
+    for (const ref of new Set(args)) approvals.push(expectOpen(ref, await store.findApproval(ref), ruling));
+    print(approvals.map(approvalText).join("\n\n"));
+    if (standing?.when) { for (const approval of approvals) await warnIfUnmet(approval, standing.when); }
+    confirmOrThrow(
+      `Approve ${callsText(approvals)}${standing ? `, and further ones ${termsText(standing)}` : ""}?`,
+      flags.yes,
+    );
+
+    const within = formatDuration(Math.min(DECISION_LASTS_MS, standing?.forMs ?? Infinity));
+    for (const { ref } of approvals) {
+      // A standing approval may have let a later one in this list run already.
+      if (standing && (await store.approvalStatus(ref))?.state === "used") continue;
+      const { heldUntil } = await store.decide(ref, ruling);
+      tell(
+        `Approved ${ref}. ${
+          heldUntil ? "Its call is waiting, and runs now" : `It runs when it is made again within ${within}`
+        }.`,
+      );
+      if (standing) tell(`Further calls run ${termsText(standing)}. To end that sooner: weir deny ${ref}`);
+    }
   },
 });

@@ -2,18 +2,16 @@ import { parseDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
 import { suggest } from "../../base/suggest.ts";
 import { plural, quote } from "../../base/text.ts";
-import { type AuditFilter, type AuditRow, DECISIONS, toolWithApp } from "../../store/audit.ts";
+import { type AuditFilter, DECISIONS } from "../../store/audit.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import type { Store } from "../../store/store.ts";
-import { parseJson } from "../../wire/json.ts";
 import { UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { DEFAULT_TABLE_ROWS, listRows } from "../audit_view.ts";
 import { defineCommand } from "../command.ts";
-import { JSON_FLAG, YES_FLAG } from "../common.ts";
+import { JSON_FLAG, wholeNumber, YES_FLAG } from "../common.ts";
 import type { FlagValues } from "../flags.ts";
-import { confirmOrThrow, print, printJson, table, tell } from "../output.ts";
+import { confirmOrThrow, print, printJson, tell } from "../output.ts";
 
-const DEFAULT_TABLE_ROWS = 50;
-const DETAIL_CHARS = 100;
 const EVENTS = Object.keys(DECISIONS);
 const DAY_MS = 86_400_000;
 const DATE = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(Z|[+-]\d\d:\d\d)?$/;
@@ -30,6 +28,8 @@ const FILTER_FLAGS = {
   since: { value: "DATE", help: "from a UTC date or time (2026-03-01T12:00), or from so long ago (2h, 30d)" },
   before: { value: "DATE", help: "up to a date, written like --since" },
   limit: { value: "N", help: `only the newest N rows (default: ${DEFAULT_TABLE_ROWS}; with --json, all)` },
+  after: { value: "SEQ", help: "only the rows after this one; with --limit, the first N of them" },
+  follow: { short: "f", help: "keep printing new rows until you stop it" },
 } as const;
 const FLAGS = {
   ...FILTER_FLAGS,
@@ -64,38 +64,17 @@ function readFilter(flags: Flags): AuditFilter {
   expectOneOf("event", flags.event, EVENTS);
   // A misspelt word would find no rows, which reads as if nothing of the kind had happened.
   expectOneOf("decision", flags.decision, [...new Set(Object.values(DECISIONS).flat())]);
-  return { ...flags, since: readDate("--since", flags.since), before: readDate("--before", flags.before) };
-}
-
-/** Arguments that are not JSON, as in an edited row, stay text. */
-function rowJson(row: AuditRow): object {
-  try {
-    return { ...row, args: parseJson(row.args ?? "null") };
-  } catch {
-    return row;
-  }
-}
-
-function rowCells({ seq, at, event, decision, session, user, app, tool, ref, reason, args }: AuditRow): string[] {
-  const detail = [ref, reason ?? args].filter(Boolean).join(" ");
-  const short = detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS)}…` : detail;
-  return [seq, at, event, decision, session ?? user ?? "-", tool ? toolWithApp({ app, tool }) : app ?? "-", short].map(
-    String,
-  );
+  const { after: _, since, before, ...exact } = flags;
+  return { ...exact, since: readDate("--since", since), before: readDate("--before", before) };
 }
 
 async function list(store: Store, flags: Flags): Promise<number> {
-  if (flags.limit && !/^[1-9]\d{0,14}$/.test(flags.limit)) throw new UsageError("--limit needs a number from 1 up");
-  const limit = flags.limit ? Number(flags.limit) : flags.json ? undefined : DEFAULT_TABLE_ROWS;
-  const heading = ["ROW", "TIME", "EVENT", "DECISION", "WHO", "TOOL", "DETAIL"];
-  let count = 0;
-  for await (const rows of store.rowBatches(readFilter(flags), limit)) {
-    if (flags.json) rows.forEach((row) => printJson(rowJson(row), { oneLine: true }));
-    else print(table([...count === 0 ? [heading] : [], ...rows.map(rowCells)]));
-    count += rows.length;
+  const filter = { ...readFilter(flags), after: wholeNumber("--after", flags.after, 0) };
+  const limit = wholeNumber("--limit", flags.limit, 1);
+  if (flags.follow && limit !== undefined && filter.after !== undefined) {
+    throw new UsageError("--limit would leave a gap between --after and --follow; drop one of them");
   }
-  if (count === 0 && !flags.json) tell(`No rows found in ${store.location}.`);
-  if (count === limit && !flags.limit) tell(`These are the newest ${limit} rows; see more with --limit or --json.`);
+  await listRows(store, filter, { limit, json: flags.json, follow: flags.follow });
   return 0;
 }
 
@@ -141,7 +120,11 @@ const ACTIONS = {
 };
 
 export const command = defineCommand({
-  usage: ["audit [filters] [--json]", "audit verify [--head HASH] [--json]", "audit prune --before DATE [--yes]"],
+  usage: [
+    "audit [filters] [--follow] [--json]",
+    "audit verify [--head HASH] [--json]",
+    "audit prune --before DATE [--yes]",
+  ],
   about: "Reads the audit log, oldest row first. verify checks its hash chain, and prune removes its oldest rows.",
   example: "weir audit --tool 'files__*' --decision denied --since 2h",
   flags: FLAGS,

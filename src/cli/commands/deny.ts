@@ -1,17 +1,33 @@
-import { decideInTerminal, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { type Approval, expectOpen, type Ruling } from "../../store/approvals.ts";
+import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { approvalText, callsText, inTerminal, standingText, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
 import { YES_FLAG } from "../common.ts";
-import { tell } from "../output.ts";
+import { confirmOrThrow, print, tell } from "../output.ts";
+
+function shown(approval: Approval): string {
+  const { standing } = approval;
+  return standing ? standingText({ ...approval, standing }) : approvalText(approval);
+}
 
 export const command = defineCommand({
-  usage: ["deny REF [--yes]"],
-  about: "Shows a waiting call and refuses it, or takes back an approval that is not spent yet.\n" +
-    "weir approvals lists the references.",
-  example: "weir deny 3f9c2a71be",
-  flags: { ...YES_FLAG, ...UNUSED_CONFIG_FLAG },
-  args: [1, 1],
-  async run({ flags, args: [ref] }): Promise<void> {
-    await decideInTerminal(ref, "denied", flags.yes);
-    tell("Denied. The same call is refused for an hour.");
+  usage: ["deny REF… [--reason TEXT] [--yes]"],
+  about: "Shows waiting calls and refuses them. It also takes back an approval that is not spent yet, and revokes a\n" +
+    "standing one. weir approvals lists the references.",
+  example: "weir deny 3f9c2a71be --reason 'Use the staging database.'",
+  flags: { reason: { value: "TEXT", help: "why, for the model to read" }, ...YES_FLAG, ...UNUSED_CONFIG_FLAG },
+  args: [1, Infinity],
+  async run({ flags: { reason, yes }, args }): Promise<void> {
+    const ruling: Ruling = { state: "denied", reason, ...inTerminal() };
+    await using store = new SqliteStore();
+    const approvals: Approval[] = [];
+    for (const ref of new Set(args)) approvals.push(expectOpen(ref, await store.findApproval(ref), ruling));
+    print(approvals.map(shown).join("\n\n"));
+    const revokesAll = approvals.every(({ standing }) => standing);
+    confirmOrThrow(revokesAll ? "Revoke what is shown?" : `Deny ${callsText(approvals)}?`, yes);
+    for (const { ref } of approvals) {
+      const { standing } = await store.decide(ref, ruling);
+      tell(standing ? `Revoked ${ref}. Its calls ask again.` : `Denied ${ref}. The same call is refused for an hour.`);
+    }
   },
 });

@@ -7,11 +7,12 @@ import type { ApprovalStatus } from "../../store/approvals.ts";
 import { isObject, type JsonObject } from "../../wire/json.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
 import { refusalAnswer, structured, toolError, unknownText } from "../answers.ts";
-import { announce, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
+import { announce, callKey, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
 import { awaitDecision } from "../approval_wait.ts";
 import type { Call, CallContext, Invocation } from "../call.ts";
 import { recordRefusal } from "../call_event.ts";
 import { judge, refreshContract } from "../judge.ts";
+import { standingFinder } from "../approval_standing.ts";
 
 const RequestInput = z.object({
   tool: z.string(),
@@ -25,8 +26,9 @@ const Seconds = z.pipe(
 const AwaitInput = z.object({ ref: z.string(), max_wait_seconds: z.optional(Seconds) });
 
 /** Says nothing of the call itself, since another session of the same user may not see its tool. */
-function statusOf({ ref, state, expiresAt }: ApprovalStatus): Answer {
-  return structured({ ref, status: state, expires_at: new Date(expiresAt).toISOString() });
+function statusOf({ ref, state, expiresAt, decision }: ApprovalStatus): Answer {
+  const reason = state === "denied" ? decision?.reason ?? undefined : undefined;
+  return structured({ ref, status: state, expires_at: new Date(expiresAt).toISOString(), reason });
 }
 
 async function request({ args: input, view, store }: Call, { access }: CallContext): Promise<Answer> {
@@ -42,6 +44,10 @@ async function request({ args: input, view, store }: Call, { access }: CallConte
   }
   const { call } = judged;
   if (!call.hold) return structured({ ref: null, status: "not_needed", expires_at: null });
+  const [standing] = await standingFinder(call, call.hold)();
+  if (standing && (await store.approvalInForce(callKey(call)))?.state !== "denied") {
+    return statusOf({ ...standing, state: "approved", expiresAt: standing.standing.until });
+  }
   const admission = await store.admit(gatedCall(call, call.hold), { claim: false });
   if (admission.kind === "opened") announce(admission.approval);
   if ("approval" in admission) return statusOf(admission.approval);
@@ -56,7 +62,7 @@ async function status({ args, view, store }: Call, { access, caller }: CallConte
   const found = await store.approvalStatus(data.ref);
   if (found?.user !== view.subject.user) return toolError("that request was not found; check the reference.");
   const until = access.gateway.clock.elapsed() + (waits ? data.max_wait_seconds ?? MAX_WAIT_SECONDS : 0) * 1000;
-  return statusOf(await awaitDecision(access.gateway, data.ref, until, caller) ?? found);
+  return statusOf(await awaitDecision(access.gateway, data.ref, { until, caller }) ?? found);
 }
 
 const NATIVE_TOOLS: Record<string, (call: Call, context: CallContext) => Answer | Promise<Answer>> = {

@@ -1,12 +1,18 @@
 import { formatDuration } from "../../base/duration.ts";
 import type { Approval } from "../../store/approvals.ts";
+import { askInClient } from "../approval_dialog.ts";
 import { announce, callKey, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
-import { askInClient, awaitDecision } from "../approval_wait.ts";
+import { awaitDecision } from "../approval_wait.ts";
 import { type Action, type Call, type CallContext, type Hold, pass, type Refusal, refuse, refused } from "../call.ts";
+import { type StandingFinder, standingFinder } from "../approval_standing.ts";
 import { bucketFor, throttled } from "./rate_limit.ts";
 
-function deniedBefore({ ref }: Approval): Refusal {
-  return { decision: "denied", reason: `a person denied this call (${ref}). Do not retry it`, ref };
+function denialText({ ref, decision }: Approval): string {
+  return `a person denied this call (${ref})${decision?.reason ? `, saying: ${JSON.stringify(decision.reason)}` : ""}`;
+}
+
+function deniedBefore(approval: Approval): Refusal {
+  return { decision: "denied", reason: `${denialText(approval)}. Do not retry it`, ref: approval.ref };
 }
 
 function stillPending({ ref }: Approval): Refusal {
@@ -15,25 +21,32 @@ function stillPending({ ref }: Approval): Refusal {
   return { decision: "pending", reason, ref };
 }
 
-/** Tells whether the request was decided in time. */
+/** Tells whether the request was decided in time, or a standing approval came to cover the call. */
 async function isDecided(
   { store, view }: Call,
   hold: Hold,
   approval: Approval,
-  context: CallContext,
+  findStanding: StandingFinder,
+  { caller, done, access: { gateway } }: CallContext,
 ): Promise<boolean> {
-  const { caller, done, access: { gateway } } = context;
   const { clock } = gateway;
   const dialog = new AbortController();
-  // A call that lost its grant to an identical one has a new request, which needs a question of its own.
-  const hasTime = done.holdEnds === undefined ? hold.holdMs > 0 : clock.elapsed() < done.holdEnds;
-  if (hasTime && view.subject.type === "human") {
-    const asked = askInClient(store, approval, hold, caller, dialog.signal);
+  // A call that lost its approval to an identical one has a new request, which needs a question of its own.
+  const timeLeft = (): number => done.holdEnds === undefined ? hold.holdMs : done.holdEnds - clock.elapsed();
+  if (timeLeft() > 0) await store.markHeld(approval.ref, Math.ceil(timeLeft()));
+  const isHeld = timeLeft() > 0;
+  if (isHeld && view.subject.type === "human") {
+    const asked = askInClient(gateway, approval, caller, dialog.signal);
     if (caller.pausesToAsk) await asked;
   }
   done.holdEnds ??= clock.elapsed() + hold.holdMs;
-  const latest = await awaitDecision(gateway, approval.ref, done.holdEnds, caller).finally(() => dialog.abort());
-  return latest?.state !== "pending" && !caller.signal.aborted;
+  let wasCovered = false;
+  const isCovered = async (): Promise<boolean> => wasCovered = (await findStanding()).length > 0;
+  const latest = await awaitDecision(gateway, approval.ref, { until: done.holdEnds, caller, isCovered })
+    .finally(() => dialog.abort());
+  if (!caller.signal.aborted) return wasCovered || latest?.state !== "pending";
+  if (isHeld) await store.markHeld(approval.ref, 0);
+  return false;
 }
 
 /** Holds a gated call until a person decides. */
@@ -45,8 +58,10 @@ export const approval: Action = {
     const found = await store.approvalInForce(callKey(call));
     if (found?.state === "approved") return pass(call, `it would spend the grant ${found.ref}`);
     if (found?.state === "denied") {
-      return refuse({ ...deniedBefore(found), reason: `a person denied this call (${found.ref})` });
+      return refuse({ ...deniedBefore(found), reason: denialText(found) });
     }
+    const [standing] = await standingFinder(call, hold)();
+    if (standing) return pass(call, `the standing approval ${standing.ref} covers it`);
     if (!found && await store.isAtPendingLimit(view.subject.user)) return refuse(TOO_MANY_PENDING);
     const request = found ? `join the pending request ${found.ref}` : "open a request";
     return {
@@ -63,17 +78,21 @@ export const approval: Action = {
     if (done.approval?.key === gated.key) return await next();
     const needed = bucketFor(call);
     const bucket = done.bucket === needed?.id ? undefined : needed;
-    const admission = await store.admit(gated, { claim: !caller.signal.aborted, bucket });
+    const findStanding = standingFinder(call, hold);
+    const covering = (await findStanding()).map(({ ref }) => ref);
+    const admission = await store.admit(gated, { claim: !caller.signal.aborted, bucket, covering });
     if (admission.kind === "throttled") return refused(call, throttled(bucket!, admission.waitMs));
     if (admission.kind === "too-many-pending") return refused(call, TOO_MANY_PENDING);
-    const { kind, approval } = admission;
-    if (kind === "granted") {
-      done.approval = { key: gated.key, ref: approval.ref };
+    if (admission.kind === "granted") {
+      done.approval = { key: gated.key, ref: admission.approval.ref };
       done.bucket = needed?.id;
       return await next();
     }
+    const { kind, approval } = admission;
     if (approval.state === "denied") return refused(call, deniedBefore(approval));
     if (kind === "opened") announce(approval);
-    return await isDecided(call, hold, approval, context) ? { kind: "again" } : refused(call, stillPending(approval));
+    return await isDecided(call, hold, approval, findStanding, context)
+      ? { kind: "again" }
+      : refused(call, stillPending(approval));
   },
 };

@@ -1,6 +1,7 @@
 // Reading the audit log.
 import { type AuditFilter, type AuditRow, FIELDS } from "../audit.ts";
 import type { Database } from "./database.ts";
+import { CALL_OF_RESULT, IS_RESULT } from "./schema.ts";
 
 export const BATCH_ROWS = 500;
 export const SELECT_ROWS = `SELECT seq, at, ${FIELDS}, hash FROM audit`;
@@ -12,6 +13,8 @@ function conditionOf(filter: AuditFilter): { where: string; values: (string | nu
   const tests = [
     ...EXACT.map((field) => [`${field} = ?`, filter[field]]),
     ["tool GLOB ?", filter.tool?.replace(/[?[]/g, "[$&]")],
+    ["instr(lower(tool), lower(?))", filter.toolContains],
+    ["event != ?", filter.exceptEvent],
     ["at >= ?", iso(filter.since)],
     ["at < ?", iso(filter.before)],
     ["seq > ?", filter.after],
@@ -51,4 +54,9 @@ export async function* rowBatches(db: Database, filter: AuditFilter, last?: numb
 export function countRows(db: Database, filter: AuditFilter): Promise<number> {
   const { where, values } = conditionOf(filter);
   return db.read(() => db.sql(`SELECT count(*) AS count FROM audit WHERE ${where}`).get(...values)!.count as number);
+}
+
+export function resultRows(db: Database, calls: readonly number[]): Promise<AuditRow[]> {
+  const query = `${SELECT_ROWS} WHERE ${IS_RESULT} AND ${CALL_OF_RESULT} IN (SELECT value FROM json_each(?))`;
+  return db.read(() => db.sql(query).all(JSON.stringify(calls)) as unknown as AuditRow[]);
 }

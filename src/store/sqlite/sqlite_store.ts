@@ -1,6 +1,6 @@
 import { type Clock, SYSTEM_CLOCK } from "../../base/clock.ts";
 import { AppendQueue } from "../append_queue.ts";
-import type { Approval, ApprovalStatus, GatedCall } from "../approvals.ts";
+import type { Approval, ApprovalStatus, GatedCall, Ruling, StandingApproval, StandingScope } from "../approvals.ts";
 import {
   appendAudit,
   type AuditEvent,
@@ -11,10 +11,11 @@ import {
   type ChainState,
 } from "../audit.ts";
 import type { Bucket } from "../bucket.ts";
-import type { Admission, AdmitOptions, AppendOptions, PrunePlan, Ruling, Store } from "../store.ts";
-import * as approvals from "./approvals.ts";
+import type { Admission, AdmitOptions, AppendOptions, PrunePlan, Store } from "../store.ts";
+import * as query from "./approval_query.ts";
+import { admit, decide, markHeld } from "./approvals.ts";
 import { holdsHash, verifyChain } from "./audit_chain.ts";
-import { countRows, newestRows, rowBatches } from "./audit_query.ts";
+import { countRows, newestRows, resultRows, rowBatches } from "./audit_query.ts";
 import { peekToken, takeToken } from "./buckets.ts";
 import { Database } from "./database.ts";
 import { planPrune, prune } from "./prune.ts";
@@ -30,11 +31,12 @@ export interface SqliteOptions {
 /** The store of one person's processes on one machine. It opens its file on first use. */
 export class SqliteStore implements Store {
   readonly #db: Database;
-  readonly #queue = new AppendQueue((events) => this.#commit(events));
+  readonly #queue: AppendQueue;
   #hasReserve = false;
 
   constructor({ path, clock = SYSTEM_CLOCK }: SqliteOptions = {}) {
     this.#db = new Database(path, clock);
+    this.#queue = new AppendQueue((events) => this.#commit(events), clock);
   }
 
   get location(): string {
@@ -43,6 +45,10 @@ export class SqliteStore implements Store {
 
   append(events: readonly AuditEvent[], options?: AppendOptions): Promise<number> {
     return this.#queue.add(events, options);
+  }
+
+  appendLater(event: () => AuditEvent): void {
+    this.#queue.addLater(event);
   }
 
   head(): Promise<ChainPosition> {
@@ -59,6 +65,10 @@ export class SqliteStore implements Store {
 
   countRows(filter: AuditFilter): Promise<number> {
     return countRows(this.#db, filter);
+  }
+
+  resultRows(calls: readonly number[]): Promise<AuditRow[]> {
+    return resultRows(this.#db, calls);
   }
 
   verify(): Promise<ChainState> {
@@ -86,31 +96,43 @@ export class SqliteStore implements Store {
   }
 
   admit(call: GatedCall, options: AdmitOptions): Promise<Admission> {
-    return this.#db.write(() => approvals.admit(this.#db, call, options), { durable: true });
+    return this.#db.write(() => admit(this.#db, call, options), { durable: true });
   }
 
   approvalInForce(key: string): Promise<Approval | undefined> {
-    return this.#db.read(() => approvals.approvalInForce(this.#db, key));
+    return this.#db.read(() => query.approvalInForce(this.#db, key));
   }
 
   findApproval(ref: string): Promise<Approval | undefined> {
-    return this.#db.read(() => approvals.findApproval(this.#db, ref));
+    return this.#db.read(() => query.findApproval(this.#db, ref));
   }
 
   approvalStatus(ref: string): Promise<ApprovalStatus | undefined> {
-    return this.#db.read(() => approvals.approvalStatus(this.#db, ref));
+    return this.#db.read(() => query.approvalStatus(this.#db, ref));
   }
 
   pendingApprovals(): Promise<Approval[]> {
-    return this.#db.read(() => approvals.pendingApprovals(this.#db));
+    return this.#db.read(() => query.pendingApprovals(this.#db));
+  }
+
+  recentApprovals(since: number): Promise<ApprovalStatus[]> {
+    return this.#db.read(() => query.recentApprovals(this.#db, since));
+  }
+
+  standingApprovals(call?: StandingScope): Promise<StandingApproval[]> {
+    return this.#db.read(() => query.standingApprovals(this.#db, call));
+  }
+
+  markHeld(ref: string, forMs: number): Promise<void> {
+    return this.#db.write(() => markHeld(this.#db, ref, forMs));
   }
 
   isAtPendingLimit(user: string): Promise<boolean> {
-    return this.#db.read(() => approvals.isAtPendingLimit(this.#db, user));
+    return this.#db.read(() => query.isAtPendingLimit(this.#db, user));
   }
 
-  decide(ref: string, ruling: Ruling): Promise<Approval> {
-    return this.#db.write(() => approvals.decide(this.#db, ref, ruling), { durable: true });
+  decide(ref: string, ruling: Ruling): Promise<ApprovalStatus> {
+    return this.#db.write(() => decide(this.#db, ref, ruling), { durable: true });
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -1,0 +1,104 @@
+// Printing the audit log.
+import { delay } from "../base/async.ts";
+import { formatDuration } from "../base/duration.ts";
+import { type AuditFilter, type AuditRow, DECISIONS, toolWithApp } from "../store/audit.ts";
+import { figuresOf } from "../store/outcome.ts";
+import type { Store } from "../store/store.ts";
+import { parseJson } from "../wire/json.ts";
+import { kilobytes } from "./layout.ts";
+import { hasReader, print, printJson, table, tell } from "./output.ts";
+
+export const DEFAULT_TABLE_ROWS = 50;
+const DETAIL_CHARS = 100;
+const POLL_MS = 200;
+const HEADING = ["ROW", "TIME", "EVENT", "DECISION", "WHO", "TOOL", "OUTCOME", "DETAIL"];
+
+export interface ListOptions {
+  limit: number | undefined;
+  json: boolean;
+  follow: boolean;
+}
+
+/** Arguments that are not JSON, as in an edited row, stay text. */
+function rowJson(row: AuditRow): object {
+  try {
+    return { ...row, args: parseJson(row.args ?? "null"), ...figuresOf(row) };
+  } catch {
+    return row;
+  }
+}
+
+function outcomeText(result: AuditRow | undefined): string {
+  const figures = result && figuresOf(result);
+  if (!figures) return "-";
+  const size = figures.bytes < 1000 ? `${figures.bytes} B` : kilobytes(figures.bytes);
+  return `${result.decision} ${formatDuration(figures.ms)} ${size}`;
+}
+
+function detailOf(row: AuditRow): string {
+  const { event, decision, ref, reason, args } = row;
+  const figures = figuresOf(row);
+  const showsBoth = event === "auth" || (event === "approval" && decision !== "requested");
+  const parts = figures ? [`of row ${figures.call}`, reason] : showsBoth ? [ref, reason, args] : [ref, reason ?? args];
+  const detail = parts.filter(Boolean).join(" ");
+  return detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS)}…` : detail;
+}
+
+async function tableRows(store: Store, rows: AuditRow[]): Promise<string[][]> {
+  const results = await store.resultRows(rows.filter(({ decision }) => decision === "allowed").map(({ seq }) => seq));
+  const byCall = new Map(results.map((result) => [figuresOf(result)?.call, result]));
+  return rows.map((row) => {
+    const { seq, at, event, decision, session, user, app, tool } = row;
+    const what = tool ? toolWithApp({ app, tool }) : app ?? "-";
+    const outcome = outcomeText(byCall.get(seq) ?? row);
+    return [seq, at, event, decision, session ?? user ?? "-", what, outcome, detailOf(row)].map(String);
+  });
+}
+
+/** Someone who ships the log must learn that rows are missing from their copy. */
+async function tellOfGap(store: Store, after: number, head: number): Promise<void> {
+  if (after > head) tell(`The log ends at row ${head}, before row ${after}, so it may have been replaced.`);
+  else if (after < head && await store.countRows({ after, below: after + 2 }) === 0) {
+    tell(`Row ${after + 1} is no longer in the log, so rows were pruned or removed since row ${after}.`);
+  }
+}
+
+export async function listRows(store: Store, filter: AuditFilter, { limit, json, follow }: ListOptions): Promise<void> {
+  let count = 0;
+  async function show(
+    selected: AuditFilter,
+    { last, first = Infinity }: { last?: number; first?: number } = {},
+  ): Promise<void> {
+    for await (const batch of store.rowBatches(selected, last)) {
+      const rows = batch.slice(0, first - count);
+      if (json) rows.forEach((row) => printJson(rowJson(row), { oneLine: true }));
+      else print(table([...count === 0 ? [HEADING] : [], ...await tableRows(store, rows)]));
+      if ((count += rows.length) >= first || !hasReader()) return;
+    }
+  }
+
+  const { after, event, decision } = filter;
+  // In the table an outcome stands on its call's line, unless outcomes are what was asked for.
+  const showsResults = json || event === "result" || DECISIONS.result.some((word) => word === decision);
+  const last = after === undefined ? limit ?? (json ? undefined : DEFAULT_TABLE_ROWS) : undefined;
+  let { seq: reached } = await store.head();
+  if (after !== undefined) await tellOfGap(store, after, reached);
+  const stored = {
+    ...filter,
+    below: follow ? reached + 1 : undefined,
+    exceptEvent: showsResults ? undefined : "result",
+  };
+  await show(stored, after === undefined ? { last } : { first: limit });
+  if (!follow && count === 0 && !json) tell(`No rows found in ${store.location}.`);
+  if (!follow && count === last && !limit) tell(`These are the newest ${last} rows; see more with --limit or --json.`);
+
+  for (let floor = after ?? 0; follow && hasReader(); await delay(POLL_MS)) {
+    const { seq: head } = await store.head();
+    if (head < reached) {
+      tell("The log was replaced, so it is read again from its start.");
+      reached = floor = 0;
+    }
+    if (head > reached) await show({ ...filter, after: Math.max(reached, floor), below: head + 1 });
+    reached = head;
+  }
+}
