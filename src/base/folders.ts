@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { WeirError } from "./errors.ts";
+import { statIfPresent } from "./files.ts";
 
 export function homeFolder(): string {
   const home = Deno.env.get(Deno.build.os === "windows" ? "USERPROFILE" : "HOME");
@@ -7,21 +8,44 @@ export function homeFolder(): string {
   return home;
 }
 
-function platformFolder(windows: string, xdg: string, fallback: string): string {
-  if (Deno.build.os === "darwin") return join(homeFolder(), "Library", "Application Support", "weir");
-  return join(Deno.env.get(Deno.build.os === "windows" ? windows : xdg) || join(homeFolder(), fallback), "weir");
+export interface Platform {
+  os: string;
+  home: string;
+  env: Record<string, string | undefined>;
+}
+
+export function thisPlatform(): Platform {
+  return { os: Deno.build.os, home: homeFolder(), env: Deno.env.toObject() };
+}
+
+const FOLDERS = {
+  config: { xdg: "XDG_CONFIG_HOME", inHome: ".config", appData: "APPDATA" },
+  state: { xdg: "XDG_STATE_HOME", inHome: ".local/state", appData: "LOCALAPPDATA" },
+};
+
+/** Where weir keeps its files when nothing names a folder. */
+export function defaultFolder(kind: keyof typeof FOLDERS, { os, home, env } = thisPlatform()): string {
+  const { xdg, inHome, appData } = FOLDERS[kind];
+  if (os === "darwin") return join(home, "Library", "Application Support", "weir");
+  if (os !== "windows") return join(env[xdg] || join(home, inHome), "weir");
+  // A client from the Store gets private copies of new files under AppData, which a terminal would never see.
+  const folder = join(home, inHome, "weir");
+  const earlier = env[appData] && join(env[appData], "weir");
+  return earlier && !statIfPresent(folder) && statIfPresent(earlier) ? earlier : folder;
 }
 
 export function configFolder(): string {
-  return platformFolder("APPDATA", "XDG_CONFIG_HOME", ".config");
+  return defaultFolder("config");
 }
 
 /** A path inside the state folder. Nothing is created. */
 export function statePath(...parts: string[]): string {
-  return resolve(
-    Deno.env.get("WEIR_STATE_DIR") || platformFolder("LOCALAPPDATA", "XDG_STATE_HOME", ".local/state"),
-    ...parts,
-  );
+  return resolve(Deno.env.get("WEIR_STATE_DIR") || defaultFolder("state"), ...parts);
+}
+
+/** The sorted names in a folder, or none if it is no folder. */
+export function namesInFolder(folder: string): string[] {
+  return statIfPresent(folder)?.isDirectory ? [...Deno.readDirSync(folder)].map(({ name }) => name).sort() : [];
 }
 
 /** Resolves a path as people write it in a file: relative to `base`, or to their home folder after `~/`. */

@@ -35,7 +35,8 @@ export function notifierFor(os: string, title: string, body: string): Notifier {
   if (os === "windows") {
     return {
       program: "powershell.exe",
-      args: ["-NoProfile", "-NonInteractive", "-WindowStyle", "Hidden", "-Command", POWERSHELL_SCRIPT],
+      // It shares weir's console, so `-WindowStyle Hidden` would hide the window in which the user works.
+      args: ["-NoProfile", "-NonInteractive", "-Command", POWERSHELL_SCRIPT],
       env: { WEIR_NOTE_TITLE: title, WEIR_NOTE_BODY: body },
     };
   }

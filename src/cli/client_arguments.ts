@@ -2,7 +2,7 @@
 import { visible } from "../base/text.ts";
 import { type ClientFile, readClientFile } from "../setup/clients/client_file.ts";
 import { clientNamed, CLIENTS, userFile } from "../setup/clients/clients.ts";
-import type { Change } from "../setup/install/install.ts";
+import type { Change } from "../setup/install/change.ts";
 import { hanging, withShortPaths } from "./layout.ts";
 
 export const FILE_FLAG = {

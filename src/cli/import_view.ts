@@ -1,9 +1,13 @@
 // What `import` says before and after.
+import { formatDuration } from "../base/duration.ts";
 import { shellWord } from "../base/shell.ts";
 import { plural, visible } from "../base/text.ts";
+import { DEFAULT_APP_OPTIONS } from "../config/types.ts";
 import { withConfig } from "../setup/advice.ts";
-import { entryNameFor, type Place, placeTitle } from "../setup/clients/client_file.ts";
+import { entryNameFor, placeTitle } from "../setup/clients/client_file.ts";
+import { CLIENTS } from "../setup/clients/clients.ts";
 import type { ImportResult } from "../setup/import/apply.ts";
+import type { Extension } from "../setup/import/extension.ts";
 import type { ImportPlan, ImportStep, PlacePlan } from "../setup/import/plan.ts";
 import { endpointLines } from "../setup/masking.ts";
 import { hanging, withShortPaths } from "./layout.ts";
@@ -23,17 +27,49 @@ function section(heading: string, rows: Row[]): string {
   return [visible(withShortPaths(heading)), ...body].join("\n");
 }
 
+function additionsText({ extras, sampling, pin }: Extension): string {
+  const additions = [
+    (extras || !sampling && !pin) && "any prompts, resources and instructions that it has",
+    sampling && "sampling, as in the client",
+    pin && "the version in use",
+  ];
+  return `to be added: ${additions.filter(Boolean).join("; ")}`;
+}
+
+/** How a server will differ, as far as that is known before it is started. */
+function plannedNotes(step: ImportStep | undefined): string[] {
+  return step && "server" in step ? step.server.notes : [];
+}
+
+/** Says where weir is less patient than a client that sets no limit. */
+function timeLimitText(places: PlacePlan[]): string[] {
+  const patient = places.filter(({ place, steps }) =>
+    CLIENTS[place.client].callLimitMs === Infinity && steps.some((step) => "server" in step && !step.server.timeoutMs)
+  );
+  const titles = [...new Set(patient.map(({ place }) => CLIENTS[place.client].title))].join(" and ");
+  const limit = formatDuration(DEFAULT_APP_OPTIONS.timeoutMs);
+  return titles
+    ? [
+      `weir ends a call that is silent for ${limit}, where ${titles} would wait on. For a slower server, set timeout="10m" on its app.`,
+    ]
+    : [];
+}
+
 function stepText(step: ImportStep, configFlag: string | undefined): string {
   if (step.kind === "off") return "switched off, and left as it is";
   if (step.kind === "withdrawn") return visible(step.reason);
   if (step.kind === "done") return `imported already, as ${step.app}`;
   if (step.kind === "direct") return `stays direct: ${withConfig(step.reason, configFlag)}`;
-  if (step.kind === "join") return `the same as the app ${step.files.config.name}`;
-  const { app, servers, secrets, scope, replaces } = step.job;
+  if (step.kind === "extend") return `imported already, as ${step.known.app}; ${additionsText(step.extension)}`;
+  if (step.kind === "join") {
+    return `the same as the app ${step.files.config.name}${step.extension ? `; ${additionsText(step.extension)}` : ""}`;
+  }
+  const { app, servers, secrets, scope, replaces, pin } = step.job;
   if (servers[0] !== step.server) return `the same as ${app} above`;
   const remarks = [
     replaces ? `changed; replaces ${app}` : app !== step.name && `as ${app}`,
     scope !== "all" && `scope ${scope}`,
+    pin && "to be pinned",
     secrets.files.size > 0 && `${plural(secrets.files.size, "secret")} to move`,
   ].filter(Boolean);
   const [reach, ...given] = endpointLines(step.server.endpoint).map(visible);
@@ -41,7 +77,10 @@ function stepText(step: ImportStep, configFlag: string | undefined): string {
 }
 
 function planRows({ place, steps, otherGateway }: PlacePlan, configFlag: string | undefined): Row[] {
-  const rows = steps.map((step) => ({ name: step.name, lines: [stepText(step, configFlag)] }));
+  const rows = steps.map((step) => ({
+    name: step.name,
+    lines: [stepText(step, configFlag), ...plannedNotes(step).map((note) => `note: ${withConfig(note, configFlag)}`)],
+  }));
   if (!otherGateway) return rows;
   const warning = `serves another gateway file; to add to that one, run this with --config ${shellWord(otherGateway)}`;
   return [{ name: entryNameFor(place), lines: [warning] }, ...rows];
@@ -51,27 +90,31 @@ export function planText({ places, jobs }: ImportPlan, configFlag: string | unde
   const sections = places.map((plan) =>
     section(`${placeTitle(plan.place)}: ${plan.place.file}`, planRows(plan, configFlag))
   );
-  return [...sections, ...jobs.length > 0 ? [hanging("", ABOUT_ROOTS)] : []].join("\n\n");
+  const remarks = [...jobs.length > 0 ? [ABOUT_ROOTS] : [], ...timeLimitText(places)];
+  return [...sections, ...remarks.map((remark) => hanging("", remark))].join("\n\n");
 }
 
-function resultLines(result: ImportResult): string[] {
+/** `planned` are the notes that the plan has shown. */
+function resultLines(result: ImportResult, planned: string[]): string[] {
   if (result.status === "direct") return [`stays direct: ${result.reason}`];
+  if (result.status === "failed") return [`nothing was added: ${result.reason}`];
   if (result.status !== "imported") return [];
-  const { app, name, tools, notes } = result;
-  return [`${plural(tools, "tool")}${app === name ? "" : `, as ${app}`}`, ...notes.map((note) => `note: ${note}`)];
+  const { app, name, tools, also, notes } = result;
+  return [
+    [plural(tools, "tool"), ...also, ...app === name ? [] : [`as ${app}`]].join(", "),
+    ...notes.filter((note) => !planned.includes(note)).map((note) => `note: ${note}`),
+  ];
 }
 
-export function resultText(results: ImportResult[], configFlag: string | undefined): string {
-  const news = results.filter((result) => resultLines(result).length > 0);
-  return [...Map.groupBy(news, ({ place }): Place => place)].map(([place, rows]) =>
-    section(
-      placeTitle(place),
-      rows.map((result) => ({
-        name: result.name,
-        lines: resultLines(result).map((line) => withConfig(line, configFlag)),
-      })),
-    )
-  ).join("\n\n");
+export function resultText(results: ImportResult[], { places }: ImportPlan, configFlag: string | undefined): string {
+  return places.flatMap(({ place, steps }) => {
+    const rows = results.filter((result) => result.place === place).map((result) => ({
+      name: result.name,
+      lines: resultLines(result, plannedNotes(steps.find(({ name }) => name === result.name)))
+        .map((line) => withConfig(line, configFlag)),
+    })).filter(({ lines }) => lines.length > 0);
+    return rows.length > 0 ? [section(placeTitle(place), rows)] : [];
+  }).join("\n\n");
 }
 
 export function resultJson({ place: { client, file, project }, name, ...result }: ImportResult): object {

@@ -6,12 +6,9 @@ import { statePath } from "../base/folders.ts";
 import { log } from "../base/log.ts";
 import { exclusively } from "../base/state_files.ts";
 import { SCOPES } from "../registry/scope.ts";
-import type { Place } from "./clients/client_file.ts";
+import { type Place, settingsIn } from "./clients/client_file.ts";
 import { CLIENT_IDS } from "./clients/clients.ts";
 import { supply } from "./clients/references.ts";
-
-/** What a server may offer besides tools. */
-export const UNRELAYED = ["prompts", "resources"] as const;
 
 const SILENT_WAIT_MS = 1000;
 
@@ -19,6 +16,7 @@ const Reference = z.object({
   variable: z.string(),
   fallback: z.optional(z.string()),
   prompted: z.optional(z.boolean()),
+  workspace: z.optional(z.boolean()),
 });
 
 const ImportedServer = z.object({
@@ -34,7 +32,14 @@ const ImportedServer = z.object({
   written: z.optional(z.string()),
   /** The scope that the guardfile was written with. */
   scope: z.optional(z.enum(SCOPES)),
-  unrelayed: z.array(z.enum(UNRELAYED)),
+  /** What the server offers, and import has not taken. */
+  unrelayed: z.array(z.enum(["prompts", "resources"])),
+  /** Whether import has taken all that it offers. An earlier release took only tools. */
+  complete: z.optional(z.boolean()),
+  /** Whether import has put a version into its command. */
+  pinned: z.optional(z.boolean()),
+  /** The proxies and authorities through which a remote server was reached. */
+  network: z.optional(z.record(z.string(), z.string())),
 });
 
 const Imported = z.object({
@@ -57,6 +62,8 @@ const Installed = z.object({
   written: z.optional(z.string()),
   /** The servers that the user wants to keep direct. */
   kept: z.array(z.string()),
+  /** Whether every app has an entry of its own. */
+  split: z.optional(z.boolean()),
   added: z.array(z.object({ at: z.array(z.string()), name: z.string() })),
   removed: z.array(z.object({ at: z.array(z.string()), name: z.string(), entry: z.string() })),
 });
@@ -109,6 +116,12 @@ export function importOf({ imports }: ClientRecords, config: string, place: Plac
 
 export function installOf({ installs }: ClientRecords, file: string): Installed | undefined {
   return installs.find((each) => each.file === file);
+}
+
+/** The settings of each direct entry that install has taken out of a place, by name. */
+export function removedFrom(place: Place, install: Installed | undefined): Map<string, unknown> {
+  const removed = install?.removed.filter((each) => samePlace(each, place)) ?? [];
+  return new Map(removed.map(({ name, entry }) => [name, settingsIn(place, name, entry)]));
 }
 
 /** The clients' servers that became `app`. */

@@ -1,7 +1,7 @@
 // What setting up needs to know about an endpoint.
-import { basename } from "node:path";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { Endpoint, ValueSource } from "../guardfile/types.ts";
+import { isPinned, type LaunchedPackage, packageOf } from "../registry/package_command.ts";
 
 function valueOf(part: string | ValueSource): string {
   if (typeof part === "string") return part;
@@ -13,14 +13,24 @@ function valueOf(part: string | ValueSource): string {
   return `\0${part.provider} ${part.address}\0`;
 }
 
+/** The variables or headers that an endpoint is given, by name, for comparing. The PATH is left out. */
+export function valuesGivenTo(endpoint: Endpoint): Map<string, string> {
+  return new Map(
+    endpoint.transport === "stdio"
+      ? endpoint.env.filter(({ name }) => name !== "PATH").map(({ name, value }) => [name, valueOf(value)])
+      : endpoint.headers.map(({ name, parts }) => [name.toLowerCase(), parts.map(valueOf).join("")]),
+  );
+}
+
+/** The same for two endpoints that run the same command or reach the same URL. */
+export function addressOf(endpoint: Endpoint): string {
+  if (endpoint.transport !== "stdio") return new URL(endpoint.url).href;
+  return JSON.stringify([endpoint.command, endpoint.args, endpoint.cwd]);
+}
+
 /** The same for two endpoints that reach the same server as the same user, wherever they keep their secrets. */
 export function identityOf(endpoint: Endpoint): string {
-  if (endpoint.transport === "stdio") {
-    const env = endpoint.env.filter(({ name }) => name !== "PATH").map(({ name, value }) => [name, valueOf(value)]);
-    return JSON.stringify([endpoint.command, endpoint.args, endpoint.cwd, env.sort()]);
-  }
-  const headers = endpoint.headers.map(({ name, parts }) => [name.toLowerCase(), parts.map(valueOf).join("")]);
-  return JSON.stringify([new URL(endpoint.url).href, headers.sort()]);
+  return JSON.stringify([addressOf(endpoint), [...valuesGivenTo(endpoint)].sort()]);
 }
 
 /** `endpoint` with each value replaced, given the name of its variable or header. */
@@ -35,18 +45,19 @@ export function mapSources(endpoint: Endpoint, change: (name: string, source: Va
   return { ...endpoint, headers };
 }
 
-/** The package that a launcher such as npx fetches and runs, as it is written. */
-export function packageOf(endpoint: Endpoint): string | undefined {
-  if (endpoint.transport !== "stdio") return undefined;
-  const words = [basename(endpoint.command), ...endpoint.args];
-  const launcher = words.slice(0, 3).findIndex((word) => /^(npx|bunx|uvx)(\.cmd|\.exe)?$/i.test(word));
-  if (launcher < 0) return undefined;
-  const rest = words.slice(launcher + 1);
-  return rest.find((word, index) => !word.startsWith("-") && !/^--(python|with|registry)$/.test(rest[index - 1]));
+export function launchedBy(endpoint: Endpoint): LaunchedPackage | undefined {
+  return endpoint.transport === "stdio" ? packageOf(endpoint.command, endpoint.args) : undefined;
 }
 
-/** Says that a package follows its newest release, if it does. */
+/** The argument that names the package which a launcher such as npx fetches and runs. */
+export function packageWordOf(endpoint: Endpoint): string | undefined {
+  const launched = launchedBy(endpoint);
+  return launched && endpoint.transport === "stdio" ? endpoint.args[launched.at] : undefined;
+}
+
+/** Says that a package follows its newest release, if it does. An image stays as it was pulled. */
 export function floatingVersion(endpoint: Endpoint): string | undefined {
-  const [, name] = /^((?:@[\w.-]+\/)?[\w.-]+)@(?:latest|next)$/.exec(packageOf(endpoint) ?? "") ?? [];
-  return name && `${packageOf(endpoint)} changes at each release, and a changed tool stops until you accept it`;
+  const launched = launchedBy(endpoint);
+  if (!launched || launched.kind === "oci" || isPinned(launched)) return undefined;
+  return `${packageWordOf(endpoint)} changes at each release, and a changed tool stops until you accept it`;
 }

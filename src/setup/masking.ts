@@ -2,7 +2,7 @@
 import { shellWord } from "../base/shell.ts";
 import { MASK } from "../guardfile/secrets.ts";
 import type { Endpoint, StdioEndpoint } from "../guardfile/types.ts";
-import { packageOf } from "./endpoints.ts";
+import { packageWordOf } from "./endpoints.ts";
 
 const SECRET_NAME =
   /(token|key|secret|passw(or)?d|passphrase|credentials?|authorization|cookie|(^|[_-])(auth|pass|pwd|pat|pin|dsn))$/i;
@@ -40,7 +40,7 @@ function maskedText(text: string): string {
 function maskedWords(endpoint: StdioEndpoint): string[] {
   const { command, args } = endpoint;
   const isContainer = /(docker|podman)(\.exe)?$/.test(command);
-  const launched = packageOf(endpoint);
+  const launched = packageWordOf(endpoint);
   return [command, ...args].map((word, index, words) => {
     const flag = /^[-/][\w-]+$/.test(words[index - 1] ?? "") ? words[index - 1] : "";
     if (index === 0 || SCRIPT_FLAG.test(flag) && !isContainer) return maskedText(word);

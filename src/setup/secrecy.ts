@@ -1,7 +1,7 @@
 // Telling a setting from a secret by its looks. What is in doubt counts as a secret.
 import { namesASecret, Secrets } from "../guardfile/secrets.ts";
 import type { Endpoint } from "../guardfile/types.ts";
-import { mapSources, packageOf } from "./endpoints.ts";
+import { mapSources, packageWordOf } from "./endpoints.ts";
 import { spellsOutSecret } from "./masking.ts";
 
 const PATH_START = /^([/~.]|[A-Za-z]:[\\/])/;
@@ -35,7 +35,7 @@ function secretArguments(args: string[], launched: string | undefined): string[]
 
 /** What may be a secret in an endpoint's command line or URL, where a guardfile can only hold it as it is. */
 function inlineSecrets(endpoint: Endpoint): string[] {
-  if (endpoint.transport === "stdio") return secretArguments(endpoint.args, packageOf(endpoint));
+  if (endpoint.transport === "stdio") return secretArguments(endpoint.args, packageWordOf(endpoint));
   const { pathname, search, searchParams } = new URL(endpoint.url);
   return [...pathname.split("/").filter(hasKeyLikeRun), ...search ? [search.slice(1), ...searchParams.values()] : []];
 }

@@ -2,7 +2,7 @@
 import type { Config, SessionConfig } from "../config/types.ts";
 import type { Place } from "./clients/client_file.ts";
 import { type ClientRecords, importOf, installOf, samePlace } from "./client_records.ts";
-import { listServers } from "./clients/translate.ts";
+import { listServers } from "./clients/servers.ts";
 import { bindingsOf } from "./session_apps.ts";
 
 export interface Withdrawn {

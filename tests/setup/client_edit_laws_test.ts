@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { stringify } from "smol-toml";
+import { stringify as toYaml } from "yaml";
 import { ClientFileDraft, syntaxOf } from "../../src/setup/clients/client_file.ts";
 
 const RUNS = { seed: 7, numRuns: 200 };
@@ -11,12 +12,12 @@ const entry = fc.record({ command: text, args: fc.array(text), env: fc.dictionar
 const servers = fc.dictionary(name, entry, { minKeys: 1, maxKeys: 4, ...plain });
 
 /** Takes the servers out in turn and puts them back, and checks the meaning at both ends. */
-function cutAndRestore(client: "cursor" | "codex", key: string, saved: string) {
+function cutAndRestore(client: "cursor" | "codex" | "goose", key: string, saved: string) {
   const meaning = (text: string) => structuredClone(syntaxOf(client).parse(text, "file"));
   const value = meaning(saved);
   const draft = new ClientFileDraft({ client, path: "file", text: saved, bom: "", value, places: [] });
   const cuts = Object.keys(value[key]).map((name) => [name, draft.cut([key], name)]);
-  assert.deepEqual({ [key]: {}, ...meaning(draft.text) }, { ...value, [key]: {} });
+  assert.deepEqual({ ...meaning(draft.text), [key]: meaning(draft.text)[key] ?? {} }, { ...value, [key]: {} });
   for (const [name, entry] of cuts) draft.put([key], name, entry);
   assert.deepEqual(meaning(draft.text), value);
   return draft.text;
@@ -54,4 +55,32 @@ Deno.test("TOML's other ways to write a server are edited too, or refused by nam
     () => cutAndRestore("codex", "mcp_servers", `mcp_servers = { a = { command = "x" }, b = { command = "y" } }`),
     /nothing was changed; give each server a \[mcp_servers.NAME\] table/,
   );
+});
+
+Deno.test("in YAML, taking entries out and putting them back keeps the meaning and comments", async () => {
+  const layout = fc.record({ indent: fc.constantFrom(2, 4), indentSeq: fc.boolean() });
+  await fc.assert(
+    fc.property(servers, layout, fc.constantFrom("\n", "\r\n"), fc.boolean(), (servers, layout, eol, isLast) => {
+      const body = toYaml({ extensions: servers }, { ...layout, blockQuote: false });
+      const saved = `# top\n${isLast ? body.trimEnd() : `${body}# below\nafter: 1\n`}`.replaceAll("\n", eol);
+      assert.match(cutAndRestore("goose", "extensions", saved), isLast ? /^# top/ : /^# top[^]*\n# below\r?\nafter/);
+    }),
+    RUNS,
+  );
+});
+
+Deno.test("YAML's other ways to write a server are edited too, or refused by name", () => {
+  cutAndRestore(
+    "goose",
+    "extensions",
+    `extensions:\n  a: {cmd: x}\n  b:\n    note: |\n      text\n\n    args:\n    - z # last\nc: 1`,
+  );
+  for (const saved of ["extensions: {a: {cmd: x}, b: {cmd: y}}", "extensions:\n  a: &same\n    cmd: x\n  b: *same\n"]) {
+    assert.throws(() => cutAndRestore("goose", "extensions", saved), /nothing was changed; write it in block style/);
+  }
+  const yaml = syntaxOf("goose");
+  for (const empty of ["", "a: 1", "extensions:\n", "extensions: {} # none\nb: 2\n", "extensions: null\n"]) {
+    const added = yaml.add(empty, ["extensions"], yaml.write([], "x", { cmd: "no" }));
+    assert.deepEqual(yaml.parse(added, "file"), { ...yaml.parse(empty, "file"), extensions: { x: { cmd: "no" } } });
+  }
 });

@@ -19,7 +19,7 @@ Deno.test("literal secrets move into private files, reach their servers, and are
     remote: { url: echoingAuthorization(world), headers: { Authorization: `Bearer ${SECRET}` } },
   });
   const output = await said(world, 0, "import", "--yes") + await said(world, 0, "install", "cursor", "--yes");
-  assert.match(output, /does not relay its prompts and resources[^]*remove +all +.*not its prompts and resources/);
+  assert.match(output, /all +\d+ tools, 4 prompts, resources, instructions\n[^]*remove +all +weir serves its tools\n/);
   assert.ok(!output.includes(SECRET));
   const holders = Object.entries(snapshot(world)).filter(([, text]) => text.includes(SECRET)).map(([path]) => path);
   assert.deepEqual(holders.filter((path) => !path.startsWith("state/")).sort(), [
@@ -40,6 +40,15 @@ const REFERENCES = [
   ["cursor", { headers: { Authorization: "Bearer ${env:TOKEN}" } }, "TOKEN", "later"],
   ["vscode", { type: "http", headers: { Authorization: "Bearer ${input:TOKEN}" } }, "WEIR_INPUT_TOKEN", "later"],
   ["codex", { bearer_token_env_var: "TOKEN" }, "TOKEN", "later"],
+  ["gemini", { headers: { Authorization: "Bearer a.$TOKEN" } }, "TOKEN", "a.later"],
+  ["windsurf", { headers: { Authorization: "Bearer ${env:TOKEN}" } }, "TOKEN", "later"],
+  ["opencode", { type: "remote", oauth: false, headers: { Authorization: "Bearer {env:TOKEN}" } }, "TOKEN", "later"],
+  [
+    "goose",
+    { type: "streamable_http", env_keys: ["TOKEN"], headers: { Authorization: "Bearer $TOKEN" } },
+    "TOKEN",
+    "later",
+  ],
 ] as const;
 
 for (const [id, settings, variable, token] of REFERENCES) {
@@ -52,8 +61,9 @@ for (const [id, settings, variable, token] of REFERENCES) {
     await said(world, 0, "install", id, "--yes");
     assert.match(await said(world, 0, "diff"), /remote: no drift/);
     assert.ok(!JSON.stringify(snapshot(world)).includes(SECRET));
-    const weir = await client.launch({ TOKEN: "later" });
-    assert.equal(textOf(await weir.call("remote__whoami")), `Bearer ${token}`);
+    // An input gets its server an entry of its own.
+    const weir = await client.launch({ TOKEN: "later" }, client.servers.remote);
+    assert.equal(textOf(await weir.call(id === "vscode" ? "whoami" : "remote__whoami")), `Bearer ${token}`);
   });
 }
 
@@ -66,7 +76,7 @@ Deno.test("a server that cannot be imported is reported, leaves no file, and kee
     missing: { command: "no-such-program" },
     boxed: entryOf(good.command, { sandboxEnabled: true }),
     asking: entryOf(good.command, { default_tools_approval_mode: "writes" }),
-    moving: entryOf([...good.command, "${workspaceFolder}"]),
+    moving: entryOf([...good.command, "${command:pickFolder}"]),
     typo: { command: "node", args: "server.js" },
   };
   const client = new ClientApp(world, "vscode").save({ ...direct, good: entryOf(good.command) });
@@ -111,7 +121,9 @@ Deno.test("--gate asks before all that is not declared read-only, and --scope le
   await using world = new World();
   new ClientApp(world, "cursor").save({ notes: memoryEntry(world.path("notes.jsonl")) });
   const counts = async (...flags: string[]) => {
-    const rows = JSON.parse((await world.weir("catalog", "--json", ...flags)).stdout).filter((row) => row.app);
+    const rows = JSON.parse((await world.weir("catalog", "--json", ...flags)).stdout).filter((row) =>
+      row.app && row.kind !== "resource"
+    );
     return ["visible", "approve_gated"].map((status) => rows.filter((row) => row.status === status).length);
   };
   assert.match(await said(world, 0, "import", "--yes"), /weir import --gate/);

@@ -16,9 +16,12 @@ const SAVED = {
   codex: (args: string) =>
     `# top\nmodel = "a"\n\n# above\n[mcp_servers."café bar"]\n# inside\ncommand = 'node'\nargs = ${args}\n\n` +
     `# beside\n[profiles.x]\nnote = """\n[mcp_servers.fake]\n"""`,
+  goose: (args: string) =>
+    `# top\nmodel: a\nextensions:\n  developer:\n    type: builtin\n  # above\n  café bar:\n    # inside\n` +
+    `    cmd: 'node'\n    args: ${args}\n# beside\nlast: >\n  folded`,
 };
 
-for (const id of ["vscode", "codex"] as const) {
+for (const id of ["vscode", "codex", "goose"] as const) {
   Deno.test(`${id}: a BOM, CRLF and comments stay, and uninstall restores the entry after other edits`, async () => {
     await using world = new World();
     const client = new ClientApp(world, id);
@@ -33,9 +36,9 @@ for (const id of ["vscode", "codex"] as const) {
     isAsSaved("top", "above", "beside");
     assert.deepEqual(await (await client.launch()).names(), ["cafe-bar__ping"]);
 
-    client.text = client.text.replace(`"inputs": []`, `"inputs": [1]`).replace(`model = "a"`, `model = "b"`);
+    client.text = client.text.replace(`"inputs": []`, `"inputs": [1]`).replace(/(?<=model( = "|: ))a/, "b");
     await said(world, 0, "uninstall", id, "--yes");
-    assert.deepEqual(client.value, { ...before, ...id === "codex" ? { model: "b" } : { inputs: [1] } });
+    assert.deepEqual(client.value, { ...before, ...id === "vscode" ? { inputs: [1] } : { model: "b" } });
     isAsSaved("top", "above", "inside", "beside");
   });
 }

@@ -98,5 +98,6 @@ Deno.test("a notification's text is never part of a script or read as markup", (
   assert.deepEqual(notifierFor("darwin", "t", text).args.slice(-3), ["--", "t", text]);
   const { args, env } = notifierFor("windows", "t", text);
   assert.deepEqual([args.join().includes(text), env!.WEIR_NOTE_BODY], [false, text]);
+  assert.ok(!args.includes("-WindowStyle"), "it would hide the console that it shares with the user");
   assert.equal(notifierFor("linux", "t", text).args.at(-1), `"; &lt;b&gt;&amp;`);
 });

@@ -1,18 +1,19 @@
-// The five clients as far as weir meets them: their files, and how they start an entry.
+// The clients as far as weir meets them: their files, and how they start an entry.
 import assert from "node:assert/strict";
 import { relative } from "node:path";
 import { parse as parseJson } from "jsonc-parser";
 import { parse as parseToml, stringify as toToml } from "smol-toml";
+import { parse as parseYaml, stringify as toYaml } from "yaml";
 import { type ClientId, userFile } from "../../src/setup/clients/clients.ts";
 import { realServer } from "./servers.ts";
 import type { World } from "./world.ts";
 
 const KEYS = {
-  "claude-desktop": "mcpServers",
-  "claude-code": "mcpServers",
-  cursor: "mcpServers",
   vscode: "servers",
   codex: "mcp_servers",
+  zed: "context_servers",
+  opencode: "mcp",
+  goose: "extensions",
 };
 
 export const entryOf = ([command, ...args]: string[], more = {}) => ({ command, args, ...more });
@@ -52,31 +53,35 @@ export class ClientApp {
 
   get value() {
     const [text, errors] = [this.text.replace(/^\ufeff/, ""), []];
-    const value = this.id === "codex" ? parseToml(text) : parseJson(text, errors, { allowTrailingComma: true });
+    const parse = { codex: parseToml, goose: parseYaml }[this.id];
+    const value = parse ? parse(text) : parseJson(text, errors, { allowTrailingComma: true });
     assert.deepEqual(errors, []);
     return structuredClone(value);
   }
 
   get servers() {
-    return this.value[KEYS[this.id]];
+    return this.value[KEYS[this.id] ?? "mcpServers"];
   }
 
   save(servers: object, others = {}) {
-    const value = { ...others, [KEYS[this.id]]: servers };
-    this.text = this.id === "codex" ? toToml(value) : `${JSON.stringify(value, null, 2)}\n`;
+    const value = { ...others, [KEYS[this.id] ?? "mcpServers"]: servers };
+    this.text = { codex: toToml, goose: toYaml }[this.id]?.(value) ?? `${JSON.stringify(value, null, 2)}\n`;
     return this;
   }
 
   /** Starts an entry as a GUI would: from another folder, with no usable PATH, and with only the entry's variables. */
   launch(variables: Record<string, string> = {}, entry = this.servers.weir, options = {}) {
-    const filled = Object.entries<string>(entry.env ?? {}).map(([name, text]) => [
+    const filled = Object.entries<string>(entry.env ?? entry.environment ?? entry.envs ?? {}).map(([name, text]) => [
       name,
-      text.replace(/\$\{(?:env:|input:)?([\w-]+)(?::-([^}]*))?\}/g, (_, key, fallback) => variables[key] ?? fallback),
+      text.replace(/\$(\w+)/g, "$${$1}").replace(
+        /\$?\{(?:env:|input:)?([\w-]+)(?::-([^}]*))?\}/g,
+        (_, key, fallback) => variables[key] ?? fallback,
+      ),
     ]);
-    const forwarded = (entry.env_vars ?? []).map((name) => [name, variables[name]]);
+    const forwarded = (entry.env_vars ?? entry.env_keys ?? []).map((name) => [name, variables[name]]);
     const env = { HOME: this.world.env.HOME, PATH: "/none", ...Object.fromEntries([...filled, ...forwarded]) };
     const words = Object.entries(env).map(([name, value]) => `${name}=${value}`);
     const bare = ["sh", "-c", `cd / && exec env -i "$@"`, "sh", "WEIR_NOTIFY=0", ...words];
-    return this.world.connect([...bare, entry.command, ...entry.args], options);
+    return this.world.connect([...bare, ...[entry.command ?? entry.cmd].flat(), ...entry.args ?? []], options);
   }
 }

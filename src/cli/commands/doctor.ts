@@ -7,21 +7,21 @@ import { checkClients } from "../../setup/doctor/clients.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "../../setup/doctor/diagnosis.ts";
 import { fileFindings, sessionFindings, unloadable } from "../../setup/doctor/gateway.ts";
 import { withConfig } from "../../setup/advice.ts";
-import { packageOf } from "../../setup/endpoints.ts";
-import { type ClientRecords, NO_CLIENT_RECORDS, readClientRecords } from "../../setup/client_records.ts";
+import { packageWordOf } from "../../setup/endpoints.ts";
+import { type ClientRecords, NO_CLIENT_RECORDS, readClientRecords, serversOf } from "../../setup/client_records.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { hanging } from "../layout.ts";
 import { print, printJson } from "../output.ts";
 import { WaitingLine } from "../waiting_line.ts";
 
-interface Examination {
+interface Report {
   findings: Diagnosis[];
   /** What was looked at. */
   checked?: string;
 }
 
-async function examine(setup: Setup, offline: boolean): Promise<Examination> {
+async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
   const findings = [...fileFindings(setup)];
   let records: ClientRecords = NO_CLIENT_RECORDS;
   try {
@@ -30,11 +30,22 @@ async function examine(setup: Setup, offline: boolean): Promise<Examination> {
     findings.push(problem("state folder", ...causeAndStep(messageOf(error), "delete it")));
   }
   const { installed, handedOver, findings: ofClients } = checkClients(setup, records);
+  const gatewayFile = setup.config.path;
   using line = new WaitingLine(setup.apps.length);
   const ofApps = await inTurns(
     setup.apps,
-    { keyOf: ({ guardfile }) => guardfile && packageOf(guardfile.endpoint) },
-    (files) => line.during(files.config.name, () => appFindings(files, { handedOver, offline })),
+    { keyOf: ({ guardfile }) => guardfile && packageWordOf(guardfile.endpoint) },
+    (files) =>
+      line.during(
+        files.config.name,
+        () =>
+          appFindings(files, {
+            handedOver,
+            offline,
+            gatewayFile,
+            servers: serversOf(records, gatewayFile, files.config.name),
+          }),
+      ),
   );
   findings.push(...ofApps.flat(), ...sessionFindings(setup), ...ofClients);
   if (installed.length === 0 && ofClients.length === 0) {
@@ -58,8 +69,8 @@ export const command = defineCommand({
   async run({ flags }): Promise<number> {
     const path = configPath(flags.config);
     const { findings, checked } = await loadSetup(path).then(
-      (setup) => examine(setup, flags.offline),
-      (error): Examination => ({ findings: [unloadable(path, error)] }),
+      (setup) => checkSetup(setup, flags.offline),
+      (error): Report => ({ findings: [unloadable(path, error)] }),
     );
     for (const finding of findings) finding.next = withConfig(finding.next, flags.config);
     const { problem: problems = [], note: notes = [] } = Object.groupBy(findings, ({ level }) => level);

@@ -7,10 +7,11 @@ import type { Config } from "../../config/types.ts";
 import { clientCommand, withConfig } from "../../setup/advice.ts";
 import { type ClientFile, entryNameFor } from "../../setup/clients/client_file.ts";
 import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
-import { applyInstall, type InstallSettings, planInstall } from "../../setup/install/install.ts";
+import { applyInstall } from "../../setup/install/change.ts";
+import { type InstallSettings, planInstall } from "../../setup/install/install.ts";
 import { copyRuntime, launcherFor, thisRuntime } from "../../setup/install/launcher.ts";
 import { type ClientRecords, editingSetup, importOf, readClientRecords } from "../../setup/client_records.ts";
-import { weirTarget } from "../../setup/clients/server_entry.ts";
+import { gatewayTarget, sessionInUse } from "../../setup/clients/weir_target.ts";
 import { member } from "../../wire/json.ts";
 import { changeText, FILE_FLAG, openClientFile } from "../client_arguments.ts";
 import { defineCommand } from "../command.ts";
@@ -30,14 +31,16 @@ function sessionPicker(
     const isMain = place === file.places[0];
     const name = isMain && flag || imported?.session;
     if (name) return pickSession(config, name);
-    const present = config.sessions.get(weirTarget(member(place.servers, entryNameFor(place))).session ?? "");
+    const present = config.sessions.get(
+      sessionInUse(place, config.path) ?? gatewayTarget(member(place.servers, entryNameFor(place)))?.session ?? "",
+    );
     if (present || !isMain || hasImports) return present;
     return config.sessions.get(file.client) ?? pickSession(config, undefined);
   };
 }
 
 export const command = defineCommand({
-  usage: ["install CLIENT [--file FILE] [--session NAME] [--keep SERVER]… [--replace] [--yes]"],
+  usage: ["install CLIENT [--file FILE] [--session NAME] [--keep SERVER]… [--split] [--replace] [--yes]"],
   about: "Adds weir to a client's config, and removes the direct entries of the servers that were imported from it.\n" +
     `CLIENT is one of ${CLIENT_IDS.join(", ")}. weir uninstall takes it back.`,
   example: "weir install claude-desktop",
@@ -46,6 +49,7 @@ export const command = defineCommand({
     ...FILE_FLAG,
     session: { value: "NAME", help: "the client's session (default: the one that import made for it)" },
     keep: { value: "SERVER", repeats: true, help: "leave this server's direct entry, which bypasses weir" },
+    split: { help: "give each server an entry under its own name, which keeps the client's choices for its tools" },
     replace: { help: "replace an entry of weir's that serves another gateway file" },
     ...YES_FLAG,
   },
@@ -75,6 +79,7 @@ export const command = defineCommand({
         launcher,
         keep: flags.keep,
         replace: flags.replace,
+        split: flags.split,
         sessionFor,
       });
       print(withConfig(changeText(change), flags.config));

@@ -1,5 +1,5 @@
 import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
-import { applyUninstall, planUninstall } from "../../setup/install/install.ts";
+import { applyUninstall, planUninstall } from "../../setup/install/uninstall.ts";
 import { editingSetup, readClientRecords } from "../../setup/client_records.ts";
 import { changeText, FILE_FLAG, openClientFile } from "../client_arguments.ts";
 import { defineCommand } from "../command.ts";
@@ -9,7 +9,8 @@ import { confirmOrThrow, print, tell } from "../output.ts";
 export const command = defineCommand({
   usage: ["uninstall CLIENT [--file FILE] [--yes]"],
   about:
-    "Removes weir from a client's config, and puts back the entries that install removed. weir's own files stay.\n" +
+    "Removes weir from a client's config, and puts back the entries that install removed. The plan shows how each\n" +
+    "differs from what weir serves now. weir's own files stay.\n" +
     `CLIENT is one of ${CLIENT_IDS.join(", ")}.`,
   example: "weir uninstall claude-desktop",
   flags: {
@@ -19,16 +20,16 @@ export const command = defineCommand({
   },
   args: [1, 1],
   run: ({ flags, args: [name] }) =>
-    editingSetup(() => {
+    editingSetup(async () => {
       const file = openClientFile(name, flags.file);
       const records = readClientRecords();
-      const change = planUninstall(file, records);
+      const change = await planUninstall(file, records);
       if (change.edits.length === 0) return tell(`weir is not installed in ${file.path}; nothing to change.`);
       print(changeText(change));
       confirmOrThrow("Change the file as shown?", flags.yes);
       applyUninstall(change, records);
       const { title } = CLIENTS[file.client];
-      const restored = change.edits.some(({ verb }) => verb !== "remove");
+      const restored = change.edits.some(({ verb }) => verb === "restore" || verb === "keep");
       tell(restored ? `Restart ${title} to use its servers directly.` : `No server was put back. Restart ${title}.`);
     }),
 });

@@ -1,13 +1,17 @@
 // A client's config file: the lists of servers in it, and edits that are proved to change nothing else.
-import { resolve } from "node:path";
+import { extname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { WeirError } from "../../base/errors.ts";
+import { readTextIfPresent } from "../../base/files.ts";
 import { readSaved, type SavedText } from "../../base/saved_text.ts";
 import { isObject, type JsonObject, objectOrEmpty } from "../../wire/json.ts";
+import type { SyntaxName } from "./client.ts";
 import { type ClientId, CLIENTS, projectOf } from "./clients.ts";
 import { JSON_SYNTAX } from "./json_syntax.ts";
-import { type Syntax, valueAt } from "./syntax.ts";
+import { valueAt } from "./settings.ts";
+import type { Syntax } from "./syntax.ts";
 import { TOML_SYNTAX } from "./toml_syntax.ts";
+import { YAML_SYNTAX } from "./yaml_syntax.ts";
 
 /** One list of servers. Each has a role, a session and an entry of weir's to itself. */
 export interface Place {
@@ -18,6 +22,8 @@ export interface Place {
   /** The only project in which it applies. */
   project?: string;
   servers: JsonObject;
+  /** Why none of its servers can be taken over. */
+  obstacle?: string;
 }
 
 export interface ClientFile extends SavedText {
@@ -27,8 +33,26 @@ export interface ClientFile extends SavedText {
   places: Place[];
 }
 
+const SYNTAXES: Record<SyntaxName, Syntax> = { json: JSON_SYNTAX, toml: TOML_SYNTAX, yaml: YAML_SYNTAX };
+
 export function syntaxOf(client: ClientId): Syntax {
-  return client === "codex" ? TOML_SYNTAX : JSON_SYNTAX;
+  return SYNTAXES[CLIENTS[client].syntax ?? "json"];
+}
+
+/** One of a client's other files, by its extension. A missing file is empty. */
+export function readSettings(file: string): JsonObject {
+  const syntax = { ".toml": TOML_SYNTAX, ".yaml": YAML_SYNTAX, ".yml": YAML_SYNTAX }[extname(file)] ?? JSON_SYNTAX;
+  return syntax.parse(readTextIfPresent(file) ?? "", file);
+}
+
+/** The settings in an entry that {@link ClientFileDraft.cut} gave. */
+export function settingsIn(
+  { client, file, at }: Pick<Place, "client" | "file" | "at">,
+  name: string,
+  entry: string,
+): unknown {
+  const syntax = syntaxOf(client);
+  return valueAt(syntax.parse(syntax.add("", at, entry), file), [...at, name]);
 }
 
 /** A missing file reads as an empty one. */
@@ -37,14 +61,14 @@ export function readClientFile(client: ClientId, path: string): ClientFile {
   const file = saved.path;
   const value = syntaxOf(client).parse(saved.text ?? "", file);
   const placeAt = (at: string[], project: string | undefined): Place => {
-    const servers = valueAt(value, at);
-    if (servers === undefined || isObject(servers)) return { client, file, at, project, servers: servers ?? {} };
+    const servers = valueAt(value, at) ?? {};
+    if (isObject(servers)) return { client, file, at, project, servers };
     throw new WeirError(`${file}: ${at.join(".")} must map each server's name to its settings; correct the file`);
   };
-  const { key } = CLIENTS[client];
-  const projects = client === "claude-code" ? Object.keys(objectOrEmpty(value.projects)) : [];
-  const local = projects.filter((project) => isObject(valueAt(value, ["projects", project, key])))
-    .map((project) => placeAt(["projects", project, key], project));
+  const { key, projectsKey } = CLIENTS[client];
+  const local =
+    (projectsKey ? Object.keys(objectOrEmpty(value[projectsKey])).map((each) => [projectsKey, each, key]) : [])
+      .filter((at) => isObject(valueAt(value, at))).map((at) => placeAt(at, at[1]));
   return { ...saved, client, value, places: [placeAt([key], projectOf(client, file)), ...local] };
 }
 
@@ -84,6 +108,12 @@ export class ClientFileDraft {
     this.#adopt(this.#syntax.add(this.text, at, entry), at, name, true);
   }
 
+  /** Writes an entry anew, in place of any that has its name. */
+  set(at: string[], name: string, settings: JsonObject): void {
+    if (this.has(at, name)) this.cut(at, name);
+    this.put(at, name, this.#syntax.write(at, name, settings));
+  }
+
   #adopt(text: string, at: string[], name: string, present: boolean): void {
     const allElse = (value: JsonObject): JsonObject => {
       const copy = structuredClone(value);
@@ -101,9 +131,8 @@ export class ClientFileDraft {
     } catch {
       // Refused below, in words about the file as it is.
     }
-    const advice = this.file.client === "codex" ? "give each server a [mcp_servers.NAME] table" : "edit it by hand";
     throw new WeirError(
-      `${this.file.path}: ${at.join(".")} cannot be edited safely, so nothing was changed; ${advice}`,
+      `${this.file.path}: ${at.join(".")} cannot be edited safely, so nothing was changed; ${this.#syntax.editAdvice}`,
     );
   }
 }

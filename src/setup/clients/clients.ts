@@ -1,31 +1,16 @@
-// The clients that weir knows, and where each keeps its servers.
-import { basename, dirname, join, resolve } from "node:path";
+// Finding a client by its name, its files, and whose a file is.
+import { basename, dirname, extname, join, resolve } from "node:path";
 import { UsageError } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files.ts";
-import { homeFolder } from "../../base/folders.ts";
+import { readTextIfPresent, statIfPresent } from "../../base/files.ts";
+import { namesInFolder, type Platform, thisPlatform } from "../../base/folders.ts";
 import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
+import type { Client, Folders, SyntaxName } from "./client.ts";
+import { KNOWN_CLIENTS } from "./known_clients.ts";
 
-export const CLIENT_IDS = ["claude-desktop", "claude-code", "cursor", "vscode", "codex"] as const;
-export type ClientId = typeof CLIENT_IDS[number];
-
-export interface Client {
-  title: string;
-  /** The top-level key that holds the servers. */
-  key: string;
-  /** Its file in a project, from the project's folder. */
-  projectFile?: string[];
-  /** How it writes a reference: `${NAME}`, or `${env:NAME}` and the like. Default: it has none. */
-  references?: "shell" | "editor";
-}
-
-export const CLIENTS: Record<ClientId, Client> = {
-  "claude-desktop": { title: "Claude Desktop", key: "mcpServers" },
-  "claude-code": { title: "Claude Code", key: "mcpServers", projectFile: [".mcp.json"], references: "shell" },
-  cursor: { title: "Cursor", key: "mcpServers", projectFile: [".cursor", "mcp.json"], references: "editor" },
-  vscode: { title: "VS Code", key: "servers", projectFile: [".vscode", "mcp.json"], references: "editor" },
-  codex: { title: "Codex", key: "mcp_servers", projectFile: [".codex", "config.toml"] },
-};
+export type ClientId = keyof typeof KNOWN_CLIENTS;
+export const CLIENTS: Record<ClientId, Client> = KNOWN_CLIENTS;
+export const CLIENT_IDS = Object.keys(CLIENTS) as ClientId[];
 
 export function clientNamed(name: string): ClientId {
   const id = CLIENT_IDS.find((each) => each === name);
@@ -33,73 +18,75 @@ export function clientNamed(name: string): ClientId {
   return id;
 }
 
-export interface Platform {
-  os: string;
-  home: string;
-  env: Record<string, string | undefined>;
+function foldersOn({ os, home, env }: Platform): Folders {
+  const xdg = env.XDG_CONFIG_HOME || join(home, ".config");
+  const roaming = env.APPDATA || join(home, "AppData", "Roaming");
+  const apps = os === "darwin" ? join(home, "Library", "Application Support") : os === "windows" ? roaming : xdg;
+  return { os, home, env, xdg, apps };
 }
 
-function thisPlatform(): Platform {
-  return { os: Deno.build.os, home: homeFolder(), env: Deno.env.toObject() };
+function possibleFiles(client: ClientId, platform = thisPlatform()): string[] {
+  return CLIENTS[client].files(foldersOn(platform)).map((file) => resolve(file));
 }
 
-function appData({ os, home, env }: Platform): string {
-  if (os === "darwin") return join(home, "Library", "Application Support");
-  return os === "windows"
-    ? env.APPDATA || join(home, "AppData", "Roaming")
-    : env.XDG_CONFIG_HOME || join(home, ".config");
+/** The files that hold a client's servers for all projects. If none exists, the one that it would read. */
+export function userFiles(client: ClientId, platform = thisPlatform()): string[] {
+  const files = possibleFiles(client, platform);
+  const present = files.filter((file) => statIfPresent(file));
+  return present.length === 0 ? [files[0]] : CLIENTS[client].readsEveryFile ? present : [present[0]];
 }
 
-/** The Store's build of Claude Desktop reads a private copy of the roaming folder first. */
-function packagedClaudeFolders({ os, home, env }: Platform): string[] {
-  const packages = join(env.LOCALAPPDATA || join(home, "AppData", "Local"), "Packages");
-  if (os !== "windows" || !statIfPresent(packages)) return [];
-  const names = [...Deno.readDirSync(packages)].map(({ name }) => name).filter((name) => name.startsWith("Claude_"));
-  return names.sort().map((name) => join(packages, name, "LocalCache", "Roaming", "Claude"));
-}
-
-/** The file that holds a client's servers for all projects. It may not exist. */
 export function userFile(client: ClientId, platform = thisPlatform()): string {
-  const { home, env } = platform;
-  switch (client) {
-    case "claude-desktop": {
-      const files = [...packagedClaudeFolders(platform), join(appData(platform), "Claude")]
-        .map((folder) => resolve(folder, "claude_desktop_config.json"));
-      return files.find((file) => statIfPresent(file)) ?? files.at(-1)!;
-    }
-    case "claude-code":
-      return resolve(env.CLAUDE_CONFIG_DIR || home, ".claude.json");
-    case "cursor":
-      return resolve(home, ".cursor", "mcp.json");
-    case "vscode":
-      return resolve(appData(platform), "Code", "User", "mcp.json");
-    case "codex":
-      return resolve(env.CODEX_HOME || join(home, ".codex"), "config.toml");
-  }
+  return userFiles(client, platform)[0];
 }
 
 /** The project that `file` belongs to, if it is a client's project file. */
 export function projectOf(client: ClientId, file: string): string | undefined {
-  const parts = CLIENTS[client].projectFile;
-  if (!parts || file === userFile(client)) return undefined;
-  const project = parts.reduce((folder) => dirname(folder), file);
-  return join(project, ...parts) === file ? project : undefined;
+  if (possibleFiles(client).includes(file)) return undefined;
+  for (const name of CLIENTS[client].projectFiles ?? []) {
+    const project = name.split("/").reduce((folder) => dirname(folder), file);
+    if (join(project, name) === file) return project;
+  }
 }
 
 /** The clients' files that the project in `folder` has. */
 export function projectFiles(folder: string): { client: ClientId; file: string }[] {
-  return CLIENT_IDS.map((client) => ({ client, file: join(folder, ...CLIENTS[client].projectFile ?? []) }))
-    .filter(({ client, file }) => projectOf(client, file) && statIfPresent(file));
+  return CLIENT_IDS.flatMap((client) =>
+    (CLIENTS[client].projectFiles ?? []).map((name) => ({ client, file: join(folder, name) }))
+  ).filter(({ client, file }) => projectOf(client, file) && statIfPresent(file));
 }
 
-/** Whose file this is: by its place, else by its name, else by what only one client writes. */
+/** The client that keeps a file at this path, or under this name. */
+export function ownerOf(file: string): ClientId | undefined {
+  const isDistinctive = !/^(mcp|settings|config)\.json$/.test(basename(file));
+  return CLIENT_IDS.find((client) => possibleFiles(client).includes(file) || projectOf(client, file)) ??
+    CLIENT_IDS.find((client) =>
+      isDistinctive && possibleFiles(client).some((each) => basename(each) === basename(file))
+    );
+}
+
+function syntaxSuggestedBy(file: string, text: string): SyntaxName {
+  if (extname(file) === ".toml" || /^\s*\[\s*"?mcp_servers/m.test(text)) return "toml";
+  return /^\.ya?ml$/.test(extname(file)) || /^extensions:/m.test(text) ? "yaml" : "json";
+}
+
+/** Whose file this looks like, by its syntax, its key, and what only one client writes. */
 export function guessClient(file: string, text: string): ClientId {
-  const byPlace = CLIENT_IDS.find((client) => file === userFile(client) || projectOf(client, file));
-  if (byPlace) return byPlace;
-  if (file.endsWith(".toml")) return "codex";
-  if (basename(file) === "claude_desktop_config.json") return "claude-desktop";
-  if (basename(file) === ".claude.json") return "claude-code";
-  if (!text.includes(`"mcpServers"`)) return /^\s*\[\s*"?mcp_servers/m.test(text) ? "codex" : "vscode";
-  if (/\$\{(env:|userHome|workspaceFolder)/.test(text)) return "cursor";
-  return /\$\{|"projects"\s*:/.test(text) ? "claude-code" : "claude-desktop";
+  const syntax = syntaxSuggestedBy(file, text);
+  const readers = CLIENT_IDS.filter((client) => (CLIENTS[client].syntax ?? "json") === syntax);
+  const key = readers.map((client) => CLIENTS[client].key).find((each) => text.includes(`"${each}"`));
+  const candidates = readers.filter((client) => key === undefined || CLIENTS[client].key === key);
+  // The later rows have the more telling marks.
+  return candidates.findLast((client) => CLIENTS[client].mark?.test(text)) ?? candidates[0];
+}
+
+/** The client's extensions that bring servers of their own, which no entry in its file names. */
+export function extensionsOf(client: ClientId): string[] {
+  const { extensions } = CLIENTS[client];
+  if (!extensions) return [];
+  const folder = join(dirname(userFile(client)), extensions.folder);
+  return namesInFolder(folder).filter((name) => {
+    const marker = join(folder, name, extensions.marker);
+    return statIfPresent(marker) && (extensions.holds?.test(readTextIfPresent(marker) ?? "") ?? true);
+  });
 }

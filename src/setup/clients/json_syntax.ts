@@ -91,4 +91,5 @@ export const JSON_SYNTAX: Syntax = {
   write: (_at, name, value) => `${JSON.stringify(name)}: ${JSON.stringify(value, null, 2)}`,
   cut,
   add,
+  editAdvice: "edit it by hand",
 };

@@ -1,4 +1,4 @@
-import { type JsonObject, member, objectOrEmpty } from "../../wire/json.ts";
+import type { JsonObject } from "../../wire/json.ts";
 
 /** Reads and edits one syntax of config file as text, so that all but the edited entry stays as it was saved. */
 export interface Syntax {
@@ -9,10 +9,8 @@ export interface Syntax {
   /** Takes the entry `name` out of the object at `at`. `entry` is its text, with the comments inside it. */
   cut(text: string, at: string[], name: string): { rest: string; entry: string };
   add(text: string, at: string[], entry: string): string;
-}
-
-export function valueAt(value: JsonObject, at: string[]): unknown {
-  return at.reduce<unknown>((object, key) => member(objectOrEmpty(object), key), value);
+  /** The next step for a list of servers that cannot be edited safely. */
+  editAdvice: string;
 }
 
 /** The next step for a text that does not parse. */

@@ -3,7 +3,8 @@ import { parse, stringify, TomlError } from "smol-toml";
 import { WeirError } from "../../base/errors.ts";
 import { withBlock } from "../../base/saved_text.ts";
 import { isObject, type JsonObject } from "../../wire/json.ts";
-import { adviceAbout, type Syntax, valueAt } from "./syntax.ts";
+import { valueAt } from "./settings.ts";
+import { adviceAbout, type Syntax } from "./syntax.ts";
 
 const OPTIONS = { integersAsBigInt: "asNeeded" } as const;
 
@@ -90,4 +91,10 @@ function cut(text: string, at: string[], name: string): { rest: string; entry: s
   return { rest: rest + between, entry: standsAlone ? entry : write(at, name, value) };
 }
 
-export const TOML_SYNTAX: Syntax = { parse: parseTable, write, cut, add: (text, _at, entry) => withBlock(text, entry) };
+export const TOML_SYNTAX: Syntax = {
+  parse: parseTable,
+  write,
+  cut,
+  add: (text, _at, entry) => withBlock(text, entry),
+  editAdvice: "give each server a [mcp_servers.NAME] table",
+};

@@ -6,24 +6,33 @@ import { statIfPresent } from "../../base/files.ts";
 import { shellWord } from "../../base/shell.ts";
 import { plural, quote } from "../../base/text.ts";
 import type { AppFiles, LoadedApp } from "../../config/setup.ts";
+import { labelOf } from "../../contract/kinds.ts";
 import { unlocked } from "../../contract/lock.ts";
 import { hasDrift, reviewApp } from "../../gateway/review.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
 import { namesASecret } from "../../guardfile/secrets.ts";
 import type { Guardfile, HttpEndpoint, StdioEndpoint } from "../../guardfile/types.ts";
+import { allowsExtras } from "../../registry/extras.ts";
+import type { ImportedServer } from "../client_records.ts";
+import { expand, referencesIn } from "../clients/references.ts";
 import { floatingVersion } from "../endpoints.ts";
+import { exposureOf } from "../exposure.ts";
 import { spellsOutSecret } from "../masking.ts";
-import { lastingFolders } from "../search_path.ts";
+import { lastingFolders } from "../clients/inherited.ts";
 import { literalsOf, withoutInlineSecrets } from "../secrecy.ts";
 import { allSourcesOf } from "../session_apps.ts";
 import { planLaunch } from "../../upstream/launch.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
+import { lockFindings } from "./locks.ts";
 
 const BARE_PATH = Deno.build.os === "windows" ? "" : "/usr/bin:/bin";
 
 export interface AppCheckSettings {
   /** The variables that a client's entry hands to weir. */
   handedOver: Set<string>;
+  /** What the imports from the clients recorded for this app. */
+  servers: ImportedServer[];
+  gatewayFile: string;
   offline: boolean;
 }
 
@@ -59,13 +68,21 @@ function* signInFindings(app: string, endpoint: HttpEndpoint): Generator<Diagnos
   yield problem(app, state === "expired" ? "your sign-in has expired" : "you are not signed in", `weir login ${app}`);
 }
 
-function* valueFindings(app: string, guardfile: Guardfile, { handedOver }: AppCheckSettings): Generator<Diagnosis> {
+function* valueFindings(
+  app: string,
+  guardfile: Guardfile,
+  { handedOver, servers }: AppCheckSettings,
+): Generator<Diagnosis> {
   for (const source of allSourcesOf(guardfile)) {
     const { provider, address } = source;
     const failure = provider !== "oauth2" && failureOf(() => resolveValue(source));
     if (failure && provider === "env" && handedOver.has(address)) {
-      const message = `it was not started, since only its client has a value for ${address}`;
-      yield note(app, message, `set ${address} here to check it too`);
+      // A variable of weir's own stands for those that the user wrote.
+      const passed = servers.flatMap((server) => server.passed).find(({ name }) => name === address);
+      const unset = referencesIn(passed?.template ?? []).find((each) => expand([each]) === undefined)?.variable ??
+        address;
+      const message = `it was not started, since only its client has a value for ${unset}`;
+      yield note(app, message, `set ${unset} here to check it too`);
     } else if (failure) yield problem(app, ...causeAndStep(failure, "put the value there"));
   }
 }
@@ -96,9 +113,17 @@ async function liveFindings(files: LoadedApp): Promise<Diagnosis[]> {
   try {
     const review = await reviewApp(files);
     const drifted = review.changes.filter(({ kind }) => kind !== "unlocked").map(({ tool }) => tool);
+    const keptOut = (review.live.keptOut ?? []).map((item) =>
+      note(
+        app,
+        `${labelOf(item)} is not served, since its name or schema holds a key`,
+        "report that to the server's author",
+      )
+    );
     const fresh = `it offers ${plural(review.newTools.length, "new tool")}`;
     return [
       ...hasDrift(review) ? [driftFinding(app, drifted)] : [],
+      ...keptOut,
       ...review.newTools.length > 0 ? [note(app, fresh, `see weir tools ${app}, then weir allow or weir accept`)] : [],
     ];
   } catch (error) {
@@ -107,21 +132,32 @@ async function liveFindings(files: LoadedApp): Promise<Diagnosis[]> {
   }
 }
 
-/** An app whose files do not load has its finding from the lint. */
+/** An app whose files do not load has its finding from the lint. One that is disabled is left alone. */
 export async function appFindings(files: AppFiles, settings: AppCheckSettings): Promise<Diagnosis[]> {
-  if (files.state === "broken") return [];
+  if (files.state === "broken" || !files.config.enabled) return [];
   const { config: { name: app }, guardfile, lock, drift } = files;
   const { endpoint, path, can } = guardfile;
   const obstacles = [...valueFindings(app, guardfile, settings)];
   if (endpoint.transport === "stdio") obstacles.push(...commandFindings(app, endpoint, path!));
   else if (endpoint.signIn) obstacles.push(...signInFindings(app, endpoint));
-  const findings = [...obstacles, ...exposureFindings(app, guardfile)];
+  const findings = [...obstacles, ...exposureFindings(app, guardfile), ...lockFindings(files)];
+  const exposure = exposureOf(endpoint, settings.gatewayFile);
+  if (exposure) findings.push(note(app, ...causeAndStep(exposure, "")));
   if (!settings.offline && obstacles.length === 0) findings.push(...await liveFindings(files));
   else if (drift.size > 0) findings.push(driftFinding(app, [...drift.keys()]));
-  if (can.length === 0) findings.push(note(app, "it allows no tool", `see weir tools ${app}, then weir allow`));
+  if (can.length === 0 && !allowsExtras(guardfile)) {
+    findings.push(note(app, "it allows no tool", `see weir tools ${app}, then weir allow`));
+  }
   const waiting = unlocked(lock, can).length;
   if (waiting > 0) findings.push(note(app, `${plural(waiting, "tool")} not locked yet`, `weir accept ${app}`));
   const floating = floatingVersion(endpoint);
-  if (floating) findings.push(note(app, floating, `name a version in ${path}`));
+  const imported = settings.servers.filter(({ written }) => written);
+  if (floating) {
+    findings.push(note(app, floating, imported.length > 0 ? "weir import --pin" : `name a version in ${path}`));
+  }
+  const unrelayed = imported.flatMap((server) => server.unrelayed).filter((kind) => guardfile[kind].length === 0);
+  if (unrelayed.length > 0) {
+    findings.push(note(app, `it was imported without its ${[...new Set(unrelayed)].join(" and ")}`, "weir import"));
+  }
   return findings;
 }

@@ -1,21 +1,17 @@
 // Whether each client goes through weir, and can start it.
-import { isAbsolute } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
-import { shellWord } from "../../base/shell.ts";
 import { quote } from "../../base/text.ts";
 import type { Setup } from "../../config/setup.ts";
 import { clientCommand } from "../advice.ts";
-import { entryNameFor, type Place, placeTitle, readClientFile } from "../clients/client_file.ts";
-import { CLIENT_IDS, type ClientId, CLIENTS, projectFiles, userFile } from "../clients/clients.ts";
 import { type ClientRecords, importOf, installOf } from "../client_records.ts";
-import { gatewayFileOf, otherGatewayFile } from "../clients/served_file.ts";
-import { launchesWeir, weirTarget } from "../clients/server_entry.ts";
-import { listServers } from "../clients/translate.ts";
-import { appsOf, variablesOf } from "../session_apps.ts";
+import { type Place, placeTitle, readClientFile } from "../clients/client_file.ts";
+import { CLIENT_IDS, type ClientId, CLIENTS, extensionsOf, projectFiles, userFiles } from "../clients/clients.ts";
+import { listServers } from "../clients/servers.ts";
+import { gatewayTarget, sessionInUse, weirTarget } from "../clients/weir_target.ts";
 import { withdrawnFrom } from "../withdrawn.ts";
-import { member, objectOrEmpty } from "../../wire/json.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
+import { entryFindings, variablesIn } from "./entries.ts";
 
 export interface ClientReport {
   findings: Diagnosis[];
@@ -25,48 +21,13 @@ export interface ClientReport {
   handedOver: Set<string>;
 }
 
-function variablesIn(entry: unknown): string[] {
-  const { env, env_vars: forwarded } = objectOrEmpty(entry);
-  const named = (Array.isArray(forwarded) ? forwarded : []).map((each) => objectOrEmpty(each).name ?? each);
-  return [...Object.keys(objectOrEmpty(env)), ...named.map(String)];
-}
-
-function* entryFindings(place: Place, entry: unknown, setup: Setup): Generator<Diagnosis> {
-  const { client, file } = place;
-  const [title, install] = [placeTitle(place), clientCommand("install", client, file)];
-  const { files, config, session: name } = weirTarget(entry);
-  for (const path of [...files, ...config ? [config] : []]) {
-    if (isAbsolute(path) && !statIfPresent(path)) {
-      yield problem(title, `weir's entry names ${path}, which is gone`, install);
-    }
-  }
-  if (!isAbsolute(files[0])) yield note(title, `weir's entry finds ${quote(files[0])} only by the PATH`, install);
-  const other = otherGatewayFile(place, setup.config.path);
-  if (other) {
-    yield note(
-      title,
-      `weir's entry serves another gateway file, ${other}`,
-      `if you trust it: weir doctor --config ${shellWord(other)}`,
-    );
-  }
-  if (config !== setup.config.path || name === undefined) return;
-  const session = setup.config.sessions.get(name);
-  if (!session) {
-    return yield problem(
-      title,
-      `weir's entry names the session ${quote(name)}, which is gone`,
-      `${install} --session NAME`,
-    );
-  }
-  // These two start a server with next to none of their own variables.
-  if (client !== "claude-desktop" && client !== "codex") return;
-  for (const app of appsOf(setup, session)) {
-    for (const variable of variablesOf(app).filter((each) => !variablesIn(entry).includes(each))) {
-      const toFile = `put the value in a private file, and name that with file "PATH" in ${app.config.guardfile}`;
-      const message = `it does not hand weir the variable ${variable}, which ${app.config.name} needs`;
-      yield problem(title, message, client === "codex" ? install : toFile);
-    }
-  }
+function* extensionFindings(title: string, names: string[]): Generator<Diagnosis> {
+  if (names.length === 0) return;
+  yield note(
+    title,
+    `it runs the extension${names.length > 1 ? "s" : ""} ${names.map(quote).join(", ")} itself, past every guard`,
+    "switch off those that you do not need, or put the same server behind weir with weir add",
+  );
 }
 
 function* directFindings(
@@ -79,11 +40,12 @@ function* directFindings(
   const title = placeTitle(place);
   const imported = importOf(records, setup.config.path, place)?.servers ?? [];
   const kept = installOf(records, file)?.kept ?? [];
-  const [bypassing, unknown]: string[][] = [[], []];
+  const [bypassing, unknown, builtIn]: string[][] = [[], [], []];
   for (const listed of listServers(place)) {
     const { name, state, fingerprint } = listed;
     const reaches = `it reaches ${quote(name)} directly`;
     if (state === "direct") yield note(title, ...causeAndStep(`${reaches}: ${listed.reason}`, "leave it as it is"));
+    if (state === "built-in") builtIn.push(name);
     if (state !== "ready") continue;
     const isImported = imported.some((each) => each.name === name && each.fingerprint === fingerprint);
     if (kept.includes(name)) {
@@ -91,6 +53,7 @@ function* directFindings(
     } else if (isImported) bypassing.push(name);
     else unknown.push(name);
   }
+  yield* extensionFindings(title, builtIn);
   const reaches = (names: string[]): string => `it reaches ${names.map(quote).join(", ")} directly, past every guard`;
   const install = clientCommand("install", client, file);
   if (bypassing.length > 0) yield problem(title, reaches(bypassing), install);
@@ -106,11 +69,10 @@ function* directFindings(
 
 function* withdrawnFindings(
   place: Place,
-  entry: unknown,
   { config }: Setup,
   records: ClientRecords,
 ): Generator<Diagnosis> {
-  const session = weirTarget(entry).session ?? importOf(records, config.path, place)?.session;
+  const session = sessionInUse(place, config.path) ?? importOf(records, config.path, place)?.session;
   for (const { name, isOff, reason } of withdrawnFrom(place, config.sessions.get(session ?? ""), config, records)) {
     yield (isOff ? problem : note)(
       placeTitle(place),
@@ -123,8 +85,10 @@ function* withdrawnFindings(
 export function gatewayFilesInUse(): string[] {
   return CLIENT_IDS.flatMap((client) => {
     try {
-      const entries = readClientFile(client, userFile(client)).places.flatMap(({ servers }) => Object.values(servers));
-      return entries.flatMap((entry) => gatewayFileOf(entry) ?? []).filter((path) => statIfPresent(path));
+      const entries = userFiles(client).flatMap((file) => readClientFile(client, file).places).flatMap(({ servers }) =>
+        Object.values(servers)
+      );
+      return entries.flatMap((entry) => gatewayTarget(entry)?.config ?? []).filter((path) => statIfPresent(path));
     } catch {
       // It is reported once there is a gateway file to check it against.
       return [];
@@ -135,7 +99,7 @@ export function gatewayFilesInUse(): string[] {
 /** Looks at the clients' own files, this project's, and any other that weir has dealt with. */
 export function checkClients(setup: Setup, records: ClientRecords): ClientReport {
   const known = [
-    ...CLIENT_IDS.map((client) => ({ client, file: userFile(client) })),
+    ...CLIENT_IDS.flatMap((client) => userFiles(client).map((file) => ({ client, file }))),
     ...projectFiles(Deno.cwd()),
     ...records.imports.filter(({ config }) => config === setup.config.path),
     ...records.installs,
@@ -144,19 +108,21 @@ export function checkClients(setup: Setup, records: ClientRecords): ClientReport
   for (const [file, client] of new Map<string, ClientId>(known.map(({ file, client }) => [file, client]))) {
     try {
       for (const place of readClientFile(client, file).places) {
-        const own = member(place.servers, entryNameFor(place));
-        const entry = launchesWeir(own) ? own : Object.values(place.servers).find(launchesWeir);
-        if (entry) {
+        const entries = Object.values(place.servers).filter(weirTarget);
+        if (entries.length > 0) {
           report.installed.push(placeTitle(place));
-          for (const variable of variablesIn(entry)) report.handedOver.add(variable);
-          report.findings.push(...entryFindings(place, entry, setup));
+          for (const variable of entries.flatMap(variablesIn)) report.handedOver.add(variable);
+          report.findings.push(...entryFindings(place, setup, records));
         }
-        report.findings.push(...directFindings(place, entry !== undefined, setup, records));
-        report.findings.push(...withdrawnFindings(place, entry, setup, records));
+        report.findings.push(...directFindings(place, entries.length > 0, setup, records));
+        report.findings.push(...withdrawnFindings(place, setup, records));
       }
     } catch (error) {
       report.findings.push(problem(CLIENTS[client].title, ...causeAndStep(messageOf(error), "correct the file")));
     }
   }
+  report.findings.push(
+    ...CLIENT_IDS.flatMap((client) => [...extensionFindings(CLIENTS[client].title, extensionsOf(client))]),
+  );
   return report;
 }

@@ -3,11 +3,11 @@ import { basename, dirname, join, resolve } from "node:path";
 import { formatDuration } from "../../base/duration.ts";
 import { MAX_FILE_BYTES } from "../../base/limits.ts";
 import { readSaved, replaceSaved, type SavedText } from "../../base/saved_text.ts";
-import { parseConfig } from "../../config/parse.ts";
+import { BINDING_NODES, parseConfig } from "../../config/parse.ts";
 import { type AppOptions, type Config, DEFAULT_APP_OPTIONS } from "../../config/types.ts";
 import { kdlString } from "../../guardfile/emit.ts";
 import { appendChildren, appendNodes } from "../../kdl/edit.ts";
-import type { Subject } from "../../policy/types.ts";
+import type { Kind, Subject } from "../../policy/types.ts";
 
 export const GATE_RULE = "ask-before-changes";
 
@@ -39,28 +39,32 @@ export class GatewayDraft {
     return join(this.folder, `${app}.mcp.kdl`);
   }
 
-  /** A timeout is written only where it is longer than weir's own. */
-  addApp(name: string, patience: Timeouts = {}): void {
-    const timeouts = ([["timeout", "timeoutMs"], ["connect-timeout", "connectTimeoutMs"]] as const)
-      .filter(([, key]) => (patience[key] ?? 0) > DEFAULT_APP_OPTIONS[key])
-      .map(([property, key]) => ` ${property}="${formatDuration(patience[key]!)}"`);
+  /** A timeout is written only where it differs from weir's own, and one for connecting only where it is longer. */
+  addApp(name: string, limits: Timeouts = {}): void {
+    const { timeoutMs, connectTimeoutMs } = { ...DEFAULT_APP_OPTIONS, ...limits };
+    const timeouts = [
+      timeoutMs !== DEFAULT_APP_OPTIONS.timeoutMs ? ` timeout="${formatDuration(timeoutMs)}"` : "",
+      connectTimeoutMs > DEFAULT_APP_OPTIONS.connectTimeoutMs
+        ? ` connect-timeout="${formatDuration(connectTimeoutMs)}"`
+        : "",
+    ];
     const guardfile = kdlString(basename(this.guardfileFor(name)));
     this.#apps.push(`app ${kdlString(name)} guardfile=${guardfile}${timeouts.join("")}`);
   }
 
   /** Makes the role if there is none. */
-  bind(role: string, app: string, globs: string[]): void {
+  bind(role: string, app: string, globs: string[], kind: Kind = "tool"): void {
     const lines = this.#binds.getOrInsert(role, []);
-    if (globs.length > 0) lines.push(`bind ${[app, ...globs].map(kdlString).join(" ")}`);
+    if (globs.length > 0) lines.push(`${BINDING_NODES[kind]} ${[app, ...globs].map(kdlString).join(" ")}`);
   }
 
-  /** With the role of the same name, and the roles and the standing of `like`. */
+  /** With the role of the same name, and the roles and the other properties of `like`. */
   addSession(name: string, like?: Subject): void {
-    const standing = (["user", "type", "agency", "attestation"] as const)
+    const properties = (["user", "type", "agency", "attestation"] as const)
       .map((key) => like ? ` ${key}=${kdlString(like[key])}` : "");
     const roles = [name, ...like?.roles ?? []].map(kdlString).join(" ");
     this.#binds.getOrInsert(name, []);
-    this.#sessions.set(name, `session ${kdlString(name)}${standing.join("")} { roles ${roles}; }`);
+    this.#sessions.set(name, `session ${kdlString(name)}${properties.join("")} { roles ${roles}; }`);
   }
 
   addGate(): void {

@@ -3,6 +3,7 @@ import { writeAtomically } from "../../base/files.ts";
 import { plural } from "../../base/text.ts";
 import type { Endpoint } from "../../guardfile/types.ts";
 import { type Pulled, writePulled } from "../../registry/pull.ts";
+import { noteListing } from "../../upstream/listing_note.ts";
 import { floatingVersion } from "../endpoints.ts";
 import { mayHoldSecret } from "../secrecy.ts";
 
@@ -23,6 +24,8 @@ export async function saveGuardfile(
   // A file that is replaced keeps its mode, so the secret is never readable in between.
   if (isPrivate) writeAtomically(file, pulled.text, { secret: true });
   const drifted = await writePulled(file, pulled, { force: replaces || isPrivate });
+  // Clients list resources at each start, and that must start no server.
+  noteListing(pulled.guardfile.endpoint, { resources: pulled.listing.resources });
   const floating = floatingVersion(endpoint);
   return [
     floating && `${floating}; name a version in ${file}`,

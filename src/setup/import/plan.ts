@@ -3,19 +3,24 @@ import { basename } from "node:path";
 import { readTextIfPresent, statIfPresent } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { type AppFiles, loadApp, type LoadedApp } from "../../config/setup.ts";
+import type { Endpoint } from "../../guardfile/types.ts";
 import type { Subject } from "../../policy/types.ts";
 import { type Scope, SCOPES } from "../../registry/scope.ts";
-import { member } from "../../wire/json.ts";
-import { entryNameFor, type Place } from "../clients/client_file.ts";
-import { identityOf } from "../endpoints.ts";
-import type { GatewayDraft } from "./gateway_draft.ts";
 import { type ClientRecords, type ImportedServer, importOf, serversOf } from "../client_records.ts";
+import type { Place } from "../clients/client_file.ts";
+import { CLIENTS } from "../clients/clients.ts";
+import { withVariables } from "../clients/inherited.ts";
 import { expand, referencesIn } from "../clients/references.ts";
-import { planSecretFiles, type SecretFiles } from "./secret_files.ts";
-import { otherGatewayFile } from "../clients/served_file.ts";
-import { weirTarget } from "../clients/server_entry.ts";
-import { type ListedServer, listServers, type Server } from "../clients/translate.ts";
+import { type ListedServer, listServers, type Server } from "../clients/servers.ts";
+import { otherGatewayFile, sessionInUse } from "../clients/weir_target.ts";
+import { identityOf } from "../endpoints.ts";
+import { exposureOf } from "../exposure.ts";
+import { bindingsOf } from "../session_apps.ts";
 import { withdrawnFrom } from "../withdrawn.ts";
+import type { Extension } from "./extension.ts";
+import type { GatewayDraft } from "./gateway_draft.ts";
+import { canBePinned, pinnedLike } from "./pin.ts";
+import { planSecretFiles, type SecretFiles } from "./secret_files.ts";
 
 /** Leaves room for a tool's name before clients need an alias for the two. */
 const LONGEST_NAME = 24;
@@ -29,6 +34,8 @@ export interface Job {
   scope: Scope;
   /** Whether it writes anew a guardfile that an earlier import wrote. */
   replaces: boolean;
+  /** Whether its command gets the version that it runs now. */
+  pin: boolean;
 }
 
 export type ImportStep =
@@ -39,7 +46,8 @@ export type ImportStep =
     | { kind: "done"; app: string }
     | { kind: "direct"; reason: string }
     | { kind: "pull"; job: Job; server: Server; fingerprint: string }
-    | { kind: "join"; files: LoadedApp; server: Server; fingerprint: string }
+    | { kind: "join"; files: LoadedApp; extension?: Extension; server: Server; fingerprint: string }
+    | { kind: "extend"; known: ImportedServer; extension: Extension }
   );
 
 export interface PlacePlan {
@@ -56,6 +64,12 @@ export interface PlacePlan {
 export interface ImportPlan {
   places: PlacePlan[];
   jobs: Job[];
+  extensions: Extension[];
+}
+
+export interface ImportOptions {
+  scope: Scope;
+  pin: boolean;
 }
 
 export function slugOf(name: string, fallback: string): string {
@@ -72,8 +86,8 @@ function firstFree(stem: string, isFree: (name: string) => boolean): string {
 
 /** A server cannot be asked for its tools without its variables. */
 function missingVariable({ passed }: Server): string | undefined {
-  const unset = passed.find(({ name, template }) => !Deno.env.get(name) && !expand(template));
-  const reference = unset && referencesIn(unset.template).find((each) => !expand([each]));
+  const unset = passed.find(({ name, template }) => !Deno.env.get(name) && expand(template) === undefined);
+  const reference = unset && referencesIn(unset.template).find((each) => expand([each]) === undefined);
   if (!reference) return undefined;
   return reference.prompted
     ? `the client asks you for one of its values; put that in ${reference.variable} for one run of weir import`
@@ -82,13 +96,14 @@ function missingVariable({ passed }: Server): string | undefined {
 
 class Planner {
   readonly jobs = new Map<string, Job>();
+  readonly extensions = new Map<string, Extension>();
   #sessions = new Set<string>();
   #apps: AppFiles[];
 
   constructor(
     private readonly gateway: GatewayDraft,
     private readonly records: ClientRecords,
-    private readonly scope: Scope,
+    private readonly options: ImportOptions,
   ) {
     this.#apps = [...gateway.config.apps.values()].map(loadApp);
   }
@@ -106,10 +121,13 @@ class Planner {
   }
 
   #job(app: string, file: string, server: Server, replaced?: ImportedServer): Job {
-    const secrets = planSecretFiles(server.endpoint, this.gateway.folder, app);
+    const secrets = planSecretFiles(withVariables(server.endpoint, server.inherited), this.gateway.folder, app);
     // A change of a server's settings is no reason to allow more of its tools.
-    const scope = SCOPES.find((each) => each === this.scope || replaced && each === (replaced.scope ?? "read-only"))!;
-    return { app, file, servers: [], secrets, scope, replaces: replaced !== undefined };
+    const scope = SCOPES.find((each) =>
+      each === this.options.scope || replaced && each === (replaced.scope ?? "read-only")
+    )!;
+    const pin = Boolean(this.options.pin || replaced?.pinned) && canBePinned(server.endpoint);
+    return { app, file, servers: [], secrets, scope, replaces: replaced !== undefined, pin };
   }
 
   #newJob(name: string, server: Server): Job {
@@ -129,7 +147,44 @@ class Planner {
       [...roles.values()].filter((bindings) => bindings.some(({ app }) => app === known.app)).length <= 1;
   }
 
-  #step(listed: Exclude<ListedServer, { state: "weir" }>, known: ImportedServer | undefined): ImportStep {
+  /** What this import adds to an app that an earlier one wrote, if anything. */
+  #extension(files: LoadedApp, { client }: Place, known: ImportedServer | undefined): Extension | undefined {
+    const { config: { name, guardfile: path, enabled }, guardfile } = files;
+    const servers = serversOf(this.records, this.gateway.config.path, name).filter(({ written }) => written);
+    if (servers.length === 0 || !enabled) return undefined;
+    const extras = !servers.some(({ complete }) => complete);
+    const sampling = !known?.complete && Boolean(CLIENTS[client].sampling) && !guardfile.forwardSampling;
+    const pin = this.options.pin && canBePinned(guardfile.endpoint);
+    // Another client's import may have added the rest, and then only this client's role lacks it.
+    if (!extras && !sampling && !pin && (!known || known.complete)) return undefined;
+    const hash = hashOf(readTextIfPresent(path) ?? "");
+    const scope = servers[0].scope ?? "read-only";
+    const extension = this.extensions.getOrInsert(name, { files, hash, scope, extras, sampling, pin });
+    extension.sampling ||= sampling;
+    return extension;
+  }
+
+  #extensionStep(place: Place, session: string, known: ImportedServer): ImportStep | undefined {
+    const { config } = this.gateway;
+    const files = this.#apps.find((app) => app.config.name === known.app);
+    const present = config.sessions.get(session);
+    if (files?.state !== "loaded" || !present || bindingsOf(config, present, known.app).length === 0) return undefined;
+    const extension = this.#extension(files, place, known);
+    return extension && { name: known.name, kind: "extend", known, extension };
+  }
+
+  /** Whether an app reaches the same server, with or without what import has recorded or pinned for it. */
+  #isSame({ endpoint, inherited }: Server, app: string, other: Endpoint): boolean {
+    const isPinned = serversOf(this.records, this.gateway.config.path, app).some(({ pinned }) => pinned);
+    const own = isPinned ? pinnedLike(endpoint, other) : endpoint;
+    return [own, withVariables(own, inherited)].map(identityOf).includes(identityOf(other));
+  }
+
+  #step(
+    place: Place,
+    listed: ListedServer & { state: "off" | "direct" | "ready" },
+    known?: ImportedServer,
+  ): ImportStep {
     const { name, fingerprint } = listed;
     const direct = (reason: string): ImportStep => ({ name, kind: "direct", reason });
     if (listed.state === "off") return { name, kind: "off" };
@@ -142,11 +197,15 @@ class Planner {
       return direct(`its app was taken out of the gateway file; delete ${leftOver} to import it afresh`);
     }
     const identity = identityOf(server.endpoint);
+    const exposure = exposureOf(server.endpoint, this.gateway.config.path);
+    if (exposure) server.notes.push(exposure);
     const files = this.#apps.find(({ config, guardfile }) =>
-      guardfile && identityOf(guardfile.endpoint) === identity && (!earlier || config === earlier)
+      guardfile && this.#isSame(server, config.name, guardfile.endpoint) && (!earlier || config === earlier)
     );
     if (files) {
-      return files.state === "broken" ? direct(files.fault) : { name, kind: "join", files, server, fingerprint };
+      return files.state === "broken"
+        ? direct(files.fault)
+        : { name, kind: "join", files, extension: this.#extension(files, place, undefined), server, fingerprint };
     }
     if (earlier && !this.#mayReplace(known!, earlier.guardfile)) {
       return direct(
@@ -171,23 +230,43 @@ class Planner {
     const imported = importOf(this.records, path, place);
     const session = imported?.session ?? this.#newSession(place);
     this.#sessions.add(session);
-    const target = weirTarget(member(place.servers, entryNameFor(place)));
     const withdrawn = withdrawnFrom(place, sessions.get(session), this.gateway.config, this.records);
-    const steps = listServers(place).flatMap((listed) =>
-      listed.state === "weir" || withdrawn.some(({ name }) => name === listed.name)
-        ? []
-        : [this.#step(listed, imported?.servers.find(({ name }) => name === listed.name))]
-    );
-    steps.push(...withdrawn.map((each): ImportStep => ({ kind: "withdrawn", ...each })));
-    const like = target.config === path && target.session ? sessions.get(target.session)?.subject : undefined;
-    return { place, session, like, otherGateway: otherGatewayFile(place, path), steps };
+    const listed = listServers(place).filter((each) => each.state !== "weir" && each.state !== "built-in");
+    const steps = new Map<string, ImportStep>();
+    for (const each of listed.filter(({ name }) => !withdrawn.some((other) => other.name === name))) {
+      steps.set(each.name, this.#step(place, each, imported?.servers.find(({ name }) => name === each.name)));
+    }
+    for (const each of withdrawn) steps.set(each.name, { kind: "withdrawn", ...each });
+    // After install, the client's file no longer lists what was imported from it.
+    for (const known of imported?.servers ?? []) {
+      const step = (steps.get(known.name)?.kind ?? "done") === "done" && this.#extensionStep(place, session, known);
+      if (step) steps.set(known.name, step);
+    }
+    const like = sessions.get(sessionInUse(place, path) ?? "")?.subject;
+    return { place, session, like, otherGateway: otherGatewayFile(place, path), steps: [...steps.values()] };
   }
 }
 
-export function planImport(places: Place[], gateway: GatewayDraft, records: ClientRecords, scope: Scope): ImportPlan {
-  const planner = new Planner(gateway, records, scope);
+export function planImport(
+  places: Place[],
+  gateway: GatewayDraft,
+  records: ClientRecords,
+  options: ImportOptions,
+): ImportPlan {
+  const planner = new Planner(gateway, records, options);
   const plans = places.filter((place) =>
     Object.keys(place.servers).length > 0 || importOf(records, gateway.config.path, place)
   ).map((place) => planner.plan(place));
-  return { places: plans.filter(({ steps }) => steps.length > 0), jobs: [...planner.jobs.values()] };
+  return {
+    places: plans.filter(({ steps }) => steps.length > 0),
+    jobs: [...planner.jobs.values()],
+    extensions: [...planner.extensions.values()],
+  };
+}
+
+/** A plan that has no new server, with what it offers left out. */
+export function withoutExtensions(plan: ImportPlan): ImportPlan {
+  const declined = (step: ImportStep): ImportStep =>
+    step.kind === "extend" ? { name: step.name, kind: "done", app: step.known.app } : step;
+  return { ...plan, places: plan.places.map((each) => ({ ...each, steps: each.steps.map(declined) })), extensions: [] };
 }

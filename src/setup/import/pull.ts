@@ -1,13 +1,15 @@
-// Asking one of a client's servers for its tools, in the ways that the client would try.
+// Asking one of a client's servers for what it offers, in the ways that the client would try.
 import { signInState } from "../../auth/sign_in_file.ts";
 import { messageOf, WeirError } from "../../base/errors.ts";
 import type { Endpoint, HttpEndpoint } from "../../guardfile/types.ts";
+import { allowsExtras, EXTRA_KINDS } from "../../registry/extras.ts";
 import { pull, type Pulled } from "../../registry/pull.ts";
 import { totalOf } from "../../registry/scope.ts";
-import type { Job } from "./plan.ts";
 import { supply } from "../clients/references.ts";
 import { withRecordedPath } from "../search_path.ts";
 import { withoutInlineSecrets } from "../secrecy.ts";
+import { pinned } from "./pin.ts";
+import type { Job } from "./plan.ts";
 import { writeSecretFiles } from "./secret_files.ts";
 
 export interface PullSettings {
@@ -16,15 +18,26 @@ export interface PullSettings {
   signIn?: (endpoint: HttpEndpoint, app: string) => Promise<void>;
 }
 
-export type PullResult = { pulled: Pulled } | { failure: string };
+export type PullResult = { pulled: Pulled; notes: string[] } | { failure: string };
 
 async function pullFirstThatWorks(
-  { app, file, servers, secrets, scope }: Job,
+  { app, file, servers, scope }: Job,
+  first: Endpoint,
   settings: PullSettings,
 ): Promise<Pulled> {
   const timeoutMs = Math.max(settings.timeoutMs, ...servers.map((server) => server.connectTimeoutMs ?? 0));
   // Some servers work only in the client's roots, and some stay within them. Any may ask for them as late as a call.
-  const options = { scope, file, timeoutMs, connectTimeoutMs: timeoutMs, forwardRoots: true };
+  const roots = servers.flatMap(({ root }) => root ?? []);
+  const options = {
+    scope,
+    file,
+    timeoutMs,
+    connectTimeoutMs: timeoutMs,
+    forwardRoots: true,
+    ...roots.length > 0 && { roots: [...new Set(roots)] },
+    forwardSampling: servers.some(({ sampling }) => sampling),
+    with: EXTRA_KINDS,
+  };
   async function attempt(endpoint: Endpoint, maybeSse: boolean): Promise<Pulled> {
     try {
       return await pull({ name: app, endpoint }, options);
@@ -48,7 +61,7 @@ async function pullFirstThatWorks(
       return await attempt({ ...endpoint, signIn: true }, maybeSse);
     }
   }
-  return await attempt(withRecordedPath(secrets.endpoint), servers.some((server) => server.maybeSse));
+  return await attempt(first, servers.some((server) => server.maybeSse));
 }
 
 /** The secrets' files come first, so that the lock holds what the gateway will see. A failure takes them back. */
@@ -57,9 +70,16 @@ export async function pullJob(job: Job, settings: PullSettings): Promise<PullRes
   try {
     supply(job.servers.flatMap(({ passed }) => passed));
     takeBack = writeSecretFiles(job.secrets);
-    const pulled = await pullFirstThatWorks(job, settings);
-    if (totalOf(pulled.counts) > 0) return { pulled };
-    throw new WeirError("it lists no tools, and weir relays nothing else; leave it as it is");
+    const endpoint = withRecordedPath(job.secrets.endpoint);
+    const pin = job.pin ? await pinned(endpoint) : undefined;
+    const pulled = await pullFirstThatWorks(job, pin?.endpoint ?? endpoint, settings);
+    if (totalOf(pulled.counts) > 0 || allowsExtras(pulled.guardfile)) {
+      return { pulled, notes: pin ? [`pinned to ${pin.word}`] : [] };
+    }
+    const why = pulled.listing.keptOut?.length
+      ? "one of its keys stands in the name or schema of each tool"
+      : "it lists no tools, prompts or resources";
+    throw new WeirError(`${why}; leave it as it is`);
   } catch (error) {
     takeBack?.();
     // The server has no guardfile yet, and the PATH is the one in the user's shell.

@@ -1,20 +1,12 @@
-// Putting weir's entry in place of the direct ones, and taking that back.
-import { basename, join } from "node:path";
+// Putting weir's entries in place of the direct ones.
 import { isDeepStrictEqual } from "node:util";
 import { WeirError } from "../../base/errors.ts";
-import { readTextIfPresent, statIfPresent, writeAtomically } from "../../base/files.ts";
-import { statePath } from "../../base/folders.ts";
-import { hashOf } from "../../base/hash.ts";
-import { replaceSaved } from "../../base/saved_text.ts";
 import { shellWord } from "../../base/shell.ts";
 import { plural, quote } from "../../base/text.ts";
-import { bindsTool } from "../../catalog/tier1.ts";
-import type { AppFiles, Setup } from "../../config/setup.ts";
-import type { Binding, SessionConfig } from "../../config/types.ts";
+import type { AppFiles, LoadedApp, Setup } from "../../config/setup.ts";
+import type { SessionConfig } from "../../config/types.ts";
 import { offeredWhenLocked } from "../../contract/lock.ts";
-import { member, objectOrEmpty } from "../../wire/json.ts";
-import { type ClientFile, ClientFileDraft, entryNameFor, type Place, syntaxOf } from "../clients/client_file.ts";
-import type { Launcher } from "./launcher.ts";
+import { type JsonObject, member, objectOrEmpty } from "../../wire/json.ts";
 import {
   type ClientRecords,
   type Imported,
@@ -22,75 +14,20 @@ import {
   importOf,
   type Installed,
   installOf,
+  removedFrom,
   samePlace,
-  writeClientRecords,
 } from "../client_records.ts";
-import { otherGatewayFile } from "../clients/served_file.ts";
-import { launchesWeir, weirTarget } from "../clients/server_entry.ts";
-import { type ListedServer, listServers } from "../clients/translate.ts";
-import { appsOf, bindingsOf } from "../session_apps.ts";
-import { weirEntry } from "./weir_entry.ts";
+import { type ClientFile, ClientFileDraft, entryNameFor, type Place } from "../clients/client_file.ts";
+import { CLIENTS } from "../clients/clients.ts";
+import { dependsOnWindow } from "../clients/references.ts";
+import { choicesIn } from "../clients/server_entry.ts";
+import { type ListedServer, listServers, switchesFor } from "../clients/servers.ts";
+import { entriesServing, otherGatewayFile, weirTarget } from "../clients/weir_target.ts";
+import { appsOf, hasViews, toolsGiven } from "../session_apps.ts";
 import { withdrawnFrom } from "../withdrawn.ts";
-
-/** What happens to one entry, for the user. */
-export interface Edit {
-  verb: "add" | "update" | "remove" | "restore" | "keep" | "note";
-  at: string[];
-  name: string;
-  why: string;
-}
-
-/** An edit of a client's file that is worked out, and not yet made. */
-export interface Change {
-  file: ClientFile;
-  /** Undefined to delete the file. */
-  text: string | undefined;
-  edits: Edit[];
-}
-
-/** Why a direct entry cannot go without the client losing something, if it cannot. */
-export function whyItStays(
-  listed: ListedServer,
-  known: ImportedServer | undefined,
-  apps: AppFiles[],
-): string | undefined {
-  if (listed.state === "direct") return listed.reason;
-  if (!known) return "it is not imported; weir import takes it, or says why not";
-  if (known.fingerprint !== listed.fingerprint) return "it has changed since it was imported; run weir import";
-  const app = apps.find(({ config }) => config.name === known.app);
-  return app ? app.fault : `the session is not bound to the app ${known.app}; bind it in the gateway file`;
-}
-
-/** What takes the place of a direct entry. */
-function replacement(
-  listed: ListedServer,
-  { unrelayed }: ImportedServer,
-  { guardfile, lock }: AppFiles,
-  bindings: Binding[],
-): string {
-  const given = guardfile!.can.filter((tool) => bindsTool(bindings, tool)).length;
-  const offered = offeredWhenLocked(lock).size;
-  const losses = [
-    ...unrelayed,
-    ...guardfile!.forwardRoots ? [] : ["access to the client's roots"],
-    ...listed.state === "ready" && listed.server.asks ? ["ask rules"] : [],
-  ];
-  const tools = given < offered ? `${given} of its ${plural(offered, "tool")}` : "its tools";
-  return `weir serves ${tools}${losses.length > 0 ? `, but not its ${losses.join(" and ")}` : ""}`;
-}
-
-/** Says what would be lost with the entry that is there. Throws unless the user has asked for that. */
-function displaced(place: Place, { setup, replace }: InstallSettings): string {
-  const own = entryNameFor(place);
-  const other = otherGatewayFile(place, setup.config.path);
-  if (!other && !weirTarget(member(place.servers, own)).standalone) return "";
-  const served = other ?? "one guardfile by itself";
-  if (replace) return `; it no longer serves ${served}`;
-  const advice = other ? `import and install with --config ${shellWord(other)}` : "rename that entry";
-  throw new WeirError(
-    `${place.file}: the entry ${quote(own)} serves ${served}; to keep that, ${advice}, or add --replace to give it up`,
-  );
-}
+import type { Edit, Installation } from "./change.ts";
+import type { Launcher } from "./launcher.ts";
+import { holdsPassword, networkFor, weirEntry } from "./weir_entry.ts";
 
 export interface InstallSettings {
   setup: Setup;
@@ -100,148 +37,229 @@ export interface InstallSettings {
   keep: string[];
   /** Whether an entry of weir's that serves something else may go. */
   replace: boolean;
+  /** Whether every app gets an entry of its own. */
+  split: boolean;
   /** The session for a place, or none to leave that place alone. */
   sessionFor(place: Place, imported: Imported | undefined): SessionConfig | undefined;
 }
 
-export function planInstall(file: ClientFile, settings: InstallSettings): Change & { record: Installed } {
-  const { setup, records, launcher } = settings;
-  const record: Installed = structuredClone(installOf(records, file.path)) ??
-    { client: file.client, file: file.path, kept: [], added: [], removed: [] };
-  record.kept = [...new Set([...record.kept, ...settings.keep])];
-  const draft = new ClientFileDraft(file);
-  const edits: Edit[] = [];
-  for (const place of file.places) {
-    const imported = importOf(records, setup.config.path, place);
-    const session = settings.sessionFor(place, imported);
-    if (!session) continue;
-    const { at } = place;
-    const apps = appsOf(setup, session);
-    const own = entryNameFor(place);
-    const say = (verb: Edit["verb"], name: string, why: string): void => void edits.push({ verb, at, name, why });
-    const loss = displaced(place, settings);
-    for (const { name, isOff, reason } of withdrawnFrom(place, session, setup.config, records)) {
-      if (isOff) throw new WeirError(`${file.path}: ${quote(name)} was ${reason}`);
-      say("note", name, reason);
-    }
-    const remove = (name: string): void => {
-      record.removed = record.removed.filter((each) => each.name !== name || !samePlace(each, place));
-      record.removed.push({ at, name, entry: draft.cut(at, name) });
-    };
-    for (const listed of listServers(place)) {
-      const { name, state } = listed;
-      if (state === "weir" && name !== own) say("keep", name, "it runs weir too");
-      if (state === "weir" || state === "off") continue;
-      const known = imported?.servers.find((server) => server.name === name);
-      const reason = record.kept.includes(name) ? "you asked to keep it" : whyItStays(listed, known, apps);
-      const app = apps.find(({ config }) => config.name === known?.app);
-      if (reason) {
-        say("keep", name, app && !app.fault ? `${reason} (weir serves it too, as it was imported)` : reason);
-        continue;
-      }
-      say("remove", name, replacement(listed, known!, app!, bindingsOf(setup.config, session, known!.app)));
-      remove(name);
-    }
-    const present = draft.has(at, own) ? place.servers[own] : undefined;
-    if (present !== undefined && !launchesWeir(present)) {
-      throw new WeirError(`${file.path}: another server is called ${quote(own)}; rename it, and run this again`);
-    }
-    const entry = weirEntry(place.client, { launcher, setup, session, imported, before: objectOrEmpty(present) });
-    const serves = `session ${session.name}, with ${
-      apps.map(({ config }) => config.name).join(", ") || "no server"
-    }${loss}`;
-    if (isDeepStrictEqual(structuredClone(present), structuredClone(entry))) {
-      say("keep", own, serves);
-      continue;
-    }
-    const ours = record.added.some((each) => each.name === own && samePlace(each, place));
-    if (present && ours) draft.cut(at, own);
-    else if (present) remove(own);
-    if (!ours) record.added.push({ at, name: own });
-    draft.put(at, own, syntaxOf(file.client).write(at, own, entry));
-    say(present ? "update" : "add", own, serves);
-  }
-  return { file, text: draft.text, edits, record };
+/** Why an app cannot share an entry with others, if it cannot. `servers` are those of one place. */
+export function whyOwnEntry(app: AppFiles, servers: ImportedServer[]): string | undefined {
+  if (hasViews(app)) return "its views work only in an entry of its own";
+  const passed = servers.filter((server) => server.app === app.config.name).flatMap((server) => server.passed);
+  if (passed.some(dependsOnWindow)) return "the client skips a whole entry when it lacks an input or an open folder";
 }
 
-/** In the state folder, since a copy beside a project's file could be committed with its secrets. */
-function backUp({ path, text, bom, client }: ClientFile): string | undefined {
-  if (text === undefined) return undefined;
-  const time = new Date().toISOString().replace(/\D/g, "").slice(0, 14);
-  const backup = statePath("backups", `${client}-${time}-${hashOf(path + text).slice(0, 6)}-${basename(path)}`);
-  writeAtomically(backup, bom + text, { secret: true });
-  return backup;
-}
-
-function withInstall(records: ClientRecords, file: string, record?: Installed): ClientRecords {
-  return {
-    ...records,
-    installs: [...records.installs.filter((each) => each.file !== file), ...record ? [record] : []],
-  };
-}
-
-/** Gives the backup's path. The records are written first, so that no removed entry is ever without a record. */
-export function applyInstall(
-  { file, text, record }: ReturnType<typeof planInstall>,
-  records: ClientRecords,
-): string | undefined {
-  const backup = backUp(file);
-  const isFirst = !installOf(records, file.path);
-  const undisturbed = isFirst || record.written === hashOf(file.text ?? "");
-  const next = {
-    ...record,
-    backup: isFirst ? backup : record.backup,
-    written: undisturbed ? hashOf(text!) : undefined,
-  };
-  writeClientRecords(withInstall(records, file.path, next));
-  try {
-    replaceSaved(file, text!);
-  } catch (error) {
-    writeClientRecords(records);
-    throw error;
-  }
-  return backup;
-}
-
-/** Without its record, removing an entry would leave the client with no servers. */
-function checkStateFolder({ path }: ClientFile, entry: unknown): void {
-  const folder = objectOrEmpty(objectOrEmpty(entry).env).WEIR_STATE_DIR;
-  if (typeof folder !== "string" || folder === statePath() || !statIfPresent(join(folder, "clients.json"))) return;
+/** Says what would be lost with the entry that is there. Throws unless the user has asked for that. */
+function displaced(place: Place, { setup, replace }: InstallSettings): string {
+  const own = entryNameFor(place);
+  const other = otherGatewayFile(place, setup.config.path);
+  if (!other && weirTarget(member(place.servers, own))?.serves !== "guardfile") return "";
+  const served = other ?? "one guardfile by itself";
+  if (replace) return `; it no longer serves ${served}`;
+  const advice = other ? `import and install with --config ${shellWord(other)}` : "rename that entry";
   throw new WeirError(
-    `${path}: weir was installed with another state folder; run this again with WEIR_STATE_DIR=${shellWord(folder)}`,
+    `${place.file}: the entry ${quote(own)} serves ${served}; to keep that, ${advice}, or add --replace to give it up`,
   );
 }
 
-export function planUninstall(file: ClientFile, records: ClientRecords): Change {
-  const record = installOf(records, file.path);
-  const draft = new ClientFileDraft(file);
-  const edits: Edit[] = [];
-  for (const place of file.places) {
-    const name = entryNameFor(place);
-    if (!launchesWeir(member(place.servers, name))) continue;
-    if (!record) checkStateFolder(file, place.servers[name]);
-    draft.cut(place.at, name);
-    const why = record ? "" : `weir has no record of what it replaced; look in ${statePath("backups")}`;
-    edits.push({ verb: "remove", at: place.at, name, why });
+/** The edits of one list of servers. */
+class PlaceInstaller {
+  readonly edits: Edit[] = [];
+  #apps: AppFiles[];
+  #servers: ImportedServer[];
+  /** The app of each entry that serves one by itself now. */
+  #ownEntries: Map<string, string>;
+  /** What takes the place of each direct entry that gives its name to an entry of weir's. */
+  #replaced = new Map<string, string>();
+
+  constructor(
+    private readonly place: Place,
+    private readonly session: SessionConfig,
+    private readonly draft: ClientFileDraft,
+    private readonly record: Installed,
+    private readonly settings: InstallSettings,
+  ) {
+    const { setup, records } = settings;
+    this.#apps = appsOf(setup, session);
+    this.#servers = importOf(records, setup.config.path, place)?.servers ?? [];
+    this.#ownEntries = new Map(
+      [...entriesServing(place, setup.config.path)].flatMap(([name, target]) =>
+        target.app && (target.session === session.name || this.#isAdded(name)) ? [[name, target.app]] : []
+      ),
+    );
   }
-  for (const { at, name, entry } of record?.removed ?? []) {
-    const isBack = draft.has(at, name);
-    edits.push({ verb: isBack ? "keep" : "restore", at, name, why: isBack ? "the file has it again" : "" });
-    if (!isBack) draft.put(at, name, entry);
+
+  #say(verb: Edit["verb"], name: string, why: string): void {
+    this.edits.push({ verb, at: this.place.at, name, why });
   }
-  if (record?.written !== hashOf(file.text ?? "")) {
-    return { file, text: edits.length > 0 ? draft.text : file.text, edits };
+
+  #isAdded(name: string): boolean {
+    return this.record.added.some((each) => each.name === name && samePlace(each, this.place));
   }
-  // A file that nobody has touched since goes back byte for byte.
-  return { file, text: record.backup && (readTextIfPresent(record.backup) ?? draft.text), edits };
+
+  #hasOwnEntry(app: AppFiles): boolean {
+    return Boolean(this.record.split || whyOwnEntry(app, this.#servers)) ||
+      this.#ownEntries.values().some((name) => name === app.config.name);
+  }
+
+  /** What the user wrote is kept for uninstall. */
+  #takeOut(name: string): void {
+    const { place, record } = this;
+    const isOther = (each: { at: string[]; name: string }): boolean => each.name !== name || !samePlace(each, place);
+    const isOurs = this.#isAdded(name) && weirTarget(place.servers[name]);
+    const entry = this.draft.cut(place.at, name);
+    if (!isOurs) record.removed = [...record.removed.filter(isOther), { at: place.at, name, entry }];
+    record.added = record.added.filter(isOther);
+  }
+
+  #whatIsServed(listed: ListedServer, { unrelayed }: ImportedServer, app: LoadedApp): string {
+    const given = toolsGiven(this.settings.setup.config, this.session, app).length;
+    const offered = offeredWhenLocked(app.lock).size;
+    const losses = [
+      ...unrelayed,
+      ...app.guardfile.forwardRoots ? [] : ["access to the client's roots"],
+      ...listed.state === "ready" && listed.server.asks && !this.#hasOwnEntry(app) ? ["ask rules"] : [],
+    ];
+    const tools = given < offered ? `${given} of its ${plural(offered, "tool")}` : "its tools";
+    return `weir serves ${tools}${losses.length > 0 ? `, but not its ${losses.join(" and ")}` : ""}`;
+  }
+
+  /** A direct entry goes only if the client loses nothing by that. */
+  #decide(listed: ListedServer): void {
+    const { name } = listed;
+    const known = this.#servers.find((server) => server.name === name);
+    const app = this.#apps.find(({ config }) => config.name === known?.app);
+    const keep = (reason: string): void =>
+      this.#say("keep", name, app?.state === "loaded" ? `${reason} (weir serves it too, as it was imported)` : reason);
+    if (this.record.kept.includes(name)) return keep("you asked to keep it");
+    if (listed.state === "direct") return keep(listed.reason);
+    if (!known) return keep("it is not imported; weir import takes it, or says why not");
+    if (known.fingerprint !== listed.fingerprint) return keep("it has changed since it was imported; run weir import");
+    if (!app) return keep(`the session is not bound to the app ${known.app}; bind it in the gateway file`);
+    if (app.state === "broken") return keep(app.fault);
+    const served = app.config.enabled
+      ? this.#whatIsServed(listed, known, app)
+      : `the app ${known.app} is disabled in weir`;
+    if (this.#hasOwnEntry(app)) this.#replaced.set(name, served);
+    else this.#say("remove", name, served);
+    this.#takeOut(name);
+  }
+
+  #write(name: string, apps: AppFiles[], flags: string[], why: string, choices: JsonObject = {}): void {
+    const { place, draft, settings: { launcher, setup } } = this;
+    const present = draft.has(place.at, name) ? place.servers[name] : undefined;
+    if (present !== undefined && !weirTarget(present)) {
+      throw new WeirError(`${place.file}: another server is called ${quote(name)}; rename it, and run this again`);
+    }
+    const { off, timeoutMs } = switchesFor(place)(name);
+    if (off && !present) {
+      throw new WeirError(
+        `${CLIENTS[place.client].title}'s settings would keep an entry called ${quote(name)} switched off; ` +
+          "allow that name there, or add --split to keep each server's own name",
+      );
+    }
+    const entry = weirEntry(place.client, {
+      name,
+      launcher,
+      flags: ["--config", setup.config.path, "--session", this.session.name, ...flags],
+      apps,
+      servers: this.#servers,
+      timeoutMs,
+      before: present ? objectOrEmpty(present) : choices,
+    });
+    if (isDeepStrictEqual(structuredClone(present), structuredClone(entry))) return this.#say("keep", name, why);
+    if (present) this.#takeOut(name);
+    if (!this.#isAdded(name)) this.record.added.push({ at: place.at, name });
+    draft.set(place.at, name, entry);
+    this.#say(present ? "update" : this.#replaced.has(name) ? "replace" : "add", name, why);
+  }
+
+  /** Under the server's earlier name, by which the client knows its tools and the user's choices for them. */
+  #writeOwnEntries(files: AppFiles): void {
+    const { place, draft } = this;
+    const app = files.config.name;
+    const removed = removedFrom(place, this.record);
+    const names = new Set([
+      ...[...this.#ownEntries].filter(([, served]) => served === app).map(([name]) => name),
+      ...this.#servers.filter((server) => server.app === app).map(({ name }) => name)
+        .filter((name) => removed.has(name) && !draft.has(place.at, name)),
+    ]);
+    const isTaken = place.project || draft.has(place.at, app) || removed.has(app);
+    const reason = whyOwnEntry(files, this.#servers);
+    for (const name of names.size > 0 ? names : [isTaken ? `${entryNameFor(place)}-${app}` : app]) {
+      const served = this.#replaced.get(name) ?? `weir serves ${app} by itself`;
+      this.#write(
+        name,
+        [files],
+        ["--app", app],
+        reason ? `${served}; ${reason}` : served,
+        choicesIn(removed.get(name)),
+      );
+    }
+  }
+
+  #sayWhatTheNetworkNeeds(): void {
+    const network = networkFor({ apps: this.#apps, servers: this.#servers });
+    for (const variable of network) {
+      const why = holdsPassword(variable)
+        ? "it holds a password, so it is not written out; weir gets it only if the client has it"
+        : "weir gets it as your shell has it, to reach remote servers";
+      this.#say("note", variable[0], why);
+    }
+  }
+
+  plan(): void {
+    const { place, session, settings: { setup, records } } = this;
+    const shared = entryNameFor(place);
+    const loss = displaced(place, this.settings);
+    for (const { name, isOff, reason } of withdrawnFrom(place, session, setup.config, records)) {
+      if (isOff) throw new WeirError(`${place.file}: ${quote(name)} was ${reason}`);
+      this.#say("note", name, reason);
+    }
+    for (const listed of listServers(place)) {
+      const { name, state } = listed;
+      if (state === "direct" || state === "ready") this.#decide(listed);
+      if (state === "weir" && name !== shared && !this.#ownEntries.has(name)) {
+        this.#say("keep", name, "it runs weir too");
+      }
+    }
+    for (const [name, app] of this.#ownEntries) {
+      if (this.#apps.some(({ config }) => config.name === app)) continue;
+      this.#takeOut(name);
+      this.#say("remove", name, `the session no longer has the app ${app}`);
+    }
+    const { alone = [], merged = [] } = Object.groupBy(
+      this.#apps,
+      (app) => this.#hasOwnEntry(app) ? "alone" : "merged",
+    );
+    for (const app of alone) this.#writeOwnEntries(app);
+    if (!this.record.split) {
+      const names = merged.map(({ config }) => config.name).join(", ") ||
+        (alone.length > 0 ? "no other server" : "no server");
+      const without = alone.flatMap(({ config }) => ["--without", config.name]);
+      this.#write(shared, merged, without, `session ${session.name}, with ${names}${loss}`);
+    } else if (weirTarget(member(place.servers, shared)) && !this.#ownEntries.has(shared)) {
+      this.#takeOut(shared);
+      this.#say("remove", shared, `each app has an entry of its own${loss}`);
+    }
+    this.#sayWhatTheNetworkNeeds();
+  }
 }
 
-export function applyUninstall({ file, text }: Change, records: ClientRecords): void {
-  if (text !== file.text) backUp(file);
-  if (text !== undefined) replaceSaved(file, text);
-  else if (file.text !== undefined) {
-    replaceSaved(file, file.text);
-    Deno.removeSync(file.path);
-  }
-  writeClientRecords(withInstall(records, file.path));
+export function planInstall(file: ClientFile, settings: InstallSettings): Installation {
+  const { setup, records } = settings;
+  const record: Installed = structuredClone(installOf(records, file.path)) ??
+    { client: file.client, file: file.path, kept: [], added: [], removed: [] };
+  record.kept = [...new Set([...record.kept, ...settings.keep])];
+  if (settings.split) record.split = true;
+  const draft = new ClientFileDraft(file);
+  const edits = file.places.flatMap((place) => {
+    const session = settings.sessionFor(place, importOf(records, setup.config.path, place));
+    if (!session) return [];
+    const installer = new PlaceInstaller(place, session, draft, record, settings);
+    installer.plan();
+    return installer.edits;
+  });
+  return { file, text: draft.text, edits, record };
 }

@@ -4,7 +4,7 @@ import { messageOf, WeirError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
 import { statePath } from "../../base/folders.ts";
 import { randomHex } from "../../base/hash.ts";
-import { lastingFolders } from "../search_path.ts";
+import { lastingFolders } from "../clients/inherited.ts";
 
 export interface Runtime {
   executable: string;

@@ -1,0 +1,175 @@
+// The clients that weir knows. Each row follows that client's own documentation or source.
+import { join } from "node:path";
+import { statIfPresent } from "../../base/files.ts";
+import { namesInFolder } from "../../base/folders.ts";
+import type { Client, Folders } from "./client.ts";
+import { claudeCodeSwitches } from "./switches/claude_code.ts";
+import { copilotSwitches } from "./switches/copilot.ts";
+import { geminiSwitches } from "./switches/gemini.ts";
+import { gooseSwitches } from "./switches/goose.ts";
+import { opencodeSwitches } from "./switches/opencode.ts";
+import { zedSwitches } from "./switches/zed.ts";
+
+const IN_MILLISECONDS = { key: "timeout", unitMs: 1 };
+const IN_SECONDS = { key: "timeout", unitMs: 1000 };
+const typed = (type: string) => () => ({ type });
+
+/** The Store's build of Claude Desktop reads a private copy of the roaming folder first. */
+function claudeDesktopFiles({ os, home, apps, env }: Folders): string[] {
+  const packages = join(env.LOCALAPPDATA || join(home, "AppData", "Local"), "Packages");
+  const fileIn = (folder: string): string => join(folder, "Claude", "claude_desktop_config.json");
+  const packaged = (os === "windows" ? namesInFolder(packages) : []).filter((name) => name.startsWith("Claude_"))
+    .map((name) => fileIn(join(packages, name, "LocalCache", "Roaming")));
+  return [...packaged.filter((file) => statIfPresent(file)), fileIn(apps)];
+}
+
+export const KNOWN_CLIENTS = {
+  "claude-desktop": {
+    title: "Claude Desktop",
+    files: claudeDesktopFiles,
+    key: "mcpServers",
+    bareEnvironment: true,
+    extensions: { folder: "Claude Extensions", marker: "manifest.json" },
+  },
+  "claude-code": {
+    title: "Claude Code",
+    files: ({ home, env }) => [join(env.CLAUDE_CONFIG_DIR || home, ".claude.json")],
+    projectFiles: [".mcp.json"],
+    mark: /\$\{(?!env:|file:|input:|userHome|workspaceFolder)|"projects"\s*:/,
+    key: "mcpServers",
+    projectsKey: "projects",
+    notation: "shell",
+    entryDefaults: typed("stdio"),
+    timeout: IN_MILLISECONDS,
+    callLimitMs: Infinity,
+    switches: claudeCodeSwitches,
+  },
+  cursor: {
+    title: "Cursor",
+    files: ({ home }) => [join(home, ".cursor", "mcp.json")],
+    projectFiles: [".cursor/mcp.json"],
+    mark: /\$\{(env:|userHome|workspaceFolder)/,
+    key: "mcpServers",
+    notation: "editor",
+    entryDefaults: typed("stdio"),
+    triesSse: true,
+  },
+  vscode: {
+    title: "VS Code",
+    files: ({ apps }) => [join(apps, "Code", "User", "mcp.json")],
+    projectFiles: [".vscode/mcp.json"],
+    key: "servers",
+    notation: "editor",
+    entryDefaults: typed("stdio"),
+    callLimitMs: Infinity,
+    expandsTilde: true,
+    appendsPath: true,
+    triesSse: true,
+    sampling: true,
+  },
+  codex: {
+    title: "Codex",
+    files: ({ home, env }) => [join(env.CODEX_HOME || join(home, ".codex"), "config.toml")],
+    projectFiles: [".codex/config.toml"],
+    syntax: "toml",
+    key: "mcp_servers",
+    forwardKey: "env_vars",
+    // Codex gives up on a server after 10 s, and weir may wait 8 s for one that has no lock.
+    entryDefaults: () => ({ startup_timeout_sec: 30 }),
+    timeout: { key: "tool_timeout_sec", unitMs: 1000 },
+    bareEnvironment: true,
+  },
+  gemini: {
+    title: "Gemini CLI",
+    files: ({ home, env }) => [join(env.GEMINI_CLI_HOME || home, ".gemini", "settings.json")],
+    projectFiles: [".gemini/settings.json"],
+    mark: /"(httpUrl|includeTools|excludeTools|trust)"\s*:/,
+    key: "mcpServers",
+    notation: "dollar",
+    timeout: IN_MILLISECONDS,
+    callLimitMs: 600_000,
+    triesSse: true,
+    switches: geminiSwitches,
+    extensions: { folder: "extensions", marker: "gemini-extension.json", holds: /"mcpServers"/ },
+  },
+  windsurf: {
+    title: "Windsurf",
+    files: ({ os, home, apps, xdg }) => [
+      join(home, ".codeium", "windsurf", "mcp_config.json"),
+      join(os === "windows" ? apps : xdg, "devin", "mcp_config.json"),
+    ],
+    readsEveryFile: true,
+    mark: /"serverUrl"\s*:/,
+    key: "mcpServers",
+    notation: "env",
+    triesSse: true,
+  },
+  zed: {
+    title: "Zed",
+    files: ({ os, home, apps, xdg }) => [
+      join(
+        os === "windows" ? join(apps, "Zed") : join(os === "darwin" ? join(home, ".config") : xdg, "zed"),
+        "settings.json",
+      ),
+    ],
+    projectFiles: [".zed/settings.json"],
+    key: "context_servers",
+    timeout: IN_SECONDS,
+    switches: zedSwitches,
+  },
+  opencode: {
+    title: "OpenCode",
+    files: ({ xdg }) => ["opencode.json", "opencode.jsonc", "config.json"].map((name) => join(xdg, "opencode", name)),
+    readsEveryFile: true,
+    projectFiles: ["opencode.json", "opencode.jsonc"],
+    key: "mcp",
+    notation: "braces",
+    spelling: { command: "command", env: "environment" },
+    entryDefaults: typed("local"),
+    timeout: IN_MILLISECONDS,
+    triesSse: true,
+    switches: opencodeSwitches,
+  },
+  cline: {
+    title: "Cline",
+    files: ({ home, apps, env }) =>
+      env.CLINE_MCP_SETTINGS_PATH ? [env.CLINE_MCP_SETTINGS_PATH] : [
+        env.CLINE_DATA_DIR || join(env.CLINE_DIR || join(home, ".cline"), "data"),
+        join(apps, "Code", "User", "globalStorage", "saoudrizwan.claude-dev"),
+      ].map((folder) => join(folder, "settings", "cline_mcp_settings.json")),
+    mark: /"(autoApprove|transportType)"\s*:/,
+    key: "mcpServers",
+    notation: "env",
+    entryDefaults: typed("stdio"),
+    timeout: IN_SECONDS,
+    triesSse: true,
+  },
+  copilot: {
+    title: "Copilot CLI",
+    files: ({ home, env }) => [join(env.COPILOT_HOME || join(home, ".copilot"), "mcp-config.json")],
+    projectFiles: [".github/mcp.json"],
+    mark: /"tools"\s*:\s*\[/,
+    key: "mcpServers",
+    notation: "dollar",
+    entryDefaults: () => ({ type: "local", tools: ["*"] }),
+    timeout: IN_MILLISECONDS,
+    sampling: true,
+    switches: copilotSwitches,
+  },
+  goose: {
+    title: "goose",
+    files: ({ os, apps, xdg }) => [
+      join(os === "windows" ? join(apps, "Block", "goose", "config") : join(xdg, "goose"), "config.yaml"),
+    ],
+    syntax: "yaml",
+    key: "extensions",
+    notation: "remote",
+    spelling: { command: "cmd", args: "args", env: "envs" },
+    forwardKey: "env_keys",
+    entryDefaults: (name) => ({ enabled: true, type: "stdio", name, description: "MCP servers behind weir" }),
+    timeout: IN_SECONDS,
+    callLimitMs: 300_000,
+    sampling: true,
+    switches: gooseSwitches,
+  },
+} satisfies Record<string, Client>;

@@ -1,0 +1,56 @@
+import { join } from "node:path";
+import { homeFolder } from "../../../base/folders.ts";
+import type { JsonObject } from "../../../wire/json.ts";
+import { namesAt, objectAt } from "../settings.ts";
+import { globsAfter, inToolName, lastAmount, type SwitchReader } from "./switches.ts";
+
+function settingsFilesOf(project: string): string[] {
+  return ["settings.json", "settings.local.json"].map((name) => join(project, ".claude", name));
+}
+
+function deniedIn(project: string, read: (file: string) => JsonObject): string[] {
+  return settingsFilesOf(project).flatMap((file) => {
+    try {
+      return namesAt(read(file), "permissions", "deny");
+    } catch {
+      // The client cannot read it either, and one old project must not stop the import.
+      return [];
+    }
+  });
+}
+
+export const claudeCodeSwitches: SwitchReader = ({ file, project, isMain, userFile, read }) => {
+  const inRepository = project !== undefined && isMain;
+  const projects = objectAt(read(inRepository ? userFile : file), "projects");
+  const settings = [
+    join(Deno.env.get("CLAUDE_CONFIG_DIR") || join(homeFolder(), ".claude"), "settings.json"),
+    ...project ? settingsFilesOf(project) : [],
+  ].map(read);
+  const denied = settings.flatMap((each) => namesAt(each, "permissions", "deny"));
+  const asked = settings.flatMap((each) => namesAt(each, "permissions", "ask"));
+  const own = project && objectAt(projects, project);
+  const off = [
+    ...namesAt(own, "disabledMcpServers"),
+    ...inRepository ? [own, ...settings].flatMap((each) => namesAt(each, "disabledMcpjsonServers")) : [],
+  ];
+  const elsewhere = (project ? [] : Object.keys(projects)).map((folder) => ({
+    folder,
+    servers: namesAt(projects[folder], "disabledMcpServers"),
+    rules: deniedIn(folder, read).filter((rule) => !denied.includes(rule)),
+  }));
+  const limit = (variable: string): number | undefined =>
+    lastAmount([Deno.env.get(variable), ...settings.map((each) => objectAt(each, "env")[variable])]);
+  return (server) => {
+    const stem = `mcp__${inToolName(server)}`;
+    const isAbout = (rule: string): boolean => rule === stem || rule.startsWith(`${stem}__`);
+    const deniedTools = denied.flatMap((rule) => globsAfter(`${stem}__`, rule));
+    return {
+      asks: asked.some(isAbout),
+      off: off.includes(server) || denied.includes(stem) || deniedTools.includes("*"),
+      differsIn: elsewhere.find(({ servers, rules }) => servers.includes(server) || rules.some(isAbout))?.folder,
+      deniedTools,
+      timeoutMs: limit("MCP_TOOL_TIMEOUT"),
+      connectTimeoutMs: limit("MCP_TIMEOUT"),
+    };
+  };
+};

@@ -1,0 +1,116 @@
+// Whether weir's entries in a client can start, and serve each of the session's apps.
+import { isAbsolute } from "node:path";
+import { statIfPresent } from "../../base/files.ts";
+import { shellWord } from "../../base/shell.ts";
+import { quote } from "../../base/text.ts";
+import type { AppFiles, Setup } from "../../config/setup.ts";
+import { objectOrEmpty } from "../../wire/json.ts";
+import { clientCommand } from "../advice.ts";
+import { type ClientRecords, importOf } from "../client_records.ts";
+import { type Place, placeTitle } from "../clients/client_file.ts";
+import { CLIENTS } from "../clients/clients.ts";
+import { normalised } from "../clients/server_entry.ts";
+import { isOffInEntry, switchesFor } from "../clients/servers.ts";
+import {
+  entriesServing,
+  type GatewayTarget,
+  otherGatewayFile,
+  sessionInUse,
+  weirTarget,
+} from "../clients/weir_target.ts";
+import { whyOwnEntry } from "../install/install.ts";
+import { appsOf, variablesOf } from "../session_apps.ts";
+import { type Diagnosis, note, problem } from "./diagnosis.ts";
+
+/** The variables that an entry hands to weir. */
+export function variablesIn(entry: unknown): string[] {
+  const { env, env_vars: forwarded } = normalised(entry);
+  const named = (Array.isArray(forwarded) ? forwarded : []).map((each) => objectOrEmpty(each).name ?? each);
+  return [...Object.keys(objectOrEmpty(env)), ...named.map(String)];
+}
+
+function isServedBy({ app, without }: GatewayTarget, { config: { name } }: AppFiles): boolean {
+  return app ? app === name : !without.includes(name);
+}
+
+class EntryCheck {
+  #title: string;
+  #install: string;
+
+  constructor(private readonly place: Place, private readonly setup: Setup, private readonly records: ClientRecords) {
+    this.#title = placeTitle(place);
+    this.#install = clientCommand("install", place.client, place.file);
+  }
+
+  /** Entries mostly share their program, so each path is named once. */
+  *#files(): Generator<Diagnosis> {
+    const targets = Object.values(this.place.servers).flatMap((raw) => weirTarget(raw) ?? []);
+    for (
+      const path of new Set(
+        targets.flatMap((target) => [...target.files, ..."config" in target ? [target.config] : []]),
+      )
+    ) {
+      if (isAbsolute(path) && !statIfPresent(path)) {
+        yield problem(this.#title, `weir's entry names ${path}, which is gone`, this.#install);
+      }
+    }
+    for (const program of new Set(targets.map(({ files }) => files[0]).filter((path) => !isAbsolute(path)))) {
+      yield note(this.#title, `weir's entry finds ${quote(program)} only by the PATH`, this.#install);
+    }
+    const other = otherGatewayFile(this.place, this.setup.config.path);
+    if (other) {
+      const next = `if you trust it: weir doctor --config ${shellWord(other)}`;
+      yield note(this.#title, `weir's entry serves another gateway file, ${other}`, next);
+    }
+  }
+
+  *#variables(name: string, app: AppFiles): Generator<Diagnosis> {
+    const { bareEnvironment, forwardKey } = CLIENTS[this.place.client];
+    const given = variablesIn(this.place.servers[name]);
+    const toFile = `put the value in a private file, and name that with file "PATH" in ${app.config.guardfile}`;
+    for (const variable of bareEnvironment ? variablesOf(app, { optional: false }) : []) {
+      const message = `it does not hand weir the variable ${variable}, which ${app.config.name} needs`;
+      if (!given.includes(variable)) yield problem(this.#title, message, forwardKey ? this.#install : toFile);
+    }
+  }
+
+  *#entry(name: string, target: GatewayTarget): Generator<Diagnosis> {
+    const { place, setup, records } = this;
+    if (target.session === undefined) return;
+    const session = setup.config.sessions.get(target.session);
+    if (!session) {
+      const message = `weir's entry names the session ${quote(target.session)}, which is gone`;
+      return yield problem(this.#title, message, `${this.#install} --session NAME`);
+    }
+    const apps = appsOf(setup, session).filter((app) => isServedBy(target, app));
+    if (target.app && apps.length === 0) {
+      const message = `its entry ${quote(name)} serves the app ${quote(target.app)}, which its session does not have`;
+      yield problem(this.#title, message, this.#install);
+    }
+    if (!target.app && (isOffInEntry(place.servers[name]) || switchesFor(place)(name).off)) {
+      yield note(this.#title, `its entry ${quote(name)} is switched off`, "switch it on in the client");
+    }
+    const servers = importOf(records, setup.config.path, place)?.servers ?? [];
+    for (const app of apps.filter(({ config }) => config.enabled)) {
+      yield* this.#variables(name, app);
+      const reason = !target.app && whyOwnEntry(app, servers);
+      if (reason) yield note(this.#title, `${app.config.name} shares weir's entry, but ${reason}`, this.#install);
+    }
+  }
+
+  *findings(): Generator<Diagnosis> {
+    const { place, setup } = this;
+    yield* this.#files();
+    const entries = entriesServing(place, setup.config.path);
+    for (const [name, target] of entries) yield* this.#entry(name, target);
+    const session = setup.config.sessions.get(sessionInUse(place, setup.config.path) ?? "");
+    for (const app of session ? appsOf(setup, session) : []) {
+      if (!app.config.enabled || entries.values().some((target) => isServedBy(target, app))) continue;
+      yield problem(this.#title, `its session has ${app.config.name}, but no entry serves that app`, this.#install);
+    }
+  }
+}
+
+export function entryFindings(place: Place, setup: Setup, records: ClientRecords): Diagnosis[] {
+  return [...new EntryCheck(place, setup, records).findings()];
+}

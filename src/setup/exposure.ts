@@ -1,0 +1,40 @@
+// Whether a local server is given a folder that holds weir's own files.
+import { dirname, join, sep } from "node:path";
+import { statIfPresent } from "../base/files.ts";
+import { resolveFrom, statePath } from "../base/folders.ts";
+import type { Endpoint, StdioEndpoint } from "../guardfile/types.ts";
+import { literalsOf } from "./secrecy.ts";
+
+/** Variables that tell any program where it is, and grant nothing. */
+const NO_GRANT = /^(HOME|USERPROFILE|PWD|TE?MP(DIR)?|XDG_\w+|\w*PATH)$/;
+
+function realFolder(path: string): string {
+  return statIfPresent(path) ? Deno.realPathSync(path) : path;
+}
+
+function holds(folder: string, path: string): boolean {
+  return join(path, sep).startsWith(join(folder, sep));
+}
+
+/** A folder may stand by itself, after `--flag=`, in a list, or in a container's mount. */
+function foldersNamedBy(endpoint: StdioEndpoint): string[] {
+  const values = literalsOf(endpoint).filter(({ name }) => !NO_GRANT.test(name)).map(({ value }) => value);
+  const words = [...endpoint.args, ...values].flatMap((word) =>
+    word.includes("://") ? [] : [word, ...word.split(/[=,;"]|:(?!\\)/)]
+  );
+  return words.filter((word) => /^([/~]|[A-Za-z]:[\\/])/.test(word) || word !== "" && endpoint.cwd !== undefined)
+    .map((word) => resolveFrom(endpoint.cwd ?? "", word)).filter((path) => statIfPresent(path)?.isDirectory);
+}
+
+/** What the model could reach through this server, and after a semicolon the remedy. */
+export function exposureOf(endpoint: Endpoint, gatewayFile: string): string | undefined {
+  if (endpoint.transport !== "stdio") return undefined;
+  const own = [dirname(gatewayFile), statePath()].map(realFolder);
+  const secrets = join(own[0], "secrets");
+  const folder = foldersNamedBy(endpoint).find((each) =>
+    own.some((path) => holds(realFolder(each), path)) || holds(secrets, realFolder(each))
+  );
+  return folder &&
+    `it is given ${folder}, which holds weir's own files, so the model may read weir's secrets and edit ` +
+      "its rules; give it a narrower folder, or keep weir's files elsewhere with WEIR_CONFIG and WEIR_STATE_DIR";
+}

@@ -1,0 +1,57 @@
+// Adding to an app that an earlier import wrote: what that import could not take, and a version.
+import { messageOf } from "../../base/errors.ts";
+import { MAX_FILE_BYTES } from "../../base/limits.ts";
+import { readSaved, replaceSaved } from "../../base/saved_text.ts";
+import { expectLoaded, loadApp, type LoadedApp } from "../../config/setup.ts";
+import type { Listing } from "../../contract/listing.ts";
+import { hintOf } from "../../contract/tool.ts";
+import { withCommandArgument } from "../../guardfile/edit.ts";
+import { EXTRA_KINDS, extrasOffered } from "../../registry/extras.ts";
+import { hintsIn, type Scope } from "../../registry/scope.ts";
+import { allowMore, offeredBy } from "../offer.ts";
+import { withoutInlineSecrets } from "../secrecy.ts";
+import { pinned } from "./pin.ts";
+
+export interface Extension {
+  files: LoadedApp;
+  /** The hash of the guardfile before it is added to. */
+  hash: string;
+  /** The scope of its import. */
+  scope: Scope;
+  /** Whether to allow its prompts, resources and instructions. */
+  extras: boolean;
+  sampling: boolean;
+  pin: boolean;
+}
+
+export type ExtensionResult = { files: LoadedApp; notes: string[] } | { failure: string };
+
+async function pinInPlace(files: LoadedApp): Promise<{ files: LoadedApp; notes: string[] }> {
+  const { config, guardfile } = files;
+  const { at, word } = await pinned(guardfile.endpoint);
+  const saved = readSaved(config.guardfile, MAX_FILE_BYTES);
+  replaceSaved(saved, withCommandArgument(saved.text ?? "", saved.path, at, word));
+  return { files: expectLoaded(loadApp(config)), notes: [`pinned to ${word}`] };
+}
+
+async function allowTheRest({ scope, extras, sampling }: Extension, files: LoadedApp): Promise<LoadedApp> {
+  const plain = await offeredBy(files);
+  const live: Listing = sampling
+    ? await offeredBy({ ...files, guardfile: { ...files.guardfile, forwardSampling: true } })
+    : plain;
+  // A tool that is new for any other reason waits for `weir allow`.
+  const tools = live.tools
+    .filter((tool) => hintsIn(scope).includes(hintOf(tool)) && !plain.tools.some(({ name }) => name === tool.name));
+  const additions = { ...extrasOffered(live, extras ? EXTRA_KINDS : []), forwardSampling: sampling };
+  return await allowMore(files, { ...additions, tools: tools.map(({ name }) => name) }, live);
+}
+
+export async function extend(extension: Extension): Promise<ExtensionResult> {
+  const { pin, extras, sampling } = extension;
+  try {
+    const { files, notes } = pin ? await pinInPlace(extension.files) : { files: extension.files, notes: [] };
+    return { files: extras || sampling ? await allowTheRest(extension, files) : files, notes };
+  } catch (error) {
+    return { failure: withoutInlineSecrets(messageOf(error), extension.files.guardfile.endpoint) };
+  }
+}

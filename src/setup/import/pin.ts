@@ -1,0 +1,35 @@
+// Holding a server's package to the release that it runs now.
+import { messageOf, WeirError } from "../../base/errors.ts";
+import type { Endpoint, StdioEndpoint } from "../../guardfile/types.ts";
+import { isPinned, withVersion } from "../../registry/package_command.ts";
+import { versionInUse } from "../../registry/package_version.ts";
+import { launchedBy } from "../endpoints.ts";
+
+export function canBePinned(endpoint: Endpoint): endpoint is StdioEndpoint {
+  const launched = launchedBy(endpoint);
+  return launched !== undefined && !isPinned(launched);
+}
+
+export interface Pinned {
+  endpoint: Endpoint;
+  /** The argument that names the package and its version, and its place. */
+  word: string;
+  at: number;
+}
+
+export async function pinned(endpoint: Endpoint): Promise<Pinned> {
+  const launched = launchedBy(endpoint);
+  if (!launched || endpoint.transport !== "stdio") throw new WeirError("it runs no package that can be pinned");
+  const version = await versionInUse(endpoint).catch((error) => {
+    throw new WeirError(`it cannot be pinned; import it without --pin, or name a version\n${messageOf(error)}`);
+  });
+  const args = withVersion(endpoint.command, endpoint.args, version);
+  return { endpoint: { ...endpoint, args }, word: args[launched.at], at: launched.at };
+}
+
+/** `endpoint` at the version that `other` has, if it names none itself. */
+export function pinnedLike(endpoint: Endpoint, other: Endpoint): Endpoint {
+  const version = launchedBy(other)?.version;
+  if (!version || !canBePinned(endpoint)) return endpoint;
+  return { ...endpoint, args: withVersion(endpoint.command, endpoint.args, version) };
+}

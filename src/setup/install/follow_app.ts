@@ -1,0 +1,61 @@
+// Keeping the records, and the entries that name an app, true when it is renamed or removed.
+import { resolve } from "node:path";
+import { messageOf } from "../../base/errors.ts";
+import { replaceSaved } from "../../base/saved_text.ts";
+import { objectOrEmpty } from "../../wire/json.ts";
+import { clientCommand } from "../advice.ts";
+import { installOf, readClientRecords, samePlace, writeClientRecords } from "../client_records.ts";
+import { type ClientFile, ClientFileDraft, readClientFile } from "../clients/client_file.ts";
+import { CLIENTS } from "../clients/clients.ts";
+import { entriesServing } from "../clients/weir_target.ts";
+import { applyInstall } from "./change.ts";
+import { withFlags } from "./weir_entry.ts";
+
+function followedIn(flags: string[], app: string, newName: string | undefined): string[] {
+  const namesApp = (at: number): boolean => /^--(app|without)$/.test(flags[at]) && flags[at + 1] === app;
+  if (newName) return flags.map((word, at) => namesApp(at - 1) ? newName : word);
+  return flags.filter((_, at) => !namesApp(at) && !namesApp(at - 1));
+}
+
+/** Gives whether the file changed. */
+function followInFile(file: ClientFile, gateway: string, app: string, newName: string | undefined): boolean {
+  const records = readClientRecords();
+  const record = structuredClone(installOf(records, file.path));
+  const draft = new ClientFileDraft(file);
+  for (const place of file.places) {
+    for (const [name, target] of entriesServing(place, gateway)) {
+      if (target.app === app && !newName) {
+        draft.cut(place.at, name);
+        if (record) record.added = record.added.filter((each) => each.name !== name || !samePlace(each, place));
+      } else if (target.app === app || target.without.includes(app)) {
+        const entry = objectOrEmpty(place.servers[name]);
+        draft.set(place.at, name, withFlags(file.client, entry, (flags) => followedIn(flags, app, newName)));
+      }
+    }
+  }
+  if (draft.text === (file.text ?? "")) return false;
+  if (record) applyInstall({ file, text: draft.text, edits: [], record }, records);
+  else replaceSaved(file, draft.text);
+  return true;
+}
+
+/** Without `newName` the app is removed. Run it inside `editingSetup`. Gives what the user should know. */
+export function followAppInClients(gatewayFile: string, app: string, newName: string | undefined): string[] {
+  const gateway = resolve(gatewayFile);
+  const records = readClientRecords();
+  const imports = records.imports.filter(({ config }) => config === gateway);
+  for (const imported of imports) {
+    imported.servers = imported.servers.flatMap((server) =>
+      server.app !== app ? [server] : newName ? [{ ...server, app: newName }] : []
+    );
+  }
+  if (imports.length > 0) writeClientRecords(records);
+  return records.installs.flatMap(({ client, file }) => {
+    try {
+      const changed = followInFile(readClientFile(client, file), gateway, app, newName);
+      return changed ? [`Updated ${file}. Restart ${CLIENTS[client].title}.`] : [];
+    } catch (error) {
+      return [`${messageOf(error)}; then run ${clientCommand("install", client, file)}`];
+    }
+  });
+}
