@@ -85,7 +85,11 @@ export function credentialsFrom(
     throw new UsageError("two --oauth2-client flags have the same name; rename one");
   }
   const byName = new Map([...base.oauth2Clients, ...clients].map((client) => [client.name, client]));
-  const given = parseHeaderTemplates(flags["upstream-header"], { folder: Deno.cwd(), oauth2: [...byName.keys()] });
+  const given = parseHeaderTemplates(flags["upstream-header"], {
+    folder: Deno.cwd(),
+    user: true,
+    oauth2: [...byName.keys()],
+  });
   const headers = [
     ...new Map([...base.headers, ...given].map((header) => [header.name.toLowerCase(), header])).values(),
   ];

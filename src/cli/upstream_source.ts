@@ -80,7 +80,10 @@ function refuseLiteralSecret(flag: string, { name, parts }: Header): void {
 function variableFrom(text: string): StdioEndpoint["env"][number] {
   const [, name, template] = /^([^=]*)(?:=(.*))?$/s.exec(text)!;
   if (!VARIABLE_NAME.test(name)) throw new UsageError("--env takes a variable's name, such as API_TOKEN");
-  const value = parseSourceTemplate(template ?? `{env:${name}}`, `the value of --env ${name}`, { folder: Deno.cwd() });
+  const value = parseSourceTemplate(template ?? `{env:${name}}`, `the value of --env ${name}`, {
+    folder: Deno.cwd(),
+    user: true,
+  });
   refuseLiteralSecret("--env", { name, parts: [value] });
   return { name, value };
 }

@@ -12,6 +12,7 @@ import type {
   Header,
   HttpEndpoint,
   OAuth2Client,
+  Sandbox,
   StdioEndpoint,
   ValueSource,
 } from "./types.ts";
@@ -33,6 +34,7 @@ export interface GuardfileDraft extends Extras {
   /** One line that fits the limit; see {@link toInstructions}. */
   instructions?: string;
   forwardRoots?: boolean;
+  maskSecrets?: boolean;
 }
 
 export interface EmitOptions {
@@ -105,8 +107,14 @@ function clientLines(client: OAuth2Client, options: EmitOptions): string[] {
   ]);
 }
 
+export function sandboxLines({ read, write, hide, hosts }: Sandbox): string[] {
+  const lines = Object.entries({ read, write, hide, host: hosts })
+    .flatMap(([node, values]) => values.map((value) => `${node} ${kdlString(value)}`));
+  return lines.length > 0 ? block("sandbox", lines) : ["sandbox"];
+}
+
 function stdioLines(
-  { command, args, env, cwd, arguments: replaced = [] }: StdioEndpoint,
+  { command, args, env, cwd, arguments: replaced = [], sandbox }: StdioEndpoint,
   options: EmitOptions,
 ): string[] {
   return [
@@ -115,6 +123,7 @@ function stdioLines(
     ...replaced.map(({ name, value }) => `argument ${kdlString(name)} ${sourceText(value, options)}`),
     ...cwd ? [`cwd ${kdlString(cwd)}`] : [],
     ...env.map(({ name, value }) => `env ${kdlString(name)} ${sourceText(value, options)}`),
+    ...sandbox ? sandboxLines(sandbox) : [],
   ];
 }
 
@@ -146,6 +155,7 @@ export function emitGuardfile(draft: GuardfileDraft, options: EmitOptions = {}):
   return [
     ...instructions ? block("instructions", [`text ${kdlString(instructions)}`]) : [],
     ...isStdio ? [] : endpoint.oauth2Clients.flatMap((client) => clientLines(client, options)),
+    ...draft.maskSecrets ? ["mask-secrets"] : [],
     ...block(`mcp-upstream ${kdlString(name)}`, [
       ...reach,
       ...forwardRoots ? ["forward-roots"] : [],

@@ -4,7 +4,7 @@ import { resolveFrom } from "../base/folders.ts";
 import { suggest } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
 import { headerNameFault } from "./parse_endpoint.ts";
-import { type SourceContext, VARIABLE_NAME } from "./parse_source.ts";
+import { type SourceContext, USER_VALUE_NAME, VARIABLE_NAME } from "./parse_source.ts";
 import type { Header, ValueSource } from "./types.ts";
 
 const SPAN = /\{([^{}]*)\}/;
@@ -13,7 +13,7 @@ const HEADER_FORM = "write it as 'Authorization=Bearer {env:TOKEN}', in single q
 export const HEADER_TEXT = /^[\t\x20-\x7e]*$/;
 
 /** Reads `provider:address`. `what` names the flag in errors. */
-function parseSpan(span: string, what: string, { folder, oauth2 }: SourceContext): ValueSource {
+function parseSpan(span: string, what: string, { folder, oauth2, user }: SourceContext): ValueSource {
   const [, provider, address] = /^(\w+):(.+)$/s.exec(span) ?? [];
   if (provider === "literal") return { provider, address };
   if (provider === "file") return { provider, address: resolveFrom(folder, address) };
@@ -21,6 +21,7 @@ function parseSpan(span: string, what: string, { folder, oauth2 }: SourceContext
     if (VARIABLE_NAME.test(address)) return { provider, address };
     throw new UsageError(`${what}: {env:…} takes a variable's name, such as API_TOKEN`);
   }
+  if (provider === "user" && user && USER_VALUE_NAME.test(address)) return { provider, address };
   if (provider === "oauth2" && oauth2) {
     if (oauth2.includes(address)) return { provider, address };
     throw new UsageError(`${what}: no --oauth2-client is named ${quote(address)}; ${suggest(address, oauth2)}`);

@@ -10,8 +10,8 @@ import { readGuards } from "./parse_guards.ts";
 import { type Coverage, coverageOf, type Guardfile, type Icon } from "./types.ts";
 
 const BESIDE = {
-  once: ["mcp-upstream", "description", "instructions", "rate-limit", "server-info"],
-  many: ["icon", "withhold", "confirm", "pin", "volatile", "extra-arguments", "hint", "oauth2-client"],
+  once: ["mcp-upstream", "description", "instructions", "rate-limit", "server-info", "mask-secrets"],
+  many: ["icon", "withhold", "confirm", "pin", "volatile", "extra-arguments", "hint", "label", "oauth2-client"],
 };
 const INSIDE = {
   once: [
@@ -19,6 +19,7 @@ const INSIDE = {
     "transport",
     "command",
     "cwd",
+    "sandbox",
     "auth",
     "annotation-coverage",
     "forward-roots",

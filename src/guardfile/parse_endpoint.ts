@@ -1,11 +1,12 @@
 import { resolveFrom } from "../base/folders.ts";
 import { type Field, type KdlNode, type OpenNode, readNamed } from "../kdl/reader.ts";
 import { HEADER_NAME } from "../wire/mirror_headers.ts";
+import { readSandbox } from "./parse_sandbox.ts";
 import { readOptionalSource, readSourceNode, type SourceContext } from "./parse_source.ts";
 import type { Endpoint, Header, HttpEndpoint, OAuth2Client, StdioEndpoint } from "./types.ts";
 
 const HTTP_NODES = ["url", "header"];
-const STDIO_NODES = ["command", "env", "argument", "cwd"];
+const STDIO_NODES = ["command", "env", "argument", "cwd", "sandbox"];
 const OPTIONAL = ["optional"];
 const OWN_HEADERS = /^(host|connection|accept|content-(type|length)|transfer-encoding|last-event-id|mcp-.*)$/i;
 
@@ -75,7 +76,7 @@ function readHttp(
   oauth2Clients: OAuth2Client[],
   folder: string,
 ): HttpEndpoint {
-  const context = { folder, oauth2: oauth2Clients.map(({ name }) => name) };
+  const context = { folder, user: true, oauth2: oauth2Clients.map(({ name }) => name) };
   const authNode = upstream.children.one("auth");
   const auth = authNode ? readAuth(authNode, context) : "none";
   const headers = typeof auth === "string" ? [] : [auth];
@@ -99,7 +100,7 @@ function readStdio(upstream: OpenNode, folder: string): StdioEndpoint {
   const readValues = (name: string, usage: string, check: (field: Field) => void): StdioEndpoint["env"] => [
     ...readNamed(upstream.children.all(name), { usage, args: [3, 3], props: OPTIONAL }, (name, node) => {
       check(node.args[0]);
-      return { name, value: readOptionalSource(node, { folder }) };
+      return { name, value: readOptionalSource(node, { folder, user: true }) };
     }).values(),
   ];
   const envUsage = `env "NAME" env "VARIABLE", with env, file or literal`;
@@ -111,6 +112,7 @@ function readStdio(upstream: OpenNode, folder: string): StdioEndpoint {
       field.fail("command has no such argument; write it exactly as it stands there");
     }
   });
+  const sandbox = upstream.children.one("sandbox");
   const cwd = upstream.children.one("cwd")?.only(`cwd "folder"`).word();
   return {
     transport: "stdio",
@@ -118,8 +120,9 @@ function readStdio(upstream: OpenNode, folder: string): StdioEndpoint {
     args: args.map((arg) => arg.text()),
     env,
     cwd: cwd && resolveFrom(folder, cwd),
-    // Approvals are bound to a hash of the endpoint, so a file without the node gets no such field.
+    // Approvals are bound to a hash of the endpoint, so a file without these nodes gets no such fields.
     ...replaced.length > 0 && { arguments: replaced },
+    ...sandbox && { sandbox: readSandbox(sandbox, folder) },
   };
 }
 

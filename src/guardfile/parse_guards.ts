@@ -6,22 +6,32 @@ import type { Volatile } from "../contract/drift.ts";
 import { keysOf, likelyField } from "../contract/field_path.ts";
 import { type Children, type Field, type KdlNode, type OpenNode, readNamed, type Shape } from "../kdl/reader.ts";
 import { readSource } from "./parse_source.ts";
-import type { Guardfile, RateLimit } from "./types.ts";
+import type { Guardfile, Label, RateLimit } from "./types.ts";
 
 type Guards = Pick<
   Guardfile,
-  "volatile" | "extraArguments" | "hints" | "withhold" | "confirm" | "pins" | "rateLimit"
+  "volatile" | "extraArguments" | "hints" | "labels" | "maskSecrets" | "withhold" | "confirm" | "pins" | "rateLimit"
 >;
 
 function readRateLimit(node: KdlNode): RateLimit {
-  const { args: [field], children } = node.open({ usage: `rate-limit "30/1m"`, args: [1, 1], once: ["store"] });
+  const { args: [field], props, children } = node.open({
+    usage: `rate-limit "30/1m"`,
+    args: [1, 1],
+    props: ["per"],
+    once: ["store"],
+  });
   children.one("store")?.fail(
     "store redis is not supported: weir shares the bucket through its own database; remove it",
   );
   const [, count, period = ""] = /^\s*([1-9]\d{0,8})\s*\/\s*(\S+)\s*$/.exec(field.text()) ?? [];
   const perMs = parseDuration(period);
   if (!perMs) field.fail(`rate-limit must be "<count>/<duration>", as in "30/1m", with ${DURATION_FORM}`);
-  return { count: Number(count), perMs: perMs! };
+  return { count: Number(count), perMs: perMs!, ...props.get("per")?.oneOf(["user"], "per") && { perUser: true } };
+}
+
+function readLabel(node: KdlNode): Label {
+  const [label, ...globs] = node.open({ usage: `label "untrusted" "get_issue" "search_*"`, args: [2, Infinity] }).args;
+  return { label: label.word(), globs: globs.map((glob) => glob.word()), where: node.where };
 }
 
 function readVolatilePath(field: Field): string {
@@ -93,6 +103,8 @@ export function readGuards(top: Children, can: ReadonlySet<string>, folder: stri
     volatile,
     extraArguments,
     hints,
+    labels: top.all("label").map(readLabel),
+    maskSecrets: top.one("mask-secrets")?.open({ usage: "mask-secrets" }) !== undefined,
     confirm,
     pins,
     withhold,

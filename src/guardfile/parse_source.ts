@@ -8,12 +8,15 @@ export interface SourceContext {
   folder: string;
   /** The `oauth2-client` names that may be used here. Undefined where that provider is not allowed. */
   oauth2?: string[];
+  /** Whether each person may supply the value. Default: false. */
+  user?: boolean;
 }
 
 export const VARIABLE_NAME = /^[A-Za-z_][\w.()]*$/;
+export const USER_VALUE_NAME = /^[A-Za-z][\w.-]{0,63}$/;
 
-function providersIn({ oauth2 }: SourceContext): ValueSource["provider"][] {
-  return oauth2 ? ["env", "file", "literal", "oauth2"] : ["env", "file", "literal"];
+function providersIn({ oauth2, user }: SourceContext): ValueSource["provider"][] {
+  return ["env", "file", "literal", ...oauth2 ? ["oauth2" as const] : [], ...user ? ["user" as const] : []];
 }
 
 function toSource(provider: ValueSource["provider"], address: Field, context: SourceContext): ValueSource {
@@ -24,6 +27,11 @@ function toSource(provider: ValueSource["provider"], address: Field, context: So
       return { provider, address: resolveFrom(context.folder, address.word()) };
     case "oauth2":
       return { provider, address: address.oneOf(context.oauth2 ?? [], "oauth2-client") };
+    case "user":
+      if (!USER_VALUE_NAME.test(address.word())) {
+        address.fail("user takes a short name for the value, such as api-token");
+      }
+      return { provider, address: address.word() };
     case "env":
       if (!VARIABLE_NAME.test(address.word())) address.fail("env takes a variable's name, such as API_TOKEN");
       return { provider, address: address.word() };

@@ -4,7 +4,9 @@ import type { Endpoint, ValueSource } from "./types.ts";
 /** Names a source for a message, and never its value. */
 export function describeSource({ provider, address }: ValueSource): string {
   if (provider === "literal") return "a literal value";
-  return `${{ env: "environment variable", file: "file", oauth2: "oauth2-client" }[provider]} ${address}`;
+  return `${
+    { env: "environment variable", file: "file", oauth2: "oauth2-client", user: "the personal value" }[provider]
+  } ${address}`;
 }
 
 /** The current value of an `env`, `file` or `literal` source. */
@@ -12,6 +14,9 @@ export function resolveValue(source: ValueSource): string {
   const { provider, address } = source;
   if (provider === "literal") return address;
   if (provider === "oauth2") throw new WeirError(`${describeSource(source)} can only fill a header`);
+  if (provider === "user") {
+    throw new WeirError(`${describeSource(source)} has no owner here; give the app per-user=#true in the gateway file`);
+  }
   let value: string | undefined;
   try {
     value = provider === "env" ? Deno.env.get(address) : new TextDecoder().decode(Deno.readFileSync(address));

@@ -2,8 +2,8 @@ import type { Volatile } from "../contract/drift.ts";
 
 /** Where a value comes from. It is resolved at each use, so a rotated secret is picked up. */
 export interface ValueSource {
-  provider: "env" | "file" | "literal" | "oauth2";
-  /** A variable's name, an absolute path, the value itself, or an `oauth2-client`'s name. */
+  provider: "env" | "file" | "literal" | "oauth2" | "user";
+  /** A variable's name, an absolute path, the value itself, an `oauth2-client`'s name, or the name of a person's own value. */
   address: string;
   /** A variable that may be unset, and then gives no text. */
   optional?: true;
@@ -35,6 +35,15 @@ export interface HttpEndpoint {
   publicOnly?: boolean;
 }
 
+/** What a local server may reach beside the system and its own program. Paths are absolute. */
+export interface Sandbox {
+  read: string[];
+  write: string[];
+  hide: string[];
+  /** In lower case: `HOST` or `*.DOMAIN`, either with `:PORT`, or `*` for any. */
+  hosts: string[];
+}
+
 export interface StdioEndpoint {
   transport: "stdio";
   command: string;
@@ -43,6 +52,7 @@ export interface StdioEndpoint {
   cwd?: string;
   /** Each of `args` that equals a `name` is replaced by that value at every start. */
   arguments?: { name: string; value: ValueSource }[];
+  sandbox?: Sandbox;
 }
 
 /** How to reach an upstream. Plain data, so that it can be posted to a worker. */
@@ -62,6 +72,15 @@ export interface Withheld {
 export interface RateLimit {
   count: number;
   perMs: number;
+  /** Each user has a count of their own. */
+  perUser?: true;
+}
+
+export interface Label {
+  label: string;
+  /** On the upstream's own names of tools and prompts, and on the URIs of resources. */
+  globs: string[];
+  where: string;
 }
 
 export interface Icon {
@@ -92,6 +111,9 @@ export interface Guardfile {
   extraArguments: Set<string>;
   /** The user's own judgement of a tool, which rules see in place of the server's. */
   hints: Map<string, "read-only" | "mutating">;
+  labels: Label[];
+  /** Mask the values that the server was given in its results too. */
+  maskSecrets: boolean;
   withhold: Map<string, Withheld>;
   confirm: Map<string, { message?: string; where: string }>;
   /** By tool, then by argument. */
@@ -116,6 +138,8 @@ export function plainGuardfile(name: string, endpoint: Endpoint, can: string[] =
     volatile: [],
     extraArguments: new Set(),
     hints: new Map(),
+    labels: [],
+    maskSecrets: false,
     withhold: new Map(),
     confirm: new Map(),
     pins: new Map(),
