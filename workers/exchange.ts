@@ -4,6 +4,7 @@ import { afterSending, UpstreamError } from "../src/connection/link.ts";
 import type { Relay, RequestOptions, Response } from "../src/connection/relay.ts";
 import type { Secrets } from "../src/guardfile/secrets.ts";
 import { inputWanted, isComplete, neutralResult } from "../src/wire/eras.ts";
+import { neutralError } from "../src/wire/errors.ts";
 import { isObject, type JsonObject, nestsDeeperThan, without } from "../src/wire/json.ts";
 import { type Answer, success } from "../src/wire/jsonrpc.ts";
 import { answerAll, type Ask } from "./questions.ts";
@@ -31,7 +32,8 @@ export async function exchange(
     const response = await relay.request(method, params, round > 0 ? { ...options, gate: undefined } : options)
       .catch((error) => Promise.reject(round > 0 ? afterSending(error) : error));
     const { result, error } = response;
-    if (isObject(error) || !isObject(result)) return response;
+    if (isObject(error)) return { error: neutralError(relay.era, method, error) };
+    if (!isObject(result)) return response;
     const task = method === "tools/call" && taskIn(relay.era, result);
     if (task) return await finishTask(relay, task, options).catch((error) => Promise.reject(afterSending(error)));
     if (isComplete(relay.era, result)) return response;

@@ -2,7 +2,7 @@
 import { UpstreamError } from "../src/connection/link.ts";
 import type { ConnectPlan } from "../src/connection/plan.ts";
 import type { InputRequest } from "../src/wire/eras.ts";
-import { type JsonObject, objectOrEmpty } from "../src/wire/json.ts";
+import { type JsonObject, objectOrEmpty, without } from "../src/wire/json.ts";
 import type { Outbox } from "./outbox.ts";
 import type { RootsGate } from "./roots_gate.ts";
 
@@ -41,7 +41,12 @@ export class Questions {
         if (!forwardSampling) {
           throw new UpstreamError("it asked for sampling, and its guardfile has no forward-sampling");
         }
-        const answer = await put();
+        // To the client, "this server" is weir, and so every app.
+        const answer = await this.outbox.ask(
+          { ...request, params: without(request.params ?? {}, "includeContext") },
+          id,
+          signal,
+        );
         if (!answer) throw new UpstreamError("it asked for sampling, which the client did not provide");
         return answer;
       }

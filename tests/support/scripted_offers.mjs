@@ -8,7 +8,11 @@ const state = () => JSON.parse(readFileSync(file, "utf8"));
 const UI = "io.modelcontextprotocol/ui";
 const capabilities = { tools: {}, prompts: {}, resources: { subscribe: true, listChanged: true }, completions: {} };
 const say = (value) => ({ content: [{ type: "text", text: JSON.stringify(value) }] });
-const SAMPLE = { messages: [{ role: "user", content: { type: "text", text: "?" } }], maxTokens: 5 };
+const SAMPLE = {
+  messages: [{ role: "user", content: { type: "text", text: "?" } }],
+  maxTokens: 5,
+  includeContext: "allServers",
+};
 
 const sdk = await import(
   era === "modern" ? "@modelcontextprotocol/server" : "@modelcontextprotocol/sdk/server/index.js"

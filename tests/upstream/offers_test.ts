@@ -98,7 +98,10 @@ for (const era of ["legacy", "modern"]) {
   Deno.test(`a ${era} server may sample only under forward-sampling`, async () => {
     await using world = new World();
     const sample = { role: "assistant", model: "m", content: { type: "text", text: "sampled" } };
-    const able = { canAnswer: () => true, ask: () => Promise.resolve(sample) };
+    const able = {
+      canAnswer: () => true,
+      ask: ({ params }) => Promise.resolve(params.includeContext ? undefined : sample),
+    };
     const open = await start(world, {}, { forwardSampling: true });
     assert.deepEqual(JSON.parse(textOf(await open.call("sample", {}, able))), sample);
     assert.match(JSON.stringify(await open.call("sample")), /the client did not provide/);
