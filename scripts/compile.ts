@@ -10,6 +10,7 @@ const { code } = await new Deno.Command(Deno.execPath(), {
     "--no-config",
     "--no-check",
     "--unstable-worker-options",
+    "--unstable-no-legacy-abort",
     // Deno leaves a worker out without a word. The page is inside weir.js.
     ...["weir_worker.js", "weir_checks.js"].map((worker) => `--include=${join(DIST, worker)}`),
     `--output=${join(DIST, "weir")}`,

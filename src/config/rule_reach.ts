@@ -33,7 +33,7 @@ export function mayNameAbsentApp({ tools, prompts, resources }: Rule, { apps }: 
 export function unmatchedRules(setup: Setup, inventory: readonly Target[]): { rule: Rule; message: string }[] {
   const guards = setup.config.rules.filter(({ effect }) => effect !== "allow");
   if (guards.length === 0) return [];
-  const named = [...inventory.filter(({ kind = "tool" }) => kind === "tool"), ...promptTargets(setup)];
+  const named = [...inventory.filter(({ kind }) => kind === "tool"), ...promptTargets(setup)];
   const matching = new Set(named.flatMap(indexRules(guards)));
   const allowed = resourceGlobs(setup);
   return guards.filter((rule) =>

@@ -38,7 +38,7 @@ export interface AppConfig extends AppOptions {
 }
 
 export interface Binding {
-  kind?: Kind;
+  kind: Kind;
   app: string;
   globs: string[];
   where: string;
@@ -75,5 +75,5 @@ export interface Config {
   roles: Map<string, Binding[]>;
   sessions: Map<string, SessionConfig>;
   rules: Rule[];
-  tests?: PolicyTest[];
+  tests: PolicyTest[];
 }

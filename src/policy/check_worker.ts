@@ -3,6 +3,7 @@ import { createContext, Script } from "node:vm";
 import { parentPort } from "node:worker_threads";
 import { parseJson } from "../wire/json.ts";
 import { programOf } from "./cel.ts";
+import { forgetPatterns } from "./patterns.ts";
 import { SchemaValidator } from "./schema_validator.ts";
 import type { Check, CheckReply, CheckRequest } from "./slow_checks.ts";
 
@@ -21,8 +22,10 @@ function answer({ json, limitMs }: CheckRequest): CheckReply<unknown> {
   try {
     return { result: script.runInContext(context, { timeout: limitMs }) };
   } catch (error) {
-    if ((error as { code?: string }).code === "ERR_SCRIPT_EXECUTION_TIMEOUT") return { overran: true };
-    throw error;
+    if ((error as { code?: string }).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    // An interrupted pattern may have left its automaton half built.
+    forgetPatterns();
+    return { overran: true };
   } finally {
     context.work = undefined;
   }

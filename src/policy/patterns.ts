@@ -39,8 +39,12 @@ function asJavaScript(source: string): RegExp | undefined {
   }
 }
 
+export function forgetPatterns(): void {
+  kept.clear();
+}
+
 export function patternOf(source: string): Pattern {
-  if (kept.size > MAX_KEPT) kept.clear();
+  if (kept.size > MAX_KEPT) forgetPatterns();
   return kept.getOrInsertComputed(source, compile);
 }
 

@@ -61,25 +61,26 @@ async function runInWorker<T>(check: Check): Promise<T | Failure> {
   const json = JSON.stringify(check);
   const limitMs = Math.min(Math.ceil(json.length / MIB) * LIMIT_MS, MAX_LIMIT_MS);
   const worker = await takeWorker();
-  const { promise, resolve } = Promise.withResolvers<CheckReply<T> | Error>();
-  const timer = setTimeout(resolve, limitMs + GRACE_MS, { overran: true });
+  const { promise, resolve } = Promise.withResolvers<CheckReply<T> | Error | "stuck">();
+  const timer = setTimeout(resolve, limitMs + GRACE_MS, "stuck");
   worker.ref();
   worker.once("message", resolve).once("error", resolve).postMessage({ json, limitMs } satisfies CheckRequest);
   const reply = await promise;
   clearTimeout(timer);
   worker.off("error", resolve);
-  if ("result" in reply) {
-    putBack(worker);
-    return reply.result;
+  // Starting a worker holds up this thread, so one that stopped its own check is used again.
+  if (reply === "stuck" || reply instanceof Error) worker.terminate();
+  else putBack(worker);
+  if (reply instanceof Error) {
+    return {
+      failure: "code" in reply && reply.code === "ERR_WORKER_OUT_OF_MEMORY"
+        ? "it ran out of memory"
+        : "its worker failed",
+    };
   }
-  // An interrupted worker may have left a library's caches half written.
-  worker.terminate();
-  if ("overran" in reply) return { failure: `it ran past the limit of ${formatDuration(limitMs)}` };
-  return {
-    failure: "code" in reply && reply.code === "ERR_WORKER_OUT_OF_MEMORY"
-      ? "it ran out of memory"
-      : "its worker failed",
-  };
+  return reply === "stuck" || "overran" in reply
+    ? { failure: `it ran past the limit of ${formatDuration(limitMs)}` }
+    : reply.result;
 }
 
 export function checkSlowly<T>(

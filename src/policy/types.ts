@@ -89,7 +89,7 @@ export interface Rule {
 
 /** What a rule sees of a tool, a prompt or a resource. */
 export interface Target {
-  kind?: Kind;
+  kind: Kind;
   /** `<app>__<tool>` or `<app>__<prompt>`, never shortened; or a URI as the client sent it. */
   fullName: string;
   /** Its name without the app's. */

@@ -103,7 +103,7 @@ function readingsOf(uri: string): Readings | undefined {
   if (PARENT.test(unresolved) && unresolved !== strict.path) return undefined;
   const [strictPath, laxPath] = [strict.path, unresolved].map(withoutDots);
   if (strictPath === undefined || laxPath === undefined || PARENT.test(laxPath)) return undefined;
-  const hasEscapedDot = /%2e/i.test(parts.path);
+  const hasEscapedDot = /(?:^|\/)(?:%2e(?:%2e|\.)?|\.%2e)(?:\/|$)/i.test(parts.path);
   if (hasEscapedDot && PARENT.test(parts.path)) return undefined;
   const isResolved = !hasEscapedDot && (strict.scheme === "file" || WEB_SCHEMES.includes(strict.scheme));
   const opaque = isResolved ? undefined : strict.path;

@@ -33,7 +33,8 @@ for (const style of ["basic", "post"]) {
     const callThrice = async () => (await Promise.all([1, 2, 3].map(() => weir.call("api__whoami")))).map(textOf);
     assert.deepEqual(await callThrice(), Array(3).fill("robot:1 may read write"));
     assert.deepEqual(oauth.grants, ["client_credentials"]);
-    const [{ authorization, client_secret }] = oauth.tokenRequests;
+    const [{ authorization, client_secret, resource }] = oauth.tokenRequests;
+    assert.equal(resource, oauth.url);
     assert.deepEqual([Boolean(authorization), Boolean(client_secret)], [style === "basic", style === "post"]);
 
     await oauth.revokeAccess();
@@ -49,6 +50,24 @@ for (const style of ["basic", "post"]) {
     assert.deepEqual(leaks(world, [SECRET, "a-wrong-secret", ...oauth.issued], refused, weir.stderr), []);
   });
 }
+
+Deno.test("an authorization server that refuses a resource is asked again without one", async () => {
+  await using world = new World();
+  const named: boolean[] = [];
+  const tokens = listen(world, async (request) => {
+    named.push((await request.formData()).has("resource"));
+    if (named.at(-1)) return Response.json({ error: "invalid_target" }, { status: 400 });
+    return Response.json({ access_token: "plain", token_type: "Bearer" });
+  });
+  const api = listen(
+    world,
+    (request) => answerMcp(request, `${request.headers.get("authorization") === "Bearer plain"}`),
+  );
+  world.write("secrets/robot", SECRET);
+  world.configure({ api: machineGuardfile(api.origin, tokens.origin) });
+  assert.equal(textOf(await (await world.serve()).call("api__whoami")), "true");
+  assert.deepEqual(named, [true, false]);
+});
 
 Deno.test("a token endpoint's faults are named, and what it echoes of a secret is not", async () => {
   await using world = new World();

@@ -28,7 +28,12 @@ Deno.test("an HTTP guardfile is read whole", () => {
     { name: "X-Key", parts: ["Key ", { provider: "env", address: "TOKEN" }] },
     { name: "X-Team", parts: [{ provider: "file", address: "/etc/weir/secrets/team" }] },
   ]);
-  assert.deepEqual([can, volatile, instructions, description], [["find"], ["find"], "One.\nTwo.", "Notes."]);
+  assert.deepEqual([can, volatile, instructions, description], [
+    ["find"],
+    [{ tool: "find", paths: ["description"] }],
+    "One.\nTwo.",
+    "Notes.",
+  ]);
   assert.deepEqual(coverage, { kind: "partial", annotated: 3, silent: 1 });
 });
 

@@ -80,6 +80,58 @@ Deno.test("recipe: stay in one folder, by whichever argument a path comes", asyn
   assert.deepEqual(words(printed.replaceAll(world.path("disk"), "/home/me")), words(shown));
 });
 
+Deno.test("recipe: keep out of secrets", async () => {
+  await using world = new World();
+  await follow(world, "Keep out of secrets");
+  world.env.HOME = world.path("disk");
+  const [key, env, plain] = [".ssh/id", "src/.env", "src/a.txt"].map((name) => world.write(`disk/${name}`, name));
+  const me = await world.serve();
+  const calls: [string, object][] = [
+    ...[key, "~/.ssh/id", "~/src/../.ssh/id", ".ssh/id", env, `${env}/.`, `${env}.local`, "~/src/.ENV", ".env"]
+      .map((path): [string, object] => ["read_text_file", { path }]),
+    ["read_multiple_files", { paths: [plain, env] }],
+    ["move_file", { source: "~/.ssh", destination: "~/open" }],
+    ["move_file", { source: plain, destination: "~/.ssh/authorized_keys" }],
+  ];
+  for (const [tool, args] of calls) {
+    assert.match(textOf(await me.call(`files__${tool}`, args)), /denied by rule "no-secrets"/, JSON.stringify(args));
+  }
+  assert.equal(textOf(await me.call("files__read_text_file", { path: "~/src/a.txt" })), "src/a.txt");
+});
+
+/** Offline, with the guardfiles and locks that the project ships. */
+function withShipped(world: World, gatewayFile: string) {
+  for (const name of ["browser", "files", "memory"].flatMap((app) => [`${app}.mcp.kdl`, `${app}.mcp.lock`])) {
+    Deno.copyFileSync(join(ROOT, "guardfiles", name), world.path(name));
+  }
+  world.write("weir.kdl", gatewayFile);
+}
+
+Deno.test("recipe: keep a browser to some hosts", async () => {
+  await using world = new World();
+  const [, recipe] = /### Keep a browser.*?```kdl\n(.*?)```/s.exec(PAGE)!;
+  withShipped(world, recipe);
+  assert.equal((await world.weir("lint", "--frozen", "weir.kdl")).stderr, "");
+  assert.equal(await outputOf(world, "test", "weir.kdl"), /\$ weir test weir.kdl\n(.*?)```/s.exec(PAGE)![1]);
+
+  const urls = ["https://notmy.example", "https://my.example.org", "file://my.example/etc/passwd", "other.example"];
+  const tests = urls.map((url) =>
+    `test "${url}" session="me" tool="browser__browser_tabs" expect="refused" rule="our-sites" {
+      args #"{"action": "new", "url": "${url}"}"#
+    }`
+  );
+  withShipped(world, recipe + tests.join("\n"));
+  assert.match(await outputOf(world, "test"), /7 tests, 0 failed/);
+});
+
+Deno.test("the gateway file's full example passes lint and its own test, which moves a file into /etc", async () => {
+  await using world = new World();
+  const page = Deno.readTextFileSync(join(ROOT, "docs", "gateway-file.md"));
+  withShipped(world, /## A full example.*?```kdl\n(.*?)```/s.exec(page)![1]);
+  assert.equal((await world.weir("lint", "weir.kdl")).stderr, "");
+  assert.match(await outputOf(world, "test"), /1 test, 0 failed/);
+});
+
 Deno.test("within stops .., a sibling with the same prefix, and a relative, missing or wrongly typed path", async () => {
   await using world = new World();
   const rule = `rule "stay-in-src" effect="deny" {

@@ -9,6 +9,7 @@ Deno.test("a URI is normalised to one spelling, or to none where servers would d
     ["file:/notes/%2e%2E/cafe%CC%81", "file:///café"],
     ["HTTPS://Example.COM.:443/A%2520b?Q=%41#f", "https://example.com/A b?Q=A#f"],
     ["Demo://Host/a%2Fb\\c//d", "demo://host/a/b/c/d"],
+    ["file:///x/../%2Eenv", "file:///.env"],
     ["urn:isbn:1", "urn:isbn:1"],
     ["file:///100%", "file:///100%"],
     ["file:///a/v1..v2", "file:///a/v1..v2"],

@@ -32,7 +32,7 @@ async function examine(file: string, frozen: boolean): Promise<Report> {
       loadApp({ ...DEFAULT_APP_OPTIONS, name: parseGuardfile(text, file).name, guardfile: resolve(file) }),
     );
     const tools = inventory
-      .filter(({ kind = "tool", native, fault }) =>
+      .filter(({ kind, native, fault }) =>
         kind === "tool" && !native && fault?.kind !== "invalid" && fault?.kind !== "absent"
       ).map(({ name }) => name);
     return { file, kind, tools, findings: [...lintSetup(setup, inventory), ...frozen ? frozenFindings(setup) : []] };

@@ -13,7 +13,7 @@ async function runAll(catalog: Catalog): Promise<TestResult[]> {
   try {
     await using store = new SqliteStore({ path: join(folder, "empty.db") });
     const results: TestResult[] = [];
-    for (const test of catalog.setup.config.tests ?? []) results.push(await runPolicyTest(test, catalog, store));
+    for (const test of catalog.setup.config.tests) results.push(await runPolicyTest(test, catalog, store));
     return results;
   } finally {
     Deno.removeSync(folder, { recursive: true });

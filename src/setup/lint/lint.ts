@@ -22,7 +22,7 @@ function* bindingFindings({ config, apps }: Setup, tools: readonly Entry[]): Gen
   const guardfiles = new Map(
     apps.map(({ config, guardfile }) => [config.name, config.enabled ? guardfile : undefined]),
   );
-  for (const { kind = "tool", app, globs, where } of [...config.roles.values()].flat()) {
+  for (const { kind, app, globs, where } of [...config.roles.values()].flat()) {
     const guardfile = guardfiles.get(app);
     const allowed = kind === "tool" ? byApp.get(app)?.map(({ tool }) => tool) : guardfile?.[`${kind}s`];
     if (!guardfile || !allowed) continue;
@@ -90,7 +90,7 @@ function* stubFindings({ apps }: Setup): Generator<Finding> {
 }
 
 export function lintSetup(setup: Setup, inventory: readonly Entry[] = buildInventory(setup)): Finding[] {
-  const tools = inventory.filter(({ kind = "tool" }) => kind === "tool");
+  const tools = inventory.filter(({ kind }) => kind === "tool");
   const findings = [
     ...setup.apps.flatMap(({ fault }) => fault ? [error(fault)] : []),
     ...toolFindings(tools),
