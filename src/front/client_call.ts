@@ -24,13 +24,15 @@ import type { Peer } from "./peer.ts";
 /** How long a modern client may take to come back with its answers. */
 export const PARKED_MS = 10 * 60_000;
 const MAX_PARKED = 256;
+/** A question that a retry leaves open is put again, as the protocol asks, but not for ever. */
+const MAX_TIMES_ASKED = 2;
 
 /** Calls that wait for a modern client to come back, by their `requestState`. One principal's are its own. */
 export type ParkedCalls = Map<string, ClientCall>;
 
 interface Question {
   request: InputRequest;
-  asked: boolean;
+  timesAsked: number;
   resolve(answer: JsonObject | undefined): void;
 }
 
@@ -70,8 +72,8 @@ async function withLinksOpened(
       const problem = "weir: the server needs the user to open a link, and this client cannot show one";
       return missingCapability(problem, { elicitation: { url: {} } });
     }
-    for (const question of questions) {
-      if ((await call.ask(question, call.signal))?.action === "accept") continue;
+    const replies = await Promise.all(questions.map((question) => call.ask(question, call.signal)));
+    if (replies.some((reply) => reply?.action !== "accept")) {
       return ownError(request, "did not go on: its server needs the user to open a link, and they did not agree.");
     }
   }
@@ -145,10 +147,13 @@ class ClientCall implements Caller, Work {
     if (this.#request.era === "legacy") return this.#askLegacy(request, signal);
     if (this.#answer || this.signal.aborted || this.peer.parked.size >= MAX_PARKED) return Promise.resolve(undefined);
     return new Promise((resolve) => {
-      const key = `input-${++this.#asked}`;
-      this.#questions.set(key, { request, asked: false, resolve });
-      signal.addEventListener("abort", () => this.#resolve(key, undefined));
-      this.#flush();
+      let { key } = request;
+      while (key === undefined || this.#questions.has(key)) key = `input-${++this.#asked}`;
+      const question = { request, timesAsked: 0, resolve };
+      this.#questions.set(key, question);
+      signal.addEventListener("abort", () => this.#questions.get(key) === question && this.#resolve(key, undefined));
+      // The other questions of the same round come right behind.
+      this.peer.context.clock.after(0, () => this.#flush());
     });
   }
 
@@ -188,9 +193,10 @@ class ClientCall implements Caller, Work {
     this.#unpark();
     this.#request = retry;
     retry.work = this;
-    for (const [key, { asked }] of this.#questions) {
+    for (const [key, { timesAsked }] of this.#questions) {
       const answer = member(objectOrEmpty(retry.params.inputResponses), key);
-      if (asked) this.#resolve(key, isObject(answer) ? answer : undefined);
+      if (timesAsked > 0 && isObject(answer)) this.#resolve(key, answer);
+      else if (timesAsked >= MAX_TIMES_ASKED) this.#resolve(key, undefined);
     }
     this.#flush();
     return true;
@@ -227,10 +233,8 @@ class ClientCall implements Caller, Work {
     const state = randomHex(16);
     this.#parking = { state, timer: this.peer.context.clock.after(PARKED_MS, () => this.cancel()) };
     this.peer.parked.set(state, this);
-    for (const question of this.#questions.values()) question.asked = true;
-    return success(
-      inputRequiredResult(Object.fromEntries([...this.#questions].map(([key, { request }]) => [key, request])), state),
-    );
+    for (const question of this.#questions.values()) question.timesAsked++;
+    return success(inputRequiredResult([...this.#questions].map(([key, { request }]) => [key, request]), state));
   }
 
   #unpark(): void {

@@ -30,6 +30,8 @@ const CACHE_HINTS = { ttlMs: 0, cacheScope: "private" };
 export interface InputRequest {
   method: string;
   params?: JsonObject;
+  /** What a modern server calls it among the questions of one round. */
+  key?: string;
 }
 
 export function eraOfRequest(params: JsonObject): Era {
@@ -163,7 +165,8 @@ export function resultText(era: Era, method: string, text: string): string {
   return JSON.stringify({ ...without(result, "structuredContent"), content });
 }
 
-export function inputRequiredResult(inputRequests: Record<string, InputRequest>, requestState: string): JsonObject {
+export function inputRequiredResult(questions: [string, InputRequest][], requestState: string): JsonObject {
+  const inputRequests = Object.fromEntries(questions.map(([key, { method, params }]) => [key, { method, params }]));
   return { resultType: "input_required", inputRequests, requestState };
 }
 

@@ -1,7 +1,7 @@
-// The tools that the conformance suite's scenarios describe. `node fixture.mjs legacy|modern` serves them on stdio.
+// What the conformance suite's scenarios describe. `node fixture.mjs legacy|modern` serves it on stdio.
 import process from "node:process";
 import { setTimeout as delay } from "node:timers/promises";
-import { say, serveOnStdio } from "../support/sdk_servers.mjs";
+import { errorOf, say, serveOnStdio } from "../support/sdk_servers.mjs";
 
 const IMAGE = { type: "image", mimeType: "image/png", data: btoa("\x89PNG\r\n\x1a\n") };
 const AUDIO = { type: "audio", mimeType: "audio/wav", data: btoa("RIFF\0\0\0\0WAVE") };
@@ -24,6 +24,34 @@ const asking = (properties) => ({
   },
 });
 
+const form = (field, type = "string") => ({
+  message: `Give the ${field}.`,
+  requestedSchema: { type: "object", properties: { [field]: { type } }, required: [field] },
+});
+const sample = (text) => ({ messages: [{ role: "user", content: { type: "text", text } }], maxTokens: 100 });
+
+/** By the keys that the scenarios expect. */
+const QUESTIONS = {
+  user_name: ["elicitation/create", form("name")],
+  user_context: ["elicitation/create", form("context")],
+  confirm: ["elicitation/create", form("ok", "boolean")],
+  step1: ["elicitation/create", form("name")],
+  step2: ["elicitation/create", form("color")],
+  capital_question: ["sampling/createMessage", sample("What is the capital of France?")],
+  greeting: ["sampling/createMessage", sample("Generate a greeting")],
+  client_roots: ["roots/list", {}],
+};
+
+const answersTo = (keys, { ask }) => Promise.all(keys.map((key) => ask(...QUESTIONS[key], key)));
+
+const inRounds = (...rounds) => ({
+  async run(_, call) {
+    const answers = [];
+    for (const keys of rounds) answers.push(await answersTo(keys, call));
+    return say(`state-ok ${JSON.stringify(answers)}`);
+  },
+});
+
 export const TOOLS = {
   test_simple_text: { run: () => say("Simple text.") },
   test_image_content: giving(IMAGE),
@@ -33,11 +61,28 @@ export const TOOLS = {
   test_error_handling: { run: () => ({ ...say("It failed on purpose."), isError: true }) },
   test_tool_with_logging: inSteps(({ log }, progress) => log(`At ${progress}.`)),
   test_tool_with_progress: inSteps((call, progress) => call.progress({ progress, total: 100 })),
-  test_sampling: {
-    async run({ prompt }, { ask }) {
-      const messages = [{ role: "user", content: { type: "text", text: prompt } }];
-      return say(await ask("sampling/createMessage", { messages, maxTokens: 100 }));
+  test_logging_tool: { run: async (_, { log }) => (await log("Once."), say("Done.")) },
+  test_sampling: { run: async ({ prompt }, { ask }) => say(await ask("sampling/createMessage", sample(prompt))) },
+  test_streaming_elicitation: inRounds(["user_name"]),
+  test_input_required_result_elicitation: inRounds(["user_name"]),
+  test_input_required_result_sampling: inRounds(["capital_question"]),
+  test_input_required_result_list_roots: inRounds(["client_roots"]),
+  test_input_required_result_request_state: inRounds(["confirm"]),
+  test_input_required_result_tampered_state: inRounds(["confirm"]),
+  test_input_required_result_multiple_inputs: inRounds(["user_name", "greeting", "client_roots"]),
+  test_input_required_result_multi_round: inRounds(["step1"], ["step2"]),
+  test_input_required_result_capabilities: {
+    run: (args, call) => inRounds([call.capabilities.elicitation ? "user_name" : "greeting"]).run(args, call),
+  },
+  test_missing_capability: {
+    run(_, { capabilities }) {
+      if (capabilities.sampling) return say("Done.");
+      throw errorOf(-32021, "This tool needs sampling.", { requiredCapabilities: { sampling: {} } });
     },
+  },
+  test_custom_headers: {
+    inputSchema: { type: "object", properties: { region: { ...STRING, "x-mcp-header": "Region" } } },
+    run: say,
   },
   test_elicitation: asking({ username: STRING, email: STRING }),
   test_elicitation_sep1034_defaults: asking({
@@ -66,4 +111,39 @@ export const TOOLS = {
   },
 };
 
-if (process.argv[1] === import.meta.filename) await serveOnStdio(process.argv[2], TOOLS);
+const prompt = (...blocks) => ({ messages: blocks.map((content) => ({ role: "user", content })) });
+const text = (text) => ({ type: "text", text });
+const required = (...names) => names.map((name) => ({ name, required: true }));
+const holding = (mimeType, content) => ({
+  mimeType,
+  run: (uri) => ({ contents: [{ uri, mimeType, ...content(uri) }] }),
+});
+
+export const PROMPTS = {
+  test_simple_prompt: { run: () => prompt(text("A simple prompt.")) },
+  test_prompt_with_arguments: {
+    arguments: required("arg1", "arg2"),
+    run: (args) => prompt(text(JSON.stringify(args))),
+  },
+  test_prompt_with_embedded_resource: {
+    arguments: required("resourceUri"),
+    run: ({ resourceUri: uri }) => prompt({ ...RESOURCE, resource: { ...RESOURCE.resource, uri } }, text("Read it.")),
+  },
+  test_prompt_with_image: { run: () => prompt(IMAGE, text("Look at it.")) },
+  test_input_required_result_prompt: {
+    run: async (_, call) => prompt(text(JSON.stringify(await answersTo(["user_context"], call)))),
+  },
+};
+
+const MORE = {
+  prompts: PROMPTS,
+  resources: {
+    "test://static-text": holding("text/plain", () => ({ text: "Static text." })),
+    "test://static-binary": holding("image/png", () => ({ blob: IMAGE.data })),
+    "test://watched-resource": holding("text/plain", () => ({ text: "Watched." })),
+  },
+  templates: { "test://template/{id}/data": holding("application/json", (uri) => ({ text: JSON.stringify({ uri }) })) },
+  complete: ({ argument }) => [`${argument.value}is`],
+};
+
+if (process.argv[1] === import.meta.filename) await serveOnStdio(process.argv[2], TOOLS, MORE);

@@ -3,8 +3,10 @@ import { withInspector } from "./inspector.ts";
 import { asClient, asServer } from "./suite.ts";
 
 const PARTS = {
-  "weir as a server, in front of a legacy upstream": () => asServer("legacy"),
-  "weir as a server, in front of a modern upstream": () => asServer("modern"),
+  "weir between a legacy client and a legacy upstream": () => asServer("legacy", "legacy"),
+  "weir between a legacy client and a modern upstream": () => asServer("legacy", "modern"),
+  "weir between a modern client and a legacy upstream": () => asServer("modern", "legacy"),
+  "weir between a modern client and a modern upstream": () => asServer("modern", "modern"),
   "weir as a client": asClient,
   "the Inspector's CLI": withInspector,
 };

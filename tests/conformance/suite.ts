@@ -2,14 +2,20 @@
 import { join } from "node:path";
 import { serveOverHttp } from "../support/fronts.ts";
 import { stdioGuardfile, World } from "../support/world.ts";
-import { TOOLS } from "./fixture.mjs";
+import { PROMPTS, TOOLS } from "./fixture.mjs";
 import { fromNpm } from "./from_npm.ts";
 
-const SUITE = "@modelcontextprotocol/conformance@0.1.16";
+/** The suite has scenarios for a modern client only in a prerelease. */
+const SUITES = {
+  legacy: { suite: "@modelcontextprotocol/conformance@0.1.16", version: undefined },
+  modern: { suite: "@modelcontextprotocol/conformance@0.2.0-alpha.12", version: "2026-07-28" },
+};
 const CLIENT_SCENARIOS = ["initialize", "tools_call", "sse-retry"];
 
 /** docs/protocol.md gives the reasons. */
-const DOES_NOT_APPLY = /^(resources-.*|prompts-.*|completion-complete|tools-call-sampling|server-sse-polling)$/;
+const DOES_NOT_APPLY = /^(server-sse-polling)$/;
+
+type Era = keyof typeof SUITES;
 
 /** What is wrong, by the name of each thing that was tried. Undefined means that it passed. */
 export type Findings = Map<string, string | undefined>;
@@ -25,17 +31,22 @@ function faultIn(results: string, scenario: string) {
   if (!checks.some(({ status }) => status === "SUCCESS")) return "it checked nothing";
 }
 
-export async function asServer(era: "legacy" | "modern"): Promise<Findings> {
+export async function asServer(client: Era, upstream: Era): Promise<Findings> {
   await using world = new World();
-  const listing = await fromNpm(world, SUITE, ["list", "--server"]);
-  const scenarios = [...listing.stdout.matchAll(/^ +- (\S+)/gm)].map(([, name]) => name);
-  if (scenarios.length === 0) throw new Error(`${SUITE} lists no scenario: ${listing.stderr}`);
+  const { suite, version } = SUITES[client];
+  const listing = await fromNpm(world, suite, ["list", "--server"]);
+  const scenarios = [...listing.stdout.matchAll(/^ +- (\S+).*/gm)]
+    .filter(([line]) => line.includes(version ?? "")).map(([, name]) => name);
+  if (scenarios.length === 0) throw new Error(`${suite} lists no scenario: ${listing.stderr}`);
 
-  const fixture = ["node", join(import.meta.dirname!, "fixture.mjs"), era];
-  const guardfile = world.write("fixture.mcp.kdl", stdioGuardfile(fixture, Object.keys(TOOLS)));
+  const fixture = ["node", join(import.meta.dirname!, "fixture.mjs"), upstream];
+  const prompts = Object.keys(PROMPTS).map((name) => `prompt "${name}"`);
+  const inside = [...prompts, `resource "test://*"`, "forward-sampling", "forward-roots"].join("\n");
+  const guardfile = world.write("fixture.mcp.kdl", stdioGuardfile(fixture, Object.keys(TOOLS), { inside }));
   // The suite can send no token, and looks for its tools under their own names.
   const { url } = await serveOverHttp(world, "serve-upstream", guardfile);
-  await fromNpm(world, SUITE, ["server", "--url", url, "--suite", "all", "-o", "results"]);
+  const only = version ? ["--spec-version", version] : [];
+  await fromNpm(world, suite, ["server", "--url", url, "--suite", "all", ...only, "-o", "results"]);
   return new Map(scenarios.map((scenario) => {
     const fault = faultIn(world.path("results"), scenario);
     if (!DOES_NOT_APPLY.test(scenario)) return [scenario, fault];
@@ -51,7 +62,7 @@ export async function asClient(): Promise<Findings> {
   const findings: Findings = new Map();
   for (const scenario of CLIENT_SCENARIOS) {
     const args = ["client", "--command", command, "--scenario", scenario, "--timeout", "120000", "-o", "results"];
-    const { code, stderr } = await fromNpm(world, SUITE, args, env);
+    const { code, stderr } = await fromNpm(world, SUITES.legacy.suite, args, env);
     findings.set(scenario, faultIn(world.path("results"), scenario) ?? (code === 0 ? undefined : stderr));
   }
   return findings;

@@ -6,8 +6,8 @@ import { listenOnLoopback } from "./scripted_http.ts";
 import { legacyServer, modernServer } from "./sdk_servers.mjs";
 import type { World } from "./world.ts";
 
-export function modernOverHttp(world: Pick<World, "defer">, tools: object, port = 0) {
-  const handler = createMcpHandler(() => modernServer(tools), { legacy: "reject" });
+export function modernOverHttp(world: Pick<World, "defer">, tools: object, port = 0, more = {}) {
+  const handler = createMcpHandler(() => modernServer(tools, more, handler.notify), { legacy: "reject" });
   const stop = new AbortController();
   const options = { hostname: "127.0.0.1", port, signal: stop.signal, onListen() {} };
   const { addr } = Deno.serve(options, (request) => {
@@ -18,7 +18,7 @@ export function modernOverHttp(world: Pick<World, "defer">, tools: object, port 
   return { url: `http://127.0.0.1:${addr.port}/mcp`, toolsChanged: () => handler.notify.toolsChanged() };
 }
 
-export async function legacyOverHttp(world: Pick<World, "defer">, tools: object, port = 0) {
+export async function legacyOverHttp(world: Pick<World, "defer">, tools: object, port = 0, more = {}) {
   const sessions = new Map();
   const origin = await listenOnLoopback(
     world,
@@ -31,7 +31,7 @@ export async function legacyOverHttp(world: Pick<World, "defer">, tools: object,
           sessionIdGenerator: () => crypto.randomUUID(),
           onsessioninitialized: (id) => void sessions.set(id, transport),
         });
-        await (await legacyServer(tools)).connect(transport);
+        await (await legacyServer(tools, more)).connect(transport);
       }
       await transport.handleRequest(request, response);
     },
