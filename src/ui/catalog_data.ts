@@ -5,13 +5,16 @@ import { compareText } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry } from "../catalog/entry.ts";
 import { justificationField, qualify } from "../catalog/names.ts";
-import { statusOf } from "../catalog/report.ts";
+import { statusOf, statusOfGlob } from "../catalog/report.ts";
+import type { ResourceSource } from "../catalog/resource_sources.ts";
 import type { Tier1 } from "../catalog/tier1.ts";
 import type { View } from "../catalog/view.ts";
 import { defaultGatewayFile } from "../config/location.ts";
 import type { AppFiles } from "../config/setup.ts";
 import { offeredWhenLocked } from "../contract/lock.ts";
-import { indexRules } from "../policy/match.ts";
+import { indexRules, type RuleFinder } from "../policy/match.ts";
+import type { Rule } from "../policy/types.ts";
+import { globsOverlap } from "../policy/uri.ts";
 import type { AppLanes, CatalogData, Lane, LeftOut, SharedTier } from "./routes.ts";
 import type { Snapshot } from "./watched_setup.ts";
 
@@ -43,28 +46,59 @@ function leftOutOf({ config: { name: app }, guardfile, lock }: AppFiles, gateway
   });
 }
 
-function appLanes({ inventory, setup }: Catalog, onDisk: AppFiles[], view: View, peers: Session[]): AppLanes[] {
-  const rulesOf = indexRules(setup.config.rules);
-  const { nativeApp } = view.options;
-  const listed = new Set(view.list().map(({ name }) => name));
-  const laneOf = (entry: Entry): Lane => {
-    const { name, fullName, app, tool, hint, contract, fault } = entry;
-    return {
-      name,
-      fullName,
-      tool,
-      hint,
-      description: typeof contract?.description === "string" ? contract.description : undefined,
-      withheld: entry.source === "withheld",
-      reach: listed.has(name) ? 3 : view.tier1.bound.has(name) && !fault ? 2 : 1,
-      addedArgument: view.overlay.swaps.has(name) ? justificationField(nativeApp) : undefined,
-      rules: rulesOf(entry).map(({ name, where }) => ({ name, where })),
-      binding: view.tier1.bound.has(name) ? undefined : `bind ${JSON.stringify(app)} ${JSON.stringify(tool)}`,
-      peers: peers.map((peer) => statusOf(peer.view, entry).status),
-      ...statusOf(view, entry),
-    };
+function bindingLine(node: string, app: string | null, name: string): string {
+  return `${node} ${JSON.stringify(app)} ${JSON.stringify(name)}`;
+}
+
+function rulesNaming(rules: readonly Rule[]): Lane["rules"] {
+  return rules.map(({ name, where }) => ({ name, where }));
+}
+
+function entryLane(entry: Entry, view: View, peers: Session[], findRules: RuleFinder): Lane {
+  const { name, fullName, app, tool, hint, contract, fault, guardfile } = entry;
+  const kind = entry.kind === "prompt" ? "prompt" : "tool";
+  const selection = view.selection(kind);
+  const isBound = selection.tier1.bound.has(name);
+  return {
+    ...{ kind, name, fullName, tool },
+    hint: kind === "tool" ? hint : undefined,
+    hintIsOwn: guardfile?.hints.has(tool),
+    description: typeof contract?.description === "string" ? contract.description : undefined,
+    withheld: entry.source === "withheld",
+    reach: !isBound || fault ? 1 : selection.resolve(name) ? 3 : 2,
+    addedArgument: kind === "tool" && view.overlay.swaps.has(name)
+      ? justificationField(view.options.nativeApp)
+      : undefined,
+    rules: rulesNaming(findRules(entry)),
+    binding: isBound ? undefined : bindingLine(kind === "tool" ? "bind" : "prompts", app, tool),
+    peers: peers.map((peer) => statusOf(peer.view, entry).status),
+    ...statusOf(view, entry),
   };
+}
+
+function globLane(source: ResourceSource, glob: string, view: View, peers: Session[], rules: readonly Rule[]): Lane {
+  const { status, reason } = statusOfGlob(view, source, glob);
+  return {
+    ...{ kind: "resource", name: glob, fullName: glob, tool: glob, status, reason, withheld: false },
+    reach: status === "no_binding" || status === "unavailable" ? 1 : status === "hidden_policy" ? 2 : 3,
+    rules: rulesNaming(rules.filter(({ resources }) => resources.some((other) => globsOverlap(glob, other)))),
+    binding: status === "no_binding" ? bindingLine("resources", source.app, glob) : undefined,
+    peers: peers.map((peer) => statusOfGlob(peer.view, source, glob).status),
+  };
+}
+
+function appLanes(catalog: Catalog, onDisk: AppFiles[], view: View, peers: Session[]): AppLanes[] {
+  const { setup, inventory, prompts, resourceSources } = catalog;
+  const { rules } = setup.config;
+  const findRules = indexRules(rules);
+  const laneOf = (entry: Entry): Lane => entryLane(entry, view, peers, findRules);
   const byApp = Map.groupBy(inventory, ({ app }) => app);
+  const othersOf = (name: string): Lane[] => [
+    ...prompts.filter(({ app }) => app === name).map(laneOf),
+    ...resourceSources.filter(({ app }) => app === name).flatMap((source) => {
+      return source.guardfile.resources.map((glob) => globLane(source, glob, view, peers, rules));
+    }),
+  ];
   const apps = setup.apps.map((files, index): AppLanes => {
     const { name, enabled } = files.config;
     const leftOut = leftOutOf(files, setup.config.path);
@@ -77,10 +111,19 @@ function appLanes({ inventory, setup }: Catalog, onDisk: AppFiles[], view: View,
       unexposed: leftOut.length,
       leftOut,
       lanes,
+      others: othersOf(name),
     };
   });
   const lanes = (byApp.get(null) ?? []).map(laneOf);
-  const native = { name: nativeApp, native: true, paused: false, unexposed: 0, leftOut: [], lanes };
+  const native = {
+    name: view.options.nativeApp,
+    native: true,
+    paused: false,
+    unexposed: 0,
+    leftOut: [],
+    lanes,
+    others: [],
+  };
   return [...apps.sort((a, b) => compareText(a.name, b.name)), native];
 }
 

@@ -5,13 +5,15 @@ export interface Api {
   "GET api/pulse": Route<never, Pulse>;
   /** Null while there is no session to draw. */
   "GET api/catalog": Route<"session" | "policy-filter", CatalogData | null>;
+  /** The pending requests alone. The page draws from the next route. */
   "GET api/approvals": Route<never, ShownApproval[]>;
-  "POST api/approve": Route<"ref", { state: "approved" }>;
-  "POST api/deny": Route<"ref", { state: "denied" }>;
+  "GET api/requests": Route<"showing", Requests>;
+  "POST api/approve": Route<"ref" | "for" | "when", { state: "approved" }>;
+  "POST api/deny": Route<"ref" | "reason", { state: "denied" }>;
   "GET api/drift": Route<"reading", AppDrift[]>;
   "POST api/check": Route<"app", ShownReview>;
   "POST api/accept": Route<"app" | "review" | "change", ShownReview>;
-  "GET api/audit": Route<"event" | "decision" | "user" | "tool" | "pages", AuditPage>;
+  "GET api/audit": Route<AuditParameter, AuditPage>;
   "GET api/chain": Route<never, ShownChain>;
 }
 
@@ -32,6 +34,7 @@ export interface Pulse {
   drifted: number;
   pending: string[];
   lastRow?: number;
+  lastHash?: string;
   reviews: number;
 }
 
@@ -47,6 +50,8 @@ export type ShownStatus =
   | "invalid";
 
 export interface Lane {
+  /** A resource's lane is about one glob of its guardfile. */
+  kind: "tool" | "prompt" | "resource";
   name: string;
   /** As rules see it, where `name` had to be shortened. */
   fullName: string;
@@ -54,6 +59,8 @@ export interface Lane {
   status: ShownStatus;
   reason: string;
   hint?: "read-only" | "mutating" | "silent";
+  /** The guardfile gives the hint, in place of the server. */
+  hintIsOwn?: boolean;
   description?: string;
   /** It stands in the list only to say why it cannot be called. */
   withheld: boolean;
@@ -85,7 +92,10 @@ export interface AppLanes {
   /** How many more tools the upstream had at the last lock, which the guardfile leaves out. */
   unexposed: number;
   leftOut: LeftOut[];
+  /** The tools. */
   lanes: Lane[];
+  /** The prompts and resources. */
+  others: Lane[];
 }
 
 export interface ShownSession {
@@ -119,6 +129,48 @@ export interface ShownApproval {
   expiresAt: number;
   /** Each by itself, so that a long one cannot push another out of sight. */
   args: { name: string; value?: string }[];
+}
+
+export interface ShownCall {
+  /** The short ones first. `text` is a string's own content if `isText`, and otherwise JSON. */
+  args: { name: string; isText: boolean; text: string }[];
+  justification: string | null;
+}
+
+/** How a forwarded call ended. `seq` is that of its `result` row. */
+export interface ShownOutcome {
+  seq: number;
+  decision: string;
+  ms: number;
+  bytes: number;
+  reason: string | null;
+}
+
+export interface ShownRequest {
+  ref: string;
+  user: string;
+  session: string | null;
+  tool: string;
+  rule: string;
+  message: string | null;
+  state: "pending" | "approved" | "denied" | "used" | "expired";
+  requestedAt: number;
+  expiresAt: number;
+  /** Null unless a call is waiting for the decision. */
+  heldUntil: number | null;
+  decision: { at: number; where: string; by: string | null; reason: string | null } | null;
+  standing: { state: "active" | "expired" | "revoked"; until: number; when: string | null; uses: number } | null;
+  /** The durations for a standing approval, unless the rule forbids one. */
+  offer?: { suggested: string; most: string };
+  outcome?: ShownOutcome;
+  call?: ShownCall;
+}
+
+export interface Requests {
+  /** Those that the page shows already, then the others that can still be decided or revoked. */
+  requests: ShownRequest[];
+  /** The latest of the rest, newest first. */
+  ended: ShownRequest[];
 }
 
 export interface ShownField {
@@ -194,13 +246,32 @@ export interface ShownRow {
   reason: string | null;
   args: string | null;
   hash: string;
+  /** Of an allowed call, or of a `result` row itself. */
+  outcome?: ShownOutcome;
 }
+
+/** Times are milliseconds since the epoch, and `below` is a row's number. `results` gives outcomes rows of their own. */
+type AuditParameter =
+  | "event"
+  | "decision"
+  | "session"
+  | "user"
+  | "tool"
+  | "since"
+  | "before"
+  | "below"
+  | "pages"
+  | "results";
 
 export interface AuditPage {
   rows: ShownRow[];
   more: boolean;
+  /** How many rows of the whole log fit the filter. */
+  total: number;
+  /** By event. */
+  decisions: Record<string, readonly string[]>;
 }
 
 export type ShownChain =
-  | { ok: true; rows: number; head: { seq: number; hash: string } }
-  | { ok: false; seq: number; problem: string };
+  & { location: string }
+  & ({ ok: true; rows: number; head: { seq: number; hash: string } } | { ok: false; seq: number; problem: string });

@@ -1,9 +1,8 @@
 import { messageOf } from "../base/errors.ts";
 import { statIfPresent } from "../base/files.ts";
 import { Catalog } from "../catalog/catalog.ts";
-import { loadConfig } from "../config/parse.ts";
 import { unmatchedRules } from "../config/rule_reach.ts";
-import { type AppFiles, loadApp, type Setup } from "../config/setup.ts";
+import { type AppFiles, expectNotEmpty, loadSetup, type Setup } from "../config/setup.ts";
 import { driftNotePath } from "../contract/drift_note.ts";
 import { lockPaths } from "../contract/lock_file.ts";
 
@@ -80,9 +79,9 @@ export class WatchedSetup {
   async #load(version: number): Promise<Snapshot> {
     const read: string[] = [];
     try {
-      const config = await loadConfig(this.path, (path) => read.push(path));
-      const apps = [...config.apps.values()].map(loadApp);
-      this.#setup = { config, apps };
+      const setup = await loadSetup(this.path, (path) => read.push(path));
+      if (this.#setup) expectNotEmpty(setup.config);
+      const { apps } = this.#setup = setup;
       this.#served = apps.map((app) => {
         const before = this.#served.find(({ config }) => config.guardfile === app.config.guardfile);
         return app.state === "broken" && before?.state === "loaded" ? { ...before, config: app.config } : app;

@@ -1,7 +1,13 @@
 import assert from "node:assert/strict";
-import { browserTests } from "../support/page.ts";
-import { eventually, textOf, World } from "../support/world.ts";
-import { shows, withFiles } from "./setups.ts";
+import { apiRoutes } from "../../src/ui/api.ts";
+import { servePage } from "../../src/ui/server.ts";
+import { WatchedSetup } from "../../src/ui/watched_setup.ts";
+import { guardfile, inProcess, lockOf } from "../gateway/in_process.ts";
+import { browserTests, startUi } from "../support/page.ts";
+import { tool } from "../support/scripted.ts";
+import { realServer } from "../support/servers.ts";
+import { eventually, stdioGuardfile, textOf, World } from "../support/world.ts";
+import { shows, withFiles, withScript } from "./setups.ts";
 
 const { test, open } = browserTests();
 
@@ -38,4 +44,142 @@ test("an approval releases a held call, and a denial refuses one", async () => {
   await card("no.txt").getByRole("button", { name: "Deny" }).press("Enter");
   assert.match(textOf(await no), /a person denied this call/);
   assert.equal(world.exists("src/no.txt"), false);
+});
+
+const MINUTE_MS = 60_000;
+
+/** A gateway and the page's server in this process, on one fake clock. */
+async function onFakeClock(world: World, options = `hold="45s"`) {
+  const rules = `rule "ask" effect="approve" ${options} { tools "notes__save" }`;
+  world.configure({ notes: guardfile(["save"]) }, { rules });
+  world.write("notes.mcp.lock", lockOf([tool("save")]));
+  const gateway = await inProcess(world);
+  const server = servePage(0, apiRoutes(new WatchedSetup(world.path("weir.kdl")), gateway.store, gateway.clock));
+  world.defer(() => server[Symbol.dispose]());
+  const page = await open(world, `${server.url}#/approvals`);
+  const card = (name: string) => page.locator(".request", { hasText: `For ${name}.` });
+  const save = (name: string) => gateway.call("notes__save", { name, _weir_justification: `For ${name}.` });
+  return {
+    ...gateway,
+    page,
+    card,
+    save,
+    says: (name: string, hasText: RegExp) => card(name).locator(".status", { hasText }).waitFor(),
+    press: (name: string, label: string) => card(name).getByRole("button", { name: label, exact: true }).click(),
+  };
+}
+
+test("a request says how it ended, and whether its call ran or must be made again", async () => {
+  await using world = new World();
+  const { page, clock, store, upstream, save, says, press, card } = await onFakeClock(world);
+  const names = ["late", "revoked", "unused", "ignored"];
+  const held = names.map(save);
+  for (const name of names) await says(name, /The call is waiting until/);
+  await clock.advance(45_000);
+  await Promise.all(held);
+  await says("ignored", /not waiting any more, so it must be made again once you approve/);
+
+  for (const name of names.slice(0, 3)) {
+    await press(name, "Approve");
+    await says(name, /^Approved In weir ui.*The call has not run. It must be made again by/);
+  }
+  assert.equal(upstream.sent.length, 0);
+  await save("late");
+  await clock.advance(1000);
+  await says("late", /^Approved.*The call ran \(0 ms, \d+ B\)/);
+
+  const ref = await card("revoked").locator("p code").first().textContent();
+  await store.decide(ref, { state: "denied", where: "the terminal", reason: "On second thought." });
+  await says("revoked", /^Denied In the terminal.*On second thought.*did not run/);
+
+  await clock.advance(61 * MINUTE_MS);
+  await says("unused", /^Expired Its approval ended unused.*must be made again/);
+  await says("ignored", /Open until/);
+  await clock.advance(23 * 60 * MINUTE_MS);
+  await says("ignored", /^Expired Nobody had decided.*did not run/);
+  assert.equal(await page.locator(".request button").count(), 0);
+
+  await page.reload();
+  await shows(page, "#ended li", /notes__save.*Expired Nobody had decided/);
+});
+
+test("a standing approval is offered, covers the calls that meet its condition, and ends or is revoked", async () => {
+  await using world = new World();
+  const { page, clock, upstream, save, says, press, card } = await onFakeClock(world, `hold="0s" max-for="30m"`);
+  const allow = async (name: string, duration: string, when: string) => {
+    await card(name).getByLabel("For how long").fill(duration);
+    await card(name).getByLabel("Condition").fill(when);
+    await press(name, "Allow for that long");
+  };
+  await save("draft 0");
+  await press("draft 0", "Allow for a while…");
+  await allow("draft 0", "2h", "");
+  await shows(page, ".failure", "at most 30m");
+  await allow("draft 0", "10m", "args.name.startsWith(");
+  await page.locator(".failure", { hasText: /when/i }).waitFor();
+  await allow("draft 0", "10m", `args.name.startsWith("draft")`);
+  await says("draft 0", /Standing Further calls run until.*when args.name.startsWith/);
+  assert.equal(await page.locator(".failure:visible").count(), 0, "no old error lingers");
+
+  for (let n = 0; n <= 20; n++) await save(`draft ${n}`);
+  await save("final");
+  await says("final", /not waiting/);
+  await says("draft 0", /covered 20 further calls/);
+  assert.equal(upstream.sent.length, 21);
+  await clock.advance(10 * MINUTE_MS);
+  await says("draft 0", /Standing approval ended/);
+
+  await press("final", "Allow for a while…");
+  await allow("final", "5m", "");
+  await says("final", /whatever their arguments/);
+  await page.reload();
+  await page.getByRole("button", { name: "Revoke" }).click();
+  await shows(page, ".request .status", "Revoked In weir ui");
+  assert.match(textOf(await save("other")), /approval is pending/);
+});
+
+test("a long write shows its path first and its text as text, with its session, time and confirm message", async () => {
+  await using world = new World();
+  const beside = `confirm "write_file" message="This replaces the whole file."`;
+  world.configure({ files: stdioGuardfile(realServer("filesystem", world.dir), ["write_file"], { beside }) });
+  await world.weir("accept", "files", "--yes");
+  const page = await open(world, `${(await startUi(world)).url}#/approvals`);
+  const lines = Array.from({ length: 200 }, (_, n) => String.raw`print("line ${n}", "C:\\dir \u00e9")`).join("\n");
+  const args = { content: `${lines}\n\\\u202e`, path: world.path("a.py"), _weir_justification: "Please." };
+  const result = (await world.serve()).call("files__write_file", args);
+
+  await shows(page, ".request", /session me · asked at \d\d:\d\d.*This replaces the whole file\./);
+  assert.deepEqual(await page.locator(".request dt").allTextContents(), ["path", "content"]);
+  assert.equal(await page.locator(".request .text").textContent(), `${lines}\n\\\\u{202e}`);
+  assert.deepEqual(await page.locator(".request .unseen").allTextContents(), ["\\u{202e}"]);
+
+  await page.getByRole("button", { name: "Allow for a while" }).click();
+  await page.getByLabel("Reason for a denial").fill("Use the other folder.");
+  await page.getByRole("button", { name: "Deny" }).click();
+  assert.match(textOf(await result), /a person denied this call.*Use the other folder/);
+});
+
+test("while a decision is under way its buttons show that, and an approval can still be denied after", async () => {
+  await using world = new World();
+  const rules = `rule "ask" effect="approve" hold="0s" { tools "notes__save" }`;
+  const { url, ui } = await withScript(world, [tool("save")], { rules });
+  const weir = await world.serve();
+  const save = () => weir.call("notes__save", { _weir_justification: "Please." });
+  await save();
+  const page = await open(world, `${url}#/approvals`);
+  const deny = page.getByRole("button", { name: "Deny" });
+  await deny.waitFor();
+
+  ui.child.kill("SIGSTOP");
+  try {
+    await page.getByRole("button", { name: "Approve" }).click();
+    await shows(page, "button[aria-busy=true]", "Approve");
+    assert.equal(await deny.isDisabled(), true);
+  } finally {
+    ui.child.kill("SIGCONT");
+  }
+  await shows(page, ".status", "The call has not run");
+  await deny.click();
+  await shows(page, ".status", /^Denied/);
+  assert.match(textOf(await save()), /a person denied this call/);
 });

@@ -1,5 +1,8 @@
+import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
-import { browserTests } from "../support/page.ts";
+import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
+import { FakeClock } from "../support/fake_clock.ts";
+import { browserTests, startUi } from "../support/page.ts";
 import { tool } from "../support/scripted.ts";
 import { eventually, World } from "../support/world.ts";
 import { shows, withScript } from "./setups.ts";
@@ -16,7 +19,7 @@ test("the audit log is live, can be filtered and paged, and tells of a broken ch
   await Promise.all(Array.from({ length: 110 }, () => weir.call("notes__find")));
   const rows = (count: number) => eventually(async () => await page.locator("summary").count() === count);
 
-  await shows(page, "summary", "#112");
+  await shows(page, "#row-count", "of 112 rows");
   await rows(100);
   await page.getByRole("button", { name: "Show older rows" }).click();
   await rows(112);
@@ -31,4 +34,115 @@ test("the audit log is live, can be filtered and paged, and tells of a broken ch
   db.close();
   await page.getByRole("button", { name: "Verify again" }).click();
   await shows(page, "#chain", /Chain broken.*Row 2/);
+});
+
+const HOUR_MS = 3_600_000;
+
+/** A page on a log that the test writes, with a clock of its own. */
+async function withLog(world: World, count: number) {
+  const clock = new FakeClock();
+  const store = new SqliteStore({ path: world.path("state", "weir.db"), clock });
+  world.defer(() => store[Symbol.asyncDispose]());
+  const append = (count: number, more = {}) =>
+    store.append(
+      Array(count).fill({ event: "call", decision: "allowed", session: "me", tool: "files__stat", ...more }),
+    );
+  await append(count);
+  world.configure({});
+  const page = await open(world, `${(await startUi(world)).url}#/audit`, { timezoneId: "UTC" });
+  await shows(page, "#chain", "Chain intact");
+  return { page, clock, append };
+}
+
+const row = (page, seq: number) => page.locator(`details[data-seq="${seq}"]`);
+
+function tamper(world: World, statement: string) {
+  using db = new DatabaseSync(world.path("state", "weir.db"), { timeout: 10_000 });
+  db.exec(statement);
+}
+
+test("an open row stays where it is while calls arrive, however many", async () => {
+  await using world = new World();
+  const { page, append } = await withLog(world, 150);
+  await row(page, 60).locator("summary").click();
+  const place = async () => Math.round((await row(page, 60).locator("dl").boundingBox()).y);
+  const before = await place();
+  for (const [count, total] of [[3, 153], [250, 403], [3000, 3403]]) {
+    await append(count);
+    await shows(page, "#row-count", `of ${total.toLocaleString("en")} rows`);
+    assert.ok(Math.abs(await place() - before) <= 1, `the row moved after ${count} more`);
+  }
+  await row(page, 403).waitFor();
+  await page.getByRole("button", { name: "Show the newest rows" }).click();
+  await row(page, 3403).waitFor();
+});
+
+test("rows are filtered by session, time, and a tool's name however it is typed, with a count", async () => {
+  await using world = new World();
+  const { page, clock, append } = await withLog(world, 5);
+  await clock.advance(HOUR_MS);
+  await append(3, { session: "night shift", tool: "files__read_text_file" });
+  await clock.advance(HOUR_MS);
+  await append(2, { session: "night shift" });
+  const finds = async (label: string, text: string, count: string) => {
+    await page.locator("#audit").getByLabel(label, { exact: true }).fill(text);
+    await shows(page, "#row-count", new RegExp(`^${count}$`));
+    assert.equal(await page.locator("summary").count(), parseInt(count));
+  };
+  await finds("Tool", "Read_text ", "3 rows");
+  await finds("Tool", "", "10 rows");
+  await finds("Session", " night shift", "5 rows");
+  await finds("From", "2026-01-01T01:30", "2 rows");
+  await finds("From", "", "5 rows");
+  await finds("Before", "2026-01-01T01:30", "3 rows");
+});
+
+test("paging goes on past 2,000 rows, to the first", async () => {
+  await using world = new World();
+  const { page } = await withLog(world, 2050);
+  for (let shown = 100; shown < 2050; shown += 100) {
+    await shows(page, "#row-count", `${shown.toLocaleString("en")} of 2,050 rows`);
+    await page.locator("#older").dispatchEvent("click");
+  }
+  await shows(page, "#row-count", /^2,050 rows$/);
+  assert.deepEqual([await row(page, 1).count(), await page.locator("#older").isHidden()], [1, true]);
+});
+
+test("a log that is edited, wiped or removed is shown as audit verify says, unasked", async () => {
+  await using world = new World();
+  const { page } = await withLog(world, 150);
+  const agrees = async (words: RegExp) => {
+    await shows(page, "#chain", words);
+    assert.match((await world.weir("audit", "verify")).stdout, words);
+  };
+
+  tamper(world, "UPDATE audit SET tool = 'forged' WHERE seq IN (7, 140)");
+  await agrees(/row 7 was edited or moved/i);
+  await shows(page, "summary", /#140.*forged.*Not verified/);
+  assert.equal(await page.locator("#audit-rows .go").count(), 0);
+  await page.getByRole("button", { name: "Show the break" }).click();
+  await shows(page, ".broken", /^#7.*forged.*was edited/);
+  assert.equal(await page.locator("#audit-rows .go").count(), 6);
+
+  tamper(world, "DELETE FROM audit");
+  await agrees(/rows 1 to 150 are missing/i);
+  await page.getByText("No rows").waitFor();
+
+  for (const ending of ["", "-wal", "-shm"]) Deno.removeSync(world.path("state", `weir.db${ending}`));
+  await agrees(/Nothing was verified.*no audit log at/i);
+});
+
+test("a call and its outcome stand on one line", async () => {
+  await using world = new World();
+  const { url, upstream } = await withScript(world, [tool("find"), tool("save")]);
+  upstream.set({ on: { save: { result: `{"content":[],"isError":true}` } } });
+  const page = await open(world, `${url}#/audit`);
+  const weir = await world.serve();
+  await weir.call("notes__find");
+  await weir.call("notes__save");
+  await shows(page, "summary", /allowed.*notes__findok [\d.]+ m?s, \d+ B/);
+  await shows(page, "summary", /allowed.*notes__saveerror /);
+  await shows(page, "#row-count", /^4 rows$/);
+  await page.getByLabel("Decision").selectOption("error");
+  await shows(page, "#row-count", /^1 row$/);
 });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { browserTests, startUi } from "../support/page.ts";
 import { Scripted, tool } from "../support/scripted.ts";
-import { eventually, World } from "../support/world.ts";
+import { realServer } from "../support/servers.ts";
+import { eventually, stdioGuardfile, World } from "../support/world.ts";
 import { AGENTS_READ, focused, SESSIONS, shows, thirdColumn, totals, withFiles, withScript } from "./setups.ts";
 
 const { test, open } = browserTests();
@@ -134,4 +135,29 @@ test("a rule that matches no tool is announced until it is corrected, in an incl
   team("notes__find");
   await page.locator(".problem").waitFor({ state: "detached" });
   await page.locator("[data-name=notes__find][data-status=hidden_policy]").waitFor();
+});
+
+test("prompts and resources have rows of their own, with the statuses that weir catalog gives", async () => {
+  await using world = new World();
+  const inside = `prompt "simple-prompt"; prompt "args-prompt"; prompt "resource-prompt"; resource "demo://resource/*"`;
+  world.write("demo.mcp.kdl", stdioGuardfile(realServer("everything"), ["echo"], { inside }));
+  world.write(
+    "weir.kdl",
+    `app "demo" guardfile="demo.mcp.kdl"
+    role "all" { bind "demo" "*"; prompts "demo" "simple-*" "args-*"; resources "demo" "*" }
+    session "me" { roles "all" }
+    rule "no-args" effect="deny" reason="No." { prompts "demo__args-prompt" }
+    rule "ask" effect="approve" { resources "demo://*" }`,
+  );
+  await world.weir("accept", "demo", "--yes");
+  const page = await open(world, (await startUi(world)).url);
+  await page.locator(".lane.resource").waitFor();
+  const drawn = await page.locator(".lane").evaluateAll((rows) =>
+    rows.map(({ dataset }) => [dataset.name, dataset.status])
+  );
+  const report = JSON.parse((await world.weir("catalog", "--json")).stdout).map(({ name, status }) => [name, status]);
+  assert.deepEqual(drawn.sort(), report.sort());
+  assert.deepEqual(await thirdColumn(page), ["demo__echo", "demo__simple-prompt", "demo://resource/*"]);
+  await page.locator("[data-name=demo__resource-prompt]").hover();
+  await shows(page, "#inspector", `add prompts "demo" "resource-prompt" to a role`);
 });

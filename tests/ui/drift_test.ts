@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import { browserTests, startUi } from "../support/page.ts";
 import { filesystemServer } from "../support/releases.ts";
-import { tool } from "../support/scripted.ts";
+import { Scripted, tool } from "../support/scripted.ts";
 import { eventually, stdioGuardfile, World } from "../support/world.ts";
 import { shows, withScript } from "./setups.ts";
 
@@ -153,4 +153,82 @@ test("a review stays, with the error, when a check or an accept fails, or weir u
   await ui.close();
   await accept(page, "find").click();
   await stays(/weir ui is not running/i);
+});
+
+test("accepting one tool while a client runs the old release gives it that tool, and writes no drift", async () => {
+  await using world = new World();
+  let weir;
+  const page = await withUpgrade(world, async () => {
+    weir = await world.serve();
+    assert.equal((await weir.call("files__list_allowed_directories")).isError, undefined);
+  });
+  const accepted = "files__list_allowed_directories";
+  await accept(page, "list_allowed_directories").click();
+  await shows(page, ".summary", "13 tools to review");
+  await eventually(async () => {
+    const names = await weir.names();
+    assert.ok(names.length === 0 || names.includes(accepted), `the client got the reverse list: ${names}`);
+    if (names.length > 0) assert.equal((await weir.call(accepted)).isError, undefined);
+    return names.length === 1;
+  });
+  const rows = await auditOf(world, "drift");
+  assert.deepEqual(
+    rows.filter((row) => row.tool === accepted),
+    [],
+  );
+  await shows(page, ".summary", "13 tools to review");
+});
+
+test("prompts, templates and instructions drift on the page as tools do", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("find")] });
+  const offer = (word: string) => {
+    const result = (value: object) => ({ result: JSON.stringify(value) });
+    const capabilities = { tools: {}, prompts: {}, resources: {} };
+    const serverInfo = { name: "notes", version: "1" };
+    upstream.set({
+      on: {
+        initialize: result({ protocolVersion: "2025-11-25", capabilities, serverInfo, instructions: `Be ${word}.` }),
+        "prompts/list": result({ prompts: [{ name: "review", description: `A ${word} review.` }] }),
+        "resources/list": result({ resources: [] }),
+        "resources/templates/list": result({ resourceTemplates: [{ uriTemplate: "note://{id}", name: word }] }),
+      },
+    });
+  };
+  offer("short");
+  const inside = `prompt "review"; resource "note://*"; forward-instructions`;
+  world.configure({ notes: upstream.guardfile(["find"], { inside }) });
+  assert.equal((await world.weir("accept", "notes", "--yes")).code, 0);
+  offer("long");
+  await world.weir("diff");
+  const page = await open(world, `${(await startUi(world)).url}#/drift`);
+  await shows(page, ".side.live", "Be long.");
+  await shows(page, ".summary", "3 changes to review");
+  const headings = await page.locator(".change h4").allTextContents();
+  assert.deepEqual(headings.sort(), ["instructions", "prompt review", "template note://{id}"]);
+
+  await accept(page, "prompt review").click();
+  await shows(page, ".summary", "2 changes to review");
+  assert.deepEqual(["A long review.", "Be long."].map((text) => world.read("notes.mcp.lock").includes(text)), [
+    true,
+    false,
+  ]);
+});
+
+test("a view whose HTML has changed is shown, and can be accepted", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("show", { _meta: { ui: { resourceUri: "ui://notes/a" } } })] });
+  const serve = (text: string) => {
+    const contents = [{ uri: "ui://notes/a", mimeType: "text/html;profile=mcp-app", text }];
+    upstream.set({ on: { "resources/read": { result: JSON.stringify({ contents }) } } });
+  };
+  serve("<p>One</p>");
+  world.configure({ notes: upstream.guardfile(["show"]) });
+  assert.equal((await world.weir("accept", "notes", "--yes")).code, 0);
+  serve("<p>Two</p>");
+  const page = await open(world, `${(await startUi(world)).url}#/drift`);
+  await page.getByRole("button", { name: "Check", exact: true }).click();
+  await shows(page, ".field > code", "sha256");
+  await accept(page, "view ui://notes/a").click();
+  await shows(page, ".summary", "no drift");
 });

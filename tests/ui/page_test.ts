@@ -117,3 +117,25 @@ test("a browser without the token sees a refusal, and another local page cannot 
   await page.close();
   assert.equal((await pending()).length, 1);
 });
+
+test("a banner stays in view, and marks the page as stale, while weir ui is suspended, stopped or restarted", async () => {
+  await using world = new World();
+  const { url, ui } = await withScript(world, Array.from({ length: 100 }, (_, n) => tool(`t${n}`)));
+  const page = await open(world, url);
+  await page.locator(".lane").last().scrollIntoViewIfNeeded();
+  const warns = async (text: RegExp) => {
+    await shows(page, ".stale .problem", text);
+    const { y } = await page.locator(".problem").boundingBox();
+    assert.ok(y >= 0 && y < 100 && await page.evaluate(() => scrollY) > 1000, "the banner is in view");
+  };
+
+  ui.child.kill("SIGSTOP");
+  await warns(/not answering.*fg.*may be out of date/).finally(() => ui.child.kill("SIGCONT"));
+  await page.locator(".problem").waitFor({ state: "detached" });
+  assert.equal(await page.locator(".stale").count(), 0);
+
+  await ui.close();
+  await warns(/not running.*Start it again/);
+  await startUi(world, "--port", new URL(url).port);
+  await warns(/was restarted, and has a new address/);
+});

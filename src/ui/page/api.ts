@@ -4,6 +4,9 @@ import type { Answer, Api, Query } from "../routes.ts";
 const GONE = "weir ui is not running at this address. Start it again, and open the address that it prints.";
 const RESTARTED = "weir ui was restarted, and has a new address. Open the one that it printed.";
 
+/** Nothing is known of what became of the request. */
+export class NoAnswer extends Error {}
+
 export type Asked<R extends keyof Api> = Query<R, string | number | boolean>;
 
 export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promise<Answer<R>> {
@@ -12,8 +15,8 @@ export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promi
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
   // Under the page's no-referrer policy, a browser may send a POST's Origin as "null".
   const response = await fetch(`${path}?${search}`, { method, referrerPolicy: "strict-origin" }).catch(() => undefined);
-  if (!response) throw new Error(GONE);
-  if (response.status === 401) throw new Error(RESTARTED);
+  if (!response) throw new NoAnswer(GONE);
+  if (response.status === 401) throw new NoAnswer(RESTARTED);
   if (!response.ok) throw new Error((await response.text()).replace(/^weir: /, "").trim());
   return response.json();
 }

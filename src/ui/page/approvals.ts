@@ -1,84 +1,60 @@
-// A request that has ended keeps its place until the tab is opened again, so that no other slides under a click.
-import type { Pulse, ShownApproval } from "../routes.ts";
-import { ask, loader, messageOf } from "./api.ts";
-import { button, byId, type Child, el, fill, marked, sentence, time } from "./dom.ts";
-
-const OUTCOMES = { approved: ["span.tag.go", "Approved"], denied: ["span.tag.stop", "Denied"] } as const;
+// The Approvals tab. A request that has ended keeps its place until the tab is opened again.
+import type { Requests, ShownRequest } from "../routes.ts";
+import { loader } from "./api.ts";
+import { byId, el, keepDrawn, marked } from "./dom.ts";
+import { RequestCard } from "./request_card.ts";
+import { statusLines } from "./request_status.ts";
 
 /** By reference. */
-const cards = new Map<string, HTMLElement>();
+const cards = new Map<string, RequestCard>();
 
-function settle(card: HTMLElement, outcome: Child): void {
-  const hadFocus = card.contains(document.activeElement);
-  card.classList.add("settled");
-  fill(card.querySelector(".actions")!, outcome);
-  if (hadFocus) card.focus({ preventScroll: true });
+function drop(ref: string): void {
+  cards.get(ref)!.element.remove();
+  cards.delete(ref);
 }
 
-async function decide(card: HTMLElement, ref: string, action: "approve" | "deny"): Promise<void> {
-  if (card.ariaBusy) return;
-  card.ariaBusy = "true";
-  try {
-    const [tag, label] = OUTCOMES[(await ask(`POST api/${action}`, { ref })).state];
-    settle(card, el(tag, {}, label));
-  } catch (error) {
-    card.querySelector(".failure")!.textContent = sentence(messageOf(error));
-  }
-  card.ariaBusy = null;
-}
-
-function requestCard({ ref, user, tool, args, justification, rule, expiresAt }: ShownApproval): HTMLElement {
-  const rows = args.map((
-    { name, value = "" },
-  ) => [el("dt", {}, marked(name)), el("dd", {}, el("pre", {}, marked(value)))]);
-  const card: HTMLElement = el(
-    "article.card.request",
-    { tabindex: -1, "aria-label": `${user} asks to call ${tool}` },
-    el(
-      "header",
-      {},
-      el("h2", {}, `${user} asks to call `, el("code", {}, marked(tool))),
-      el("span.tag.wait", { title: "What gates this call" }, rule),
-    ),
-    el("h3", {}, "Arguments"),
-    rows.length > 0 ? el("dl.arguments", {}, rows) : el("p.soft", {}, "None."),
-    justification && [el("h3", {}, "The caller’s own reason"), el("blockquote", {}, marked(justification))],
-    el("p.failure", { role: "alert" }),
-    el(
-      "footer",
-      {},
-      el("span.soft", {}, el("code", {}, ref), " · open until ", time(expiresAt)),
-      el(
-        "div.actions",
-        { role: "status" },
-        button("button", "Deny", () => decide(card, ref, "deny")),
-        button("button.primary", "Approve", () => decide(card, ref, "approve")),
-      ),
-    ),
+function endedRow(request: ShownRequest): HTMLElement {
+  const { ref, user, tool } = request;
+  return el(
+    "li",
+    {},
+    el("p", {}, el("code", {}, marked(tool)), el("span.soft", {}, ` · ${user} · ${ref}`)),
+    statusLines(request),
   );
-  return byId("requests").appendChild(card);
 }
 
-function draw(pending: ShownApproval[]): void {
-  for (const request of pending) if (!cards.has(request.ref)) cards.set(request.ref, requestCard(request));
-  for (const [ref, card] of cards) {
-    const isOpen = card.ariaBusy || pending.some((request) => request.ref === ref);
-    if (!isOpen && !card.classList.contains("settled")) settle(card, el("span.tag.plain", {}, "No longer pending"));
+function draw({ requests, ended }: Requests): void {
+  const refs = new Set(requests.map(({ ref }) => ref));
+  for (const ref of cards.keys()) if (!refs.has(ref)) drop(ref);
+  for (const request of requests) {
+    if (!cards.has(request.ref)) {
+      // An answer from before the tab was opened again may leave out the call, without which nobody should decide.
+      if (!request.call && request.standing?.state !== "active") continue;
+      cards.set(request.ref, new RequestCard(request, reload));
+      byId("requests").append(cards.get(request.ref)!.element);
+    }
+    cards.get(request.ref)!.show(request);
   }
   byId("no-requests").hidden = cards.size > 0;
+  byId("ended").hidden = ended.length === 0;
+  keepDrawn(byId("ended-rows"), ended.map((request) => [request, () => endedRow(request)]));
 }
 
-const askPending = loader("GET api/approvals", draw);
+const askRequests = loader("GET api/requests", draw);
+
+function reload(settled?: () => void): Promise<void> {
+  return askRequests({ showing: [...cards.keys()].join() }, settled);
+}
 
 export function load(): Promise<void> {
-  return askPending({});
+  return reload();
 }
 
-export function stamp(pulse: Pulse): unknown {
-  return pulse.pending.join();
+/** Holds and approvals run out without a row in the log, so each pulse asks again. */
+export function stamp(): unknown {
+  return performance.now();
 }
 
 export function enter(): void {
-  cards.clear();
-  fill(byId("requests"));
+  for (const [ref, card] of cards) if (!card.isOpen) drop(ref);
 }

@@ -1,7 +1,11 @@
 // All text enters the page through here or `textContent`, and so stays text.
 
-/** How weir spells out a character that a reader would not see. An escaped backslash is matched to be skipped. */
-const ESCAPE = /(\\\\|\\u\{[\da-f]+\}|\\u[\da-f]{4})/;
+/** How weir spells out a character that a reader would not see, in text. */
+const SPELT_OUT = /(\\u\{[\da-f]+\})/;
+/** The same in JSON too, where an escaped backslash is matched to be skipped. */
+const ESCAPE = /(\\\\(?!u\{)|\\u\{[\da-f]+\}|\\u[\da-f]{4})/;
+/** A tab and a carriage return, which honest files are full of. */
+const ORDINARY = /^\\u\{[9d]\}$/;
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" } as const;
 
 /** What is not there is left out. */
@@ -87,10 +91,16 @@ export function button(
 }
 
 /** Someone else's text, with its spelled-out characters marked. */
-export function marked(text: string): Child {
-  return text.split(ESCAPE).map((part, index) =>
-    index % 2 === 1 && part !== "\\\\" ? el("span.unseen", { title: "An invisible character" }, part) : part
-  );
+export function marked(text: string, pattern = ESCAPE): Child {
+  return text.split(pattern).map((part, index) => {
+    if (index % 2 === 0 || part === "\\\\") return part;
+    return el(ORDINARY.test(part) ? "span.unseen.ordinary" : "span.unseen", { title: "An invisible character" }, part);
+  });
+}
+
+/** Like {@link marked}, for what is known not to be JSON. */
+export function markedText(text: string): Child {
+  return marked(text, SPELT_OUT);
 }
 
 export function plural(count: number, noun: string): string {

@@ -25,6 +25,7 @@ function guide(): Child {
 }
 
 function details(lane: Lane, { session, peers }: CatalogData): Child {
+  const claim = lane.hint && !lane.hintIsOwn && CLAIMS[lane.hint];
   return [
     el("h2.name", {}, marked(lane.name)),
     lane.fullName !== lane.name && el("p.soft", {}, "Rules know it as ", el("code", {}, marked(lane.fullName)), "."),
@@ -39,7 +40,9 @@ function details(lane: Lane, { session, peers }: CatalogData): Child {
     lane.rules.map(({ name, where }) =>
       el("p", {}, name, " ", el("span.soft", { title: where }, where.split(/[\\/]/).at(-1)))
     ),
-    lane.hint && !lane.withheld && [el("h3", {}, "In its own words"), el("p.soft", {}, CLAIMS[lane.hint])],
+    lane.hint && lane.hintIsOwn && el("p.soft", {}, `Your guardfile marks it as ${lane.hint}, and rules go by that.`),
+    (claim || lane.description) && !lane.withheld && el("h3", {}, "In its own words"),
+    claim && !lane.withheld && el("p.soft", {}, claim),
     lane.description && !lane.withheld && el("p.description", {}, marked(lane.description)),
   ];
 }

@@ -17,7 +17,7 @@ let current: HTMLElement | undefined;
 let inspected: HTMLElement | undefined;
 
 function cell(lane: Lane, column: number): Child {
-  const { name, tool, hint, reach, status, reason } = lane;
+  const { kind, name, tool, hint, reach, status, reason } = lane;
   const { label, tone } = STATUSES[status];
   const attributes = { role: "gridcell" };
   if (column > reach + 1) return undefined;
@@ -25,11 +25,12 @@ function cell(lane: Lane, column: number): Child {
     return el(`div.cell.dropped.${tone}`, attributes, el("b", {}, label), el("span.why", {}, detail(reason, label)));
   }
   if (column === 1) {
+    const note = kind === "tool" ? hint && HINTS[hint] : kind;
     return el(
       "div.cell.held",
       attributes,
       el("span.name", {}, tool),
-      hint && HINTS[hint] && el("span.hint", {}, HINTS[hint]),
+      note && el("span.hint", {}, note),
     );
   }
   if (column === 2) return el("div.cell.held.shared", attributes, el("span.name", {}, name));
@@ -47,7 +48,7 @@ function detail(reason: string, label: string): string {
 
 function row(lane: Lane): HTMLElement {
   const attributes = { role: "row", tabindex: -1, "data-name": lane.name, "data-status": lane.status };
-  const element = el("div.lane", attributes, [1, 2, 3].map((column) => cell(lane, column)));
+  const element = el(`div.lane.${lane.kind}`, attributes, [1, 2, 3].map((column) => cell(lane, column)));
   lanes.set(element, lane);
   return element;
 }
@@ -112,8 +113,11 @@ export function drawLanes(catalog: CatalogData, search: string): void {
   fill(
     byId("lanes"),
     data.apps.map((app) => {
-      const shown = app.lanes.filter((lane) => {
-        return fits(`${lane.name} ${lane.fullName} ${STATUSES[lane.status].label}`, lane.rules);
+      const shown = [...app.lanes, ...app.others].filter((lane) => {
+        return fits(
+          `${lane.name} ${lane.fullName} ${STATUSES[lane.status].label} ${lane.kind === "tool" ? "" : lane.kind}`,
+          lane.rules,
+        );
       });
       const leftOut = words.length > 0 ? app.leftOut.filter(({ fullName }) => fits(`${fullName} left out`)) : [];
       found += shown.length + leftOut.length;
@@ -121,10 +125,12 @@ export function drawLanes(catalog: CatalogData, search: string): void {
       return [appRows(app, shown), leftOut.map(leftOutRow)];
     }),
   );
-  byId("found").textContent = words.length > 0 ? `${plural(found, "tool")} found` : "";
+  byId("found").textContent = words.length > 0
+    ? `${plural(found, [...lanes.values()].every(({ kind }) => kind === "tool") ? "tool" : "row")} found`
+    : "";
   const rows = [...lanes.keys()];
   const successor = (old?: HTMLElement): HTMLElement | undefined =>
-    rows.find(({ dataset }) => dataset.name === old?.dataset.name);
+    rows.find(({ dataset, classList }) => dataset.name === old?.dataset.name && classList[1] === old?.classList[1]);
   const watched = successor(inspected);
   makeCurrent(successor(current) ?? rows[0]);
   if (hadFocus) current?.focus({ preventScroll: true });

@@ -1,0 +1,60 @@
+// What the Audit tab draws.
+import { WeirError } from "../base/errors.ts";
+import { escapeUnseen, quote } from "../base/text.ts";
+import { type AuditFilter, type AuditRow, DECISIONS } from "../store/audit.ts";
+import { figuresOf } from "../store/outcome.ts";
+import type { Store } from "../store/store.ts";
+import type { AuditPage, Query, ShownChain, ShownOutcome } from "./routes.ts";
+
+const PAGE_ROWS = 100;
+/** Of one answer. `below` leads on from there. */
+const MAX_PAGES = 20;
+
+function wholeNumber(text: string | undefined): number | undefined {
+  if (!text) return undefined;
+  if (!/^-?\d{1,15}$/.test(text)) throw new WeirError(`${quote(text)} is not a whole number`);
+  return Number(text);
+}
+
+function filterOf(query: Query<"GET api/audit">): AuditFilter {
+  const typed = (text?: string): string | undefined => text?.trim() || undefined;
+  const [event, decision] = [typed(query.event), typed(query.decision)];
+  return {
+    event,
+    decision,
+    // An outcome stands on its call's line, unless outcomes are what was asked for.
+    exceptEvent: event || decision || query.results ? undefined : "result",
+    session: typed(query.session),
+    user: typed(query.user),
+    toolContains: typed(query.tool),
+    since: wholeNumber(query.since),
+    before: wholeNumber(query.before),
+  };
+}
+
+export function shownOutcome(result: AuditRow): ShownOutcome | undefined {
+  const figures = figuresOf(result);
+  const { seq, decision, reason } = result;
+  return figures && { seq, decision, reason, ms: figures.ms, bytes: figures.bytes };
+}
+
+export async function auditPage(store: Store, query: Query<"GET api/audit">): Promise<AuditPage> {
+  const filter = filterOf(query);
+  const count = PAGE_ROWS * Math.min(Math.max(parseInt(query.pages ?? "") || 1, 1), MAX_PAGES);
+  const found = await store.newestRows({ ...filter, below: wholeNumber(query.below) }, count + 1);
+  const rows = found.slice(0, count);
+  const results = await store.resultRows(rows.filter(({ decision }) => decision === "allowed").map(({ seq }) => seq));
+  const byCall = new Map(results.map((result) => [figuresOf(result)?.call, result]));
+  return {
+    rows: rows.map((row) => {
+      return { ...row, args: row.args && escapeUnseen(row.args), outcome: shownOutcome(byCall.get(row.seq) ?? row) };
+    }),
+    more: found.length > count,
+    total: await store.countRows(filter),
+    decisions: DECISIONS,
+  };
+}
+
+export async function chainState(store: Store): Promise<ShownChain> {
+  return { ...await store.verify(), location: store.location };
+}

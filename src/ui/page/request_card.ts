@@ -1,0 +1,156 @@
+// One request, with all that a person decides by.
+import type { ShownCall, ShownRequest } from "../routes.ts";
+import { ask, messageOf, NoAnswer } from "./api.ts";
+import { button, type Child, el, keepDrawn, marked, markedText, sentence, time } from "./dom.ts";
+import { statusLines } from "./request_status.ts";
+
+type Choice = "approve" | "standing" | "deny";
+
+function callParts({ args, justification }: ShownCall): Child {
+  const rows = args.map(({ name, isText, text }) => [
+    el("dt", {}, marked(name)),
+    el("dd", {}, isText ? el("pre.text", {}, markedText(text)) : el("pre", {}, marked(text))),
+  ]);
+  return [
+    justification && [el("h3", {}, "The caller’s own reason"), el("blockquote", {}, markedText(justification))],
+    el("h3", {}, "Arguments"),
+    rows.length > 0 ? el("dl.arguments", {}, rows) : el("p.soft", {}, "None."),
+  ];
+}
+
+function description({ ref, user, session, tool, rule, message, requestedAt, call }: ShownRequest): HTMLElement {
+  return el(
+    "div",
+    {},
+    el(
+      "header",
+      {},
+      el("h2", {}, `${user} asks to call `, el("code", {}, marked(tool))),
+      el("span.tag.wait", { title: "What gates this call" }, rule),
+    ),
+    el("p.soft", {}, el("code", {}, ref), session && ` · session ${session}`, " · asked at ", time(requestedAt)),
+    message && el("p.message", {}, marked(message)),
+    call && callParts(call),
+  );
+}
+
+export class RequestCard {
+  readonly element = el("article.card.request");
+  #request: ShownRequest;
+  #reload: (settled: () => void) => Promise<void>;
+  #description: HTMLElement;
+  #duration = el("input", { type: "text", size: 5, "aria-label": "For how long" });
+  #when = el("input", { type: "text", spellcheck: "false", "aria-label": "Condition" });
+  #reason = el("input", { type: "text", "aria-label": "Reason for a denial" });
+  #isExpanded = false;
+  #pressed: Choice | undefined;
+  #failure: unknown;
+
+  /** `reload` draws the tab again, and runs `settled` just before. */
+  constructor(request: ShownRequest, reload: (settled: () => void) => Promise<void>) {
+    this.#request = request;
+    this.#reload = reload;
+    this.#description = description(request);
+    this.element.ariaLabel = `${request.user} asks to call ${request.tool}`;
+    this.#duration.value = request.offer?.suggested ?? "";
+    this.#when.placeholder = `such as within(args.path, "~/notes"); empty covers every call`;
+  }
+
+  get isOpen(): boolean {
+    const { state, standing } = this.#request;
+    return state === "pending" || state === "approved" || standing?.state === "active";
+  }
+
+  /** An error lasts only as long as the state that it was about. */
+  show(request: ShownRequest): void {
+    if (this.#failure instanceof NoAnswer || request.state !== this.#request.state) this.#failure = undefined;
+    this.#request = { ...request, call: undefined };
+    this.#draw();
+  }
+
+  async #decide(choice: Choice): Promise<void> {
+    const { ref } = this.#request;
+    [this.#pressed, this.#failure] = [choice, undefined];
+    this.#draw();
+    try {
+      if (choice === "deny") await ask("POST api/deny", { ref, reason: this.#reason.value.trim() });
+      else if (choice === "approve") await ask("POST api/approve", { ref });
+      else {await ask("POST api/approve", {
+          ref,
+          for: this.#duration.value.trim() || "0s",
+          when: this.#when.value.trim(),
+        });}
+    } catch (error) {
+      this.#failure = error;
+    }
+    // If there is no answer, the next pulse says why.
+    await this.#reload(() => this.#pressed = undefined).catch(() => {});
+    this.#draw();
+  }
+
+  #button(selector: "button" | "button.primary", label: string, choice: Choice): HTMLButtonElement {
+    const busy = this.#pressed === choice;
+    const state = { disabled: this.#pressed !== undefined, busy };
+    return button(selector, busy ? `${label}…` : label, () => this.#decide(choice), state);
+  }
+
+  #options(): HTMLElement {
+    const { offer, user } = this.#request;
+    return el(
+      "div.options",
+      {},
+      offer
+        ? [
+          el(
+            "p",
+            {},
+            `Let this call run, and further ones of this tool by ${user}, for `,
+            this.#duration,
+            ` (at most ${offer.most})`,
+          ),
+          el("p", {}, "when ", this.#when, this.#button("button", "Allow for that long", "standing")),
+        ]
+        : el("p.soft", {}, "This request can be approved only once."),
+      el("p", {}, "If you deny it, tell the model why: ", this.#reason),
+    );
+  }
+
+  #footer(): HTMLElement {
+    const { state, standing } = this.#request;
+    const expand = (): void => {
+      this.#isExpanded = true;
+      this.#draw();
+      (this.#request.offer ? this.#duration : this.#reason).focus();
+    };
+    const actions: Child = state === "pending"
+      ? [
+        !this.#isExpanded &&
+        button("button.link", this.#request.offer ? "Allow for a while…" : "Give a reason…", expand),
+        this.#button("button", "Deny", "deny"),
+        this.#button("button.primary", "Approve", "approve"),
+      ]
+      : this.isOpen && this.#button("button", standing?.state === "active" ? "Revoke" : "Deny", "deny");
+    return el(
+      "footer",
+      {},
+      el("div.status", { role: "status" }, statusLines(this.#request)),
+      el("div.actions", {}, actions),
+    );
+  }
+
+  #draw(): void {
+    const { element } = this;
+    const isPending = this.#request.state === "pending";
+    const failure = this.#failure ? sentence(messageOf(this.#failure)) : "";
+    // A card never shrinks, so that no other slides under the pointer.
+    if (element.offsetHeight > 0) element.style.minHeight = `${element.offsetHeight}px`;
+    element.classList.toggle("settled", !this.isOpen);
+    const hasOptions = isPending && this.#isExpanded;
+    keepDrawn(element, [
+      ["description", () => this.#description],
+      [["options", hasOptions, this.#pressed], () => hasOptions ? this.#options() : el("div")],
+      [["failure", failure], () => el("p.failure", { role: "alert" }, failure)],
+      [[this.#request, this.#isExpanded, this.#pressed], () => this.#footer()],
+    ]);
+  }
+}

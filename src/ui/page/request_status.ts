@@ -1,0 +1,81 @@
+// Where a request stands, in words: how it ended, and whether its call ran or must be made again.
+import type { ShownRequest } from "../routes.ts";
+import { figuresText } from "./audit_row.ts";
+import { type Child, el, marked, plural, time } from "./dom.ts";
+
+const ENDINGS: Record<string, string> = {
+  ok: "The call ran",
+  error: "The call ran, and the server answered with an error",
+  failed: "The call failed",
+  cancelled: "The call was cancelled on its way, and may have taken effect",
+};
+
+function tag(tone: string, label: string): Child {
+  return [el(`span.tag.${tone}`, {}, label), " "];
+}
+
+function decided({ decision }: ShownRequest): Child {
+  if (!decision) return undefined;
+  const { where, by, at, reason } = decision;
+  return [`In ${where}`, by && ` by ${by}`, " at ", time(at), reason ? [": “", marked(reason), "” "] : ". "];
+}
+
+function ran({ outcome, standing, decision }: ShownRequest): Child {
+  if (!decision && !standing) return "Its call was let through, and the Audit tab has the outcome.";
+  if (!outcome) {
+    return `The call was let through. ${
+      standing?.uses ? "The Audit tab has the outcomes." : "It has no outcome on record."
+    }`;
+  }
+  const cause = outcome.decision === "failed" && outcome.reason && [": ", marked(outcome.reason.slice(0, 200))];
+  return [ENDINGS[outcome.decision] ?? outcome.decision, ` (${figuresText(outcome)})`, cause || "."];
+}
+
+function ofTheCall(request: ShownRequest): Child {
+  const { state, heldUntil, expiresAt, decision } = request;
+  switch (state) {
+    case "pending":
+      return heldUntil ? ["The call is waiting until ", time(heldUntil), "."] : [
+        "The call is not waiting any more, so it must be made again once you approve. Open until ",
+        time(expiresAt),
+        ".",
+      ];
+    case "approved":
+      return [
+        tag("go", "Approved"),
+        decided(request),
+        heldUntil
+          ? "The call is about to run."
+          : ["The call has not run. It must be made again by ", time(expiresAt), "."],
+      ];
+    case "used":
+      return [
+        tag("go", decision ? "Approved" : "Covered"),
+        request.standing?.state !== "revoked" && decided(request),
+        ran(request),
+      ];
+    case "denied":
+      return [tag("stop", "Denied"), decided(request), "The call did not run."];
+    case "expired":
+      return [
+        tag("plain", "Expired"),
+        decision ? "Its approval ended unused at " : "Nobody had decided by ",
+        time(expiresAt),
+        ". The call did not run, and must be made again.",
+      ];
+  }
+}
+
+function ofFurtherCalls(request: ShownRequest): Child {
+  if (!request.standing) return undefined;
+  const { state, until, when, uses } = request.standing;
+  const covered = `It has covered ${plural(uses, "further call")}.`;
+  if (state === "revoked") return [tag("stop", "Revoked"), decided(request), covered];
+  if (state === "expired") return [tag("plain", "Standing approval ended"), "At ", time(until), ". ", covered];
+  const condition = when === null ? "whatever their arguments" : ["when ", el("code", {}, marked(when))];
+  return [tag("wait", "Standing"), "Further calls run until ", time(until), ", ", condition, ". ", covered];
+}
+
+export function statusLines(request: ShownRequest): Child {
+  return [ofTheCall(request), ofFurtherCalls(request)].map((line) => line && el("p", {}, line));
+}

@@ -1,0 +1,97 @@
+// What the Approvals tab draws: each request as the store has it now, and what became of its call.
+import type { Clock } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
+import { visible } from "../base/text.ts";
+import { type Approval, type ApprovalStatus, DECISION_LASTS_MS } from "../store/approvals.ts";
+import { toolWithApp } from "../store/audit.ts";
+import { shownArguments } from "../store/shown_arguments.ts";
+import type { Store } from "../store/store.ts";
+import { shownOutcome } from "./audit_data.ts";
+import type { Requests, ShownCall, ShownOutcome, ShownRequest } from "./routes.ts";
+
+const MAX_ENDED = 20;
+const SUGGESTED_MS = 15 * 60_000;
+/** The log has no index by reference, so a call's row is looked for only this far back. */
+const SEARCHED_ROWS = 10_000;
+
+function isOpen({ state, standing }: ApprovalStatus): boolean {
+  return state === "pending" || state === "approved" || standing?.state === "active";
+}
+
+/** A name needs its quotes only if it could pass for a path into another argument. */
+function plainName(name: string): string {
+  const [, quoted] = /^\[("(?![\w-]*[.[])(?:[^"\\]|\\.)+")\]$/.exec(name) ?? [];
+  return quoted ? visible(JSON.parse(quoted)) : name;
+}
+
+function shownCall({ args, justification }: Approval): ShownCall {
+  return {
+    args: shownArguments(args).map((each) => ({ ...each, name: plainName(each.name) })),
+    justification: justification && visible(justification),
+  };
+}
+
+export class RequestList {
+  /** By reference. An outcome never changes. */
+  #outcomes = new Map<string, ShownOutcome>();
+
+  constructor(private readonly store: Store, private readonly clock: Clock) {}
+
+  /** Those in `showing` stay in the list when they end, and come without their call, which the page has. */
+  async current(showing: string[]): Promise<Requests> {
+    const recent = await this.store.recentApprovals(this.clock.now() - DECISION_LASTS_MS);
+    const byRef = new Map(recent.map((status) => [status.ref, status]));
+    const requests: ShownRequest[] = [];
+    for (const ref of showing) {
+      const status = byRef.get(ref) ?? await this.store.approvalStatus(ref);
+      if (status) requests.push(await this.#shown(status));
+      byRef.delete(ref);
+    }
+    const others = [...byRef.values()];
+    const isPending = ({ state }: ApprovalStatus): number => Number(state === "pending");
+    for (const status of others.filter(isOpen).sort((a, b) => isPending(b) - isPending(a))) {
+      const approval = status.standing ? undefined : await this.store.findApproval(status.ref);
+      requests.push({ ...await this.#shown(status), call: approval && shownCall(approval) });
+    }
+    const ended = others.filter((status) => !isOpen(status)).slice(-MAX_ENDED).reverse();
+    const shown = { requests, ended: await Promise.all(ended.map((status) => this.#shown(status))) };
+    if (this.#outcomes.size > SEARCHED_ROWS) this.#outcomes.clear();
+    return shown;
+  }
+
+  async #shown(status: ApprovalStatus): Promise<ShownRequest> {
+    const {
+      ref,
+      user,
+      session,
+      rule,
+      message,
+      state,
+      requestedAt,
+      expiresAt,
+      heldUntil,
+      decision,
+      standing,
+      maxForMs,
+    } = status;
+    return {
+      ...{ ref, user, session, rule, message, state, requestedAt, expiresAt, heldUntil, decision, standing },
+      tool: visible(toolWithApp(status)),
+      offer: maxForMs > 0
+        ? { suggested: formatDuration(Math.min(SUGGESTED_MS, maxForMs)), most: formatDuration(maxForMs) }
+        : undefined,
+      outcome: await this.#outcome(status),
+    };
+  }
+
+  /** The calls that a standing approval covers share its reference, so the log does not tell which one asked. */
+  async #outcome({ ref, state, decision, standing }: ApprovalStatus): Promise<ShownOutcome | undefined> {
+    if (state !== "used" || !decision || this.#outcomes.has(ref) || standing?.uses) return this.#outcomes.get(ref);
+    const after = (await this.store.head()).seq - SEARCHED_ROWS;
+    const [call] = await this.store.newestRows({ event: "call", decision: "allowed", ref, after }, 1);
+    const [result] = call ? await this.store.resultRows([call.seq]) : [];
+    const outcome = result && shownOutcome(result);
+    if (outcome) this.#outcomes.set(ref, outcome);
+    return outcome;
+  }
+}
