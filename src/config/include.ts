@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { resolveFrom } from "../base/folders.ts";
 import { quote } from "../base/text.ts";
 import { openFile } from "../kdl/file_kind.ts";
-import { type Children, type KdlNode, readNodes } from "../kdl/reader.ts";
+import { type Children, readNodes } from "../kdl/reader.ts";
 
 /** Gives a file's text, or undefined when there is no such file. */
 export type FileReader = (path: string) => string | undefined;
@@ -14,7 +14,10 @@ export interface GatewayFile {
   top: Children;
 }
 
-const TOP = { once: ["catalog"], many: ["include", "app", "role", "session", "rule", "test"] };
+const TOP = {
+  once: ["catalog", "store", "http", "identity", "webhook"],
+  many: ["include", "app", "role", "session", "rule", "test"],
+};
 
 /** The same for every link to one file. */
 function identityOf(path: string): string {
@@ -49,9 +52,4 @@ export function openWithIncludes(text: string, file: string, read: FileReader): 
 
   open(text, file, []);
   return [...opened.values()];
-}
-
-/** The nodes called `name` in all of the files, each with the file that holds it. */
-export function nodesNamed(files: GatewayFile[], name: string): Map<KdlNode, string> {
-  return new Map(files.flatMap(({ path, top }) => top.all(name).map((node) => [node, path])));
 }

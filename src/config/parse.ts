@@ -5,11 +5,12 @@ import { resolveFrom } from "../base/folders.ts";
 import { mayStartWith } from "../base/glob.ts";
 import { MAX_FILE_BYTES } from "../base/limits.ts";
 import { quote } from "../base/text.ts";
-import { readSourceNode } from "../guardfile/parse_source.ts";
 import { type Field, type KdlNode, type OpenNode, readNamed } from "../kdl/reader.ts";
-import { AGENCIES, ATTESTATIONS, type Kind, KINDS, type Rule, SUBJECT_TYPES } from "../policy/types.ts";
-import { type FileReader, nodesNamed, openWithIncludes } from "./include.ts";
+import { type Kind, KINDS, type Rule } from "../policy/types.ts";
+import { type FileReader, openWithIncludes } from "./include.ts";
 import { readRules } from "./parse_rule.ts";
+import { readSession, SESSION } from "./parse_session.ts";
+import { readHttp, readIdentity, readStore, readWebhook } from "./parse_team.ts";
 import { readTests } from "./parse_tests.ts";
 import { readSize } from "./size.ts";
 import {
@@ -19,7 +20,6 @@ import {
   type Config,
   DEFAULT_APP_OPTIONS,
   DEFAULT_CATALOG,
-  type SessionConfig,
 } from "./types.ts";
 
 /** No underscore, so that `<app>__<tool>` has one reading. */
@@ -28,17 +28,18 @@ export const APP_NAME = /^[a-z0-9-]+$/;
 /** The child of a role that binds each kind. */
 export const BINDING_NODES: Record<Kind, string> = { tool: "bind", prompt: "prompts", resource: "resources" };
 
-const CATALOG = { usage: "catalog policy-filter=#true", props: ["policy-filter", "page-size", "native-app"] };
+/** The nodes for which it matters in which file they stand. */
+const HAVE_A_FILE = ["catalog", "app", "session", "rule", "store", "http", "identity", "webhook"];
+
+const CATALOG = {
+  usage: "catalog policy-filter=#true",
+  props: ["policy-filter", "page-size", "native-app", "compact"],
+};
 const APP = {
   usage: `app "name" guardfile="name.mcp.kdl"`,
-  props: ["guardfile", "recheck", "timeout", "connect-timeout", "start", "idle", "enabled", "keep-results"],
+  props: ["guardfile", "recheck", "timeout", "connect-timeout", "start", "idle", "enabled", "keep-results", "per-user"],
 };
 const ROLE = { usage: `role "name" { bind "app" "*" }`, many: Object.values(BINDING_NODES) };
-const SESSION = {
-  usage: `session "name" { roles "role" }`,
-  props: ["user", "type", "agency", "attestation"],
-  once: ["roles", "token"],
-};
 
 function readAppName(field: Field): string {
   const name = field.word();
@@ -50,6 +51,7 @@ function readCatalog(node: KdlNode | undefined): CatalogOptions {
   const nativeApp = props?.get("native-app");
   return {
     policyFilter: props?.get("policy-filter")?.boolean() ?? DEFAULT_CATALOG.policyFilter,
+    compact: props?.get("compact")?.boolean() ?? DEFAULT_CATALOG.compact,
     pageSize: props?.get("page-size")?.integer(1) ?? DEFAULT_CATALOG.pageSize,
     nativeApp: nativeApp ? readAppName(nativeApp) : DEFAULT_CATALOG.nativeApp,
   };
@@ -69,6 +71,7 @@ function readApp(app: OpenNode, nativeApp: string, folder: string): AppConfig {
     start: props.get("start")?.oneOf(["lazy", "eager"]) ?? DEFAULT_APP_OPTIONS.start,
     idleMs: props.get("idle")?.duration(1),
     enabled: props.get("enabled")?.boolean() ?? DEFAULT_APP_OPTIONS.enabled,
+    perUser: props.get("per-user")?.boolean() ?? DEFAULT_APP_OPTIONS.perUser,
     keepResultBytes: keepResults ? readSize(keepResults) : DEFAULT_APP_OPTIONS.keepResultBytes,
   };
 }
@@ -82,22 +85,6 @@ function readBinding(kind: Kind, node: KdlNode, apps: string[]): Binding {
     get where(): string {
       return node.where;
     },
-  };
-}
-
-function readSession(name: string, { props, children }: OpenNode, roles: string[], folder: string): SessionConfig {
-  const held = children.one("roles")?.open({ usage: `roles "a" "b"`, args: [0, Infinity] }).args ?? [];
-  const token = children.one("token");
-  return {
-    name,
-    subject: {
-      user: props.get("user")?.word() ?? name,
-      roles: [...new Set(held.map((role) => role.oneOf(roles, "role")))].sort(),
-      type: props.get("type")?.oneOf(SUBJECT_TYPES) ?? "human",
-      agency: props.get("agency")?.oneOf(AGENCIES) ?? "interactive",
-      attestation: props.get("attestation")?.oneOf(ATTESTATIONS) ?? "none",
-    },
-    token: token && readSourceNode(token, { folder }),
   };
 }
 
@@ -122,14 +109,26 @@ function readIfPresent(path: string): string | undefined {
  */
 export async function parseConfig(text: string, file: string, read: FileReader = readIfPresent): Promise<Config> {
   const files = openWithIncludes(text, file, read);
-  const holders = new Map(["catalog", "app", "session", "rule"].flatMap((name) => [...nodesNamed(files, name)]));
+  const paths = files.map(({ path }) => path).reverse();
+  const holders = new Map(
+    files.flatMap(({ path, top }) => HAVE_A_FILE.flatMap((name) => top.all(name)).map((node) => [node, path])),
+  );
   const all = (name: string): KdlNode[] => files.flatMap(({ top }) => top.all(name));
   const folderOf = ({ node }: OpenNode): string => dirname(holders.get(node)!);
 
-  const [catalogNode, second] = all("catalog");
-  second?.fail(`catalog is repeated (first at ${catalogNode.where}); keep one`);
+  function single<T>(name: string, readNode: (node: KdlNode, folder: string) => T): T | undefined {
+    const [first, second] = all(name);
+    second?.fail(`${name} is repeated (first at ${first.where}); keep one`);
+    return first && readNode(first, dirname(holders.get(first)!));
+  }
+
+  const catalogNode = single("catalog", (node) => node);
   const catalog = readCatalog(catalogNode);
-  const apps = readNamed(all("app"), APP, (_, app) => readApp(app, catalog.nativeApp, folderOf(app)));
+  const apps = readNamed(
+    all("app"),
+    APP,
+    (_, app) => ({ ...readApp(app, catalog.nativeApp, folderOf(app)), gatewayFiles: paths }),
+  );
   const appNames = [...apps.keys()];
   const roles = readNamed(
     all("role"),
@@ -145,10 +144,27 @@ export async function parseConfig(text: string, file: string, read: FileReader =
   );
   const ruleNodes = all("rule");
   const rules = await readRules(ruleNodes, roleNames);
-  const elsewhere = rules.filter((_, index) => holders.get(ruleNodes[index]) !== holders.get(catalogNode));
-  checkNativeApp(catalog, catalogNode, elsewhere);
-  const paths = files.map(({ path }) => path).reverse();
-  return { path: paths[0], files: paths, catalog, apps, roles, sessions, rules, tests: readTests(all("test")) };
+  if (catalogNode) {
+    checkNativeApp(
+      catalog,
+      catalogNode,
+      rules.filter((_, index) => holders.get(ruleNodes[index]) !== holders.get(catalogNode)),
+    );
+  }
+  return {
+    path: paths[0],
+    files: paths,
+    catalog,
+    apps,
+    roles,
+    sessions,
+    rules,
+    tests: readTests(all("test")),
+    store: single("store", readStore),
+    http: single("http", readHttp),
+    identity: single("identity", (node, folder) => readIdentity(node, folder, roleNames)),
+    webhook: single("webhook", readWebhook),
+  };
 }
 
 /** `onRead` hears of each file before it is read, so that a watcher can follow one that is missing or broken. */

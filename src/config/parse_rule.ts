@@ -4,11 +4,12 @@ import { AGENCIES, ATTESTATIONS, type Condition, type Rule, SUBJECT_TYPES, type 
 import { DEFAULT_MAX_FOR_MS } from "../policy/verdict.ts";
 
 const DEFAULT_HOLD_MS = 45_000;
+const DEFAULT_WITHIN_MS = 3_600_000;
 
 const RULE = {
   usage: `rule "name" effect="deny" { tools "app__*" }`,
   props: ["effect", "reason", "hold", "max-for"],
-  once: ["tools", "prompts", "resources", "except", "hint", "who", "unless", "when"],
+  once: ["tools", "prompts", "resources", "except", "hint", "labels", "after", "approvers", "who", "unless", "when"],
 };
 
 function readWho(node: KdlNode, roles: string[]): Who {
@@ -25,6 +26,16 @@ function readWho(node: KdlNode, roles: string[]): Who {
   };
 }
 
+function readAfter(node: KdlNode): Rule["after"] {
+  const { args, props } = node.open({ usage: `after "untrusted" within="1h"`, args: [1, Infinity], props: ["within"] });
+  return { labels: args.map((label) => label.word()), withinMs: props.get("within")?.duration(1) ?? DEFAULT_WITHIN_MS };
+}
+
+function readApprovers(node: KdlNode, roles: string[]): string[] {
+  const approvers = node.open({ usage: `approvers { role "approver" }`, once: ["role"] });
+  return approvers.needChild("role").list(`role "a" "b"`).map((role) => role.oneOf(roles, "role"));
+}
+
 export type ConditionCompiler = (source: string, fail: (message: string) => never) => Condition;
 
 function readRule(name: string, rule: OpenNode, roles: string[], compile?: ConditionCompiler): Rule {
@@ -39,6 +50,8 @@ function readRule(name: string, rule: OpenNode, roles: string[], compile?: Condi
   const resources = globs("resources", `"file:///notes/*"`);
   if (prompts.length + resources.length === 0) rule.needChild("tools");
   const [who, unless] = [rule.children.one("who"), rule.children.one("unless")];
+  const [after, approvers] = [rule.children.one("after"), rule.children.one("approvers")];
+  if (effect !== "approve") approvers?.fail(`approvers is only for effect="approve"; remove it`);
   const when = rule.children.one("when")?.only(`when "args.amount > 100"`);
   return {
     name,
@@ -54,6 +67,9 @@ function readRule(name: string, rule: OpenNode, roles: string[], compile?: Condi
     resources,
     except: globs("except", `"app__tool" "app__list_*"`),
     hints: rule.children.one("hint")?.list(`hint "mutating" "silent"`).map((hint) => hint.oneOf(HINTS, "hint")),
+    labels: rule.children.one("labels")?.list(`labels "outbound" "destructive"`).map((label) => label.word()),
+    after: after && readAfter(after),
+    approvers: approvers && readApprovers(approvers, roles),
     who: who && readWho(who, roles),
     unless: unless && readWho(unless, roles),
     when: when && compile!(when.word(), (message) => when.fail(message)),

@@ -5,7 +5,7 @@ import { EXPECTATIONS, type PolicyTest } from "./types.ts";
 const TEST = {
   usage: `test "name" session="me" tool="app__tool" expect="refused" { args #"{"path": "/etc"}"# }`,
   props: ["session", "tool", "expect", "rule"],
-  once: ["args"],
+  once: ["args", "after"],
 };
 
 function readArguments(field: Field): JsonObject {
@@ -32,6 +32,7 @@ export function readTests(nodes: KdlNode[]): PolicyTest[] {
       tool: test.needProp("tool").word(),
       expect: test.needProp("expect").oneOf(EXPECTATIONS),
       rule: test.props.get("rule")?.word(),
+      after: test.children.one("after")?.list(`after "untrusted"`).map((label) => label.word()) ?? [],
       args: args ? readArguments(args) : {},
     };
   });

@@ -6,9 +6,16 @@ export interface CatalogOptions {
   policyFilter: boolean;
   pageSize: number;
   nativeApp: string;
+  /** Leave out the `$defs` that nothing refers to. */
+  compact: boolean;
 }
 
-export const DEFAULT_CATALOG: CatalogOptions = { policyFilter: true, pageSize: 1000, nativeApp: "weir" };
+export const DEFAULT_CATALOG: CatalogOptions = {
+  policyFilter: true,
+  pageSize: 1000,
+  nativeApp: "weir",
+  compact: false,
+};
 
 export interface AppOptions {
   recheckMs: number;
@@ -20,6 +27,8 @@ export interface AppOptions {
   enabled: boolean;
   /** How much of each result's start the audit log keeps. */
   keepResultBytes: number;
+  /** Each caller reaches the server with their own credentials. */
+  perUser: boolean;
 }
 
 export const DEFAULT_APP_OPTIONS: AppOptions = {
@@ -29,12 +38,15 @@ export const DEFAULT_APP_OPTIONS: AppOptions = {
   start: "lazy",
   enabled: true,
   keepResultBytes: 0,
+  perUser: false,
 };
 
 export interface AppConfig extends AppOptions {
   name: string;
   /** An absolute path. */
   guardfile: string;
+  /** The gateway file and those that it includes, if the app comes from one. */
+  gatewayFiles?: readonly string[];
 }
 
 export interface Binding {
@@ -44,7 +56,14 @@ export interface Binding {
   where: string;
 }
 
-export interface SessionConfig {
+export interface ListOptions {
+  /** Default: "full". */
+  list?: "full" | "search";
+  /** Globs on `<app>__<tool>`, for the tools that a search list still holds. */
+  always?: string[];
+}
+
+export interface SessionConfig extends ListOptions {
   name: string;
   subject: Subject;
   /** The bearer token that selects this session over HTTP. */
@@ -60,9 +79,33 @@ export interface PolicyTest {
   session: string;
   tool: string;
   args: JsonObject;
+  /** Labels that the session is taken to have just been marked with. */
+  after: string[];
   expect: typeof EXPECTATIONS[number];
   /** The rule that should decide. */
   rule?: string;
+}
+
+/** `key` encrypts each person's credentials. */
+export type StoreConfig = { key?: ValueSource } & ({ kind: "sqlite" } | { kind: "postgres"; url: ValueSource });
+
+export interface GroupConfig extends ListOptions, Partial<Pick<Subject, "type" | "agency">> {
+  roles: string[];
+}
+
+export interface IdentityConfig {
+  name: string;
+  where: string;
+  /** As written, since a token's `iss` must equal it exactly. */
+  issuer: string;
+  audience: string;
+  userClaim: string;
+  groupsClaim: string;
+  groups: Map<string, GroupConfig>;
+  /** The OAuth client with which the page signs people in. */
+  pageClient?: { id: string; secret?: ValueSource };
+  /** The roles that see everything on the page. */
+  admins: string[];
 }
 
 /** A parsed `weir.kdl`, with the files that it includes. */
@@ -76,4 +119,9 @@ export interface Config {
   sessions: Map<string, SessionConfig>;
   rules: Rule[];
   tests: PolicyTest[];
+  store?: StoreConfig;
+  /** `publicUrl` is an origin, with no final slash. */
+  http?: { publicUrl: string };
+  identity?: IdentityConfig;
+  webhook?: { url: ValueSource };
 }

@@ -2,6 +2,7 @@
 import { type ASTNode, Environment } from "@marcbachmann/cel-js";
 import { quote } from "../base/text.ts";
 import { isObject, type JsonObject } from "../wire/json.ts";
+import { addresses } from "./addresses.ts";
 import { ConditionError } from "./condition_error.ts";
 import { glob, host, pick } from "./functions.ts";
 import { patternOf } from "./patterns.ts";
@@ -22,6 +23,7 @@ export const environment = new Environment({ homogeneousAggregateLiterals: false
   .registerFunction("within(dyn, dyn): bool", (path: unknown, folder: unknown) => within(path, folder))
   .registerFunction("pick(dyn, list): list<string>", pick)
   .registerFunction("glob(dyn, dyn): bool", glob)
+  .registerFunction("addresses(dyn): list<string>", addresses)
   .registerFunction("host(dyn): string", host)
   .registerFunction(`string.${MATCHES}(string): bool`, (text: string, source: string) => patternOf(source).test(text));
 

@@ -24,6 +24,9 @@ const LINEAR = new Set(
 /** Quadratic at worst, and linear when what they look for is a literal. */
 const SEARCHES = new Set(["contains", "indexOf", "lastIndexOf", "split", "glob"]);
 
+/** For the functions that make a list, the least that they need for one item. */
+const CHARACTERS_PER_ITEM: Record<string, number> = { split: 1, json: 1, addresses: 4, pick: VALUE_SIZE };
+
 /** Upper bounds for a value: its characters, and the items of any list or map in it. */
 interface Extent {
   size: number;
@@ -54,6 +57,7 @@ function extentOf(input: unknown): Extent {
 function ownCost(name: string, size: number, literal: string | undefined): number {
   if (SHALLOW.has(name)) return 0;
   if (LINEAR.has(name)) return size * CHARACTER;
+  if (name === "addresses") return size * CHARACTER * 30;
   if (SEARCHES.has(name)) return size * (CHARACTER + (literal?.length ?? size));
   if (name === MATCHES) return literal === undefined ? Infinity : size * CHARACTER * patternOf(literal).steps;
   // The library reads a duration with a pattern that is cubic.
@@ -83,11 +87,7 @@ function estimate(node: ASTNode, input: Extent, scope: ReadonlyMap<unknown, Exte
   return {
     cost: cost + NODE + ownCost(name, size, literalText(children[1])),
     size: name === "join" ? size * (items + 1) : size,
-    items: name === "split" || name === "json"
-      ? size
-      : name === "pick"
-      ? size / VALUE_SIZE
-      : Math.max(items, children.length),
+    items: name in CHARACTERS_PER_ITEM ? size / CHARACTERS_PER_ITEM[name] : Math.max(items, children.length),
   };
 }
 

@@ -25,6 +25,11 @@ export function fitsHint({ hints }: Rule, { hint }: Target): boolean {
   return !hints || !hint || hints.includes(hint);
 }
 
+/** Unknown labels match, to fail closed. */
+export function fitsLabels(rule: Rule, { labels }: Pick<Target, "labels">): boolean {
+  return !rule.labels || !labels || rule.labels.some((label) => labels.includes(label));
+}
+
 /** Whether `except` takes the tool or the prompt of this name out of the rule. */
 export function spares({ except }: Pick<Rule, "except">, fullName: string): boolean {
   return except.some((glob) => matchesGlob(glob.normalize(), fullName.normalize()));
@@ -35,7 +40,7 @@ function matchesUri({ resources, except }: Rule, uri: string): boolean {
   return catchesUri(resources, uri) && !allowsUri(except.filter((glob) => glob.includes(":")), uri);
 }
 
-/** Gives the rules whose globs and `hint` match a target, in file order. */
+/** Gives the rules whose globs, `hint` and `labels` match a target, in file order. */
 export type RuleFinder = (target: Target) => readonly Rule[];
 
 const NO_RULES: readonly Rule[] = [];
@@ -48,7 +53,7 @@ function indexNames(rules: readonly Rule[], list: "tools" | "prompts"): RuleFind
     if (found.length === 0) return NO_RULES;
     const positions = found.length > 1 ? [...new Set(found)].sort((a, b) => a - b) : found;
     return positions.map((position) => rules[position]).filter((rule) =>
-      fitsHint(rule, target) && canGovern(rule, target) && !spares(rule, target.fullName)
+      fitsHint(rule, target) && fitsLabels(rule, target) && canGovern(rule, target) && !spares(rule, target.fullName)
     );
   };
 }
@@ -56,7 +61,9 @@ function indexNames(rules: readonly Rule[], list: "tools" | "prompts"): RuleFind
 export function indexRules(rules: readonly Rule[]): RuleFinder {
   const [forTool, forPrompt] = [indexNames(rules, "tools"), indexNames(rules, "prompts")];
   return (target) => {
-    if (target.kind === "resource") return rules.filter((rule) => matchesUri(rule, target.fullName));
+    if (target.kind === "resource") {
+      return rules.filter((rule) => fitsLabels(rule, target) && matchesUri(rule, target.fullName));
+    }
     return target.kind === "prompt" ? forPrompt(target) : forTool(target);
   };
 }

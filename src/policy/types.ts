@@ -27,8 +27,26 @@ export interface Who {
 export const KINDS = ["tool", "prompt", "resource"] as const;
 export type Kind = typeof KINDS[number];
 
-/** What a condition is evaluated on. */
+/** Labels that come from a tool's locked annotations. */
+export const BUILT_IN_LABELS = ["open-world", "destructive"] as const;
+
+/** That a session was forwarded something with this label. The latest counts. */
+export interface Mark {
+  label: string;
+  /** Of that call's audit row. */
+  seq: number;
+  /** The full name or the URI. */
+  tool: string;
+  /** Milliseconds since the epoch. */
+  at: number;
+}
+
+/** What a rule is applied to. */
 export interface Facts {
+  /** Default: a tool. */
+  kind?: Kind;
+  /** The session's marks, and the time. A rule with `after` fires when they are not given. */
+  history?: { marks: readonly Mark[]; now: number };
   /** For a resource, `{ uri }`, normalised. */
   args: JsonObject;
   subject: Subject;
@@ -82,6 +100,12 @@ export interface Rule {
   /** Globs for what the three lists above match and the rule spares. */
   except: string[];
   hints?: Hint[];
+  /** A target must have one of these. */
+  labels?: string[];
+  /** The session must have a mark for each of these labels, and none older than `withinMs`. */
+  after?: { labels: string[]; withinMs: number };
+  /** Roles. Only a signed-in holder of one of them decides, and never the caller. */
+  approvers?: string[];
   who?: Who;
   unless?: Who;
   when?: Condition;
@@ -96,5 +120,7 @@ export interface Target {
   tool: string;
   /** Only a tool with a locked contract has one. */
   hint?: Hint;
+  /** Undefined while they are unknown, and then any rule's `labels` matches. */
+  labels?: readonly string[];
   native: boolean;
 }

@@ -123,6 +123,12 @@ export function normaliseUri(uri: string): string | undefined {
   return readings && textOf(readings.lax);
 }
 
+/** A normalised URI, and what is left of it for a server that ignores a fragment, a query or a final `/`. */
+export function shorterSpellings(normal: string): string[] {
+  const [bare] = normal.split(/[?#]/, 1);
+  return [...new Set([normal, normal.split("#", 1)[0], bare, bare.replace(/(?<!\/)\/$/, "")])];
+}
+
 /** A `*` in the host must not reach into the path, nor one in the path into a query that the server ignores. */
 function covers(glob: Reading, uri: Reading): boolean {
   const { authority: hosts = "*" } = glob;

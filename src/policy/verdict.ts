@@ -1,6 +1,7 @@
 import type { Tool } from "../contract/tool.ts";
 import type { JsonObject } from "../wire/json.ts";
-import type { Facts, Rule, SchemaCheckOptions } from "./types.ts";
+import type { Condition, ConditionResult, Facts, Mark, Rule, SchemaCheckOptions } from "./types.ts";
+import { shorterSpellings } from "./uri.ts";
 
 export const DEFAULT_MAX_FOR_MS = 3_600_000;
 
@@ -8,7 +9,8 @@ export type Verdict =
   | { effect: "allow"; rule?: Rule }
   /** Without a rule: a native tool that nothing allows. */
   | { effect: "deny"; rule?: Rule }
-  | { effect: "approve"; rule: Rule; holdMs: number; maxForMs: number };
+  /** Whoever decides must hold a role from each list in `approvers`. With no list, the caller decides. */
+  | { effect: "approve"; rule: Rule; holdMs: number; maxForMs: number; approvers: string[][] };
 
 /** Combines the rules that fired. Their order changes only which one is reported. */
 export function verdictOf(fired: readonly Rule[], native: boolean): Verdict {
@@ -23,12 +25,18 @@ export function verdictOf(fired: readonly Rule[], native: boolean): Verdict {
     rule: gates[0],
     holdMs: Math.max(...gates.map((rule) => rule.holdMs)),
     maxForMs: Math.min(...gates.map((rule) => rule.maxForMs)),
+    approvers: gates.flatMap(({ approvers }) => approvers ? [approvers] : []),
   };
+}
+
+/** Whether the rule may fire for one call and not for the next. */
+export function isConditional({ when, after }: Rule): boolean {
+  return Boolean(when || after);
 }
 
 /** The verdict before there are arguments, where a conditional rule hides nothing and requires nothing. */
 export function listVerdict(matching: readonly Rule[], native: boolean): Verdict {
-  return verdictOf(matching.filter((rule) => !rule.when || rule.effect === "allow"), native);
+  return verdictOf(matching.filter((rule) => !isConditional(rule) || rule.effect === "allow"), native);
 }
 
 /** What one matching rule makes of a call. */
@@ -37,14 +45,44 @@ export interface RuleResult {
   fires: boolean;
   /** Why its condition could not be evaluated. */
   failure?: string;
+  /** The marks that made its `after` hold, if it fires. */
+  marks?: Mark[];
 }
 
-/** A condition that fails closes the gate, and never opens one. */
+/** The marks that meet `after`, or undefined if one is missing. One from the future counts: a clock may have been set back. */
+function marksFor(
+  { labels, withinMs }: NonNullable<Rule["after"]>,
+  { marks, now }: NonNullable<Facts["history"]>,
+): Mark[] | undefined {
+  const found = labels.map((label) => marks.find((mark) => mark.label === label && now - mark.at < withinMs));
+  return found.every((mark) => mark !== undefined) ? found : undefined;
+}
+
+/** A condition on a resource holds if it does for any spelling that a server may read the URI as. */
+async function holds(when: Condition, facts: Facts): Promise<ConditionResult> {
+  if (facts.kind !== "resource") return await when.evaluate(facts);
+  for (const uri of shorterSpellings(String(facts.args.uri))) {
+    const result = await when.evaluate({ ...facts, args: { uri } });
+    if (result !== false) return result;
+  }
+  return false;
+}
+
+/** What cannot be told closes the gate, and never opens one. */
+async function applyRule(rule: Rule, facts: Facts): Promise<RuleResult> {
+  const failed = (failure: string): RuleResult => ({ rule, fires: rule.effect !== "allow", failure });
+  if (rule.after && !facts.history) return failed("the session's earlier calls are unknown");
+  const marks = rule.after && marksFor(rule.after, facts.history!);
+  if (rule.after && !marks) return { rule, fires: false };
+  const result = rule.when ? await holds(rule.when, facts) : true;
+  return {
+    ...typeof result === "boolean" ? { rule, fires: result } : failed(result.failure),
+    ...result && marks && { marks },
+  };
+}
+
 export function applyRules(rules: readonly Rule[], facts: Facts): Promise<RuleResult[]> {
-  return Promise.all(rules.map(async (rule) => {
-    const result = await rule.when?.evaluate(facts) ?? true;
-    return typeof result === "boolean" ? { rule, fires: result } : { rule, fires: rule.effect !== "allow", ...result };
-  }));
+  return Promise.all(rules.map((rule) => applyRule(rule, facts)));
 }
 
 let schemaCheck: typeof import("./schema_check.ts") | undefined;

@@ -159,7 +159,7 @@ Deno.test("a gateway file's defaults are filled in, in KDL 1 too", async () => {
   const text =
     `catalog policy-filter=false\n${BASE}app "b" guardfile="b.kdl" timeout="1h30m" recheck="500ms"\nsession "me"`;
   const { catalog, apps, sessions } = await parseConfig(text, "/etc/weir.kdl");
-  assert.deepEqual(catalog, { policyFilter: false, pageSize: 1000, nativeApp: "weir" });
+  assert.deepEqual(catalog, { policyFilter: false, pageSize: 1000, nativeApp: "weir", compact: false });
   assert.deepEqual([...apps.values()].map(({ guardfile, timeoutMs, recheckMs }) => [guardfile, timeoutMs, recheckMs]), [
     ["/etc/f.kdl", 60_000, 10_000],
     ["/etc/b.kdl", 5_400_000, 500],

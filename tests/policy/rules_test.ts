@@ -4,7 +4,7 @@ import { parseConfig } from "../../src/config/parse.ts";
 import { unmatchedRules } from "../../src/config/rule_reach.ts";
 import { loadSetup } from "../../src/config/setup.ts";
 import { indexRules } from "../../src/policy/match.ts";
-import { verdictOf } from "../../src/policy/verdict.ts";
+import { applyRules, listVerdict, verdictOf } from "../../src/policy/verdict.ts";
 import { bank } from "../support/gated.ts";
 import { World } from "../support/world.ts";
 
@@ -31,6 +31,38 @@ Deno.test("a rule matches only the kinds that it names, less what it excepts", a
       fullName,
     );
   }
+});
+
+Deno.test("a condition on a resource fires for a URI that a server would read as the one it names", async () => {
+  const { rules } = await parseConfig(
+    `rule "r" effect="deny" { resources "*"; when "args.uri.endsWith('/.env')" }`,
+    "w",
+  );
+  for (const [end, fires] of [["", true], ["#x", true], ["?", true], ["/", true], ["/?a#b", true], [".txt", false]]) {
+    const uri = `file:///docs/.env${end}`;
+    assert.equal((await applyRules(rules, { kind: "resource", args: { uri }, tool: uri }))[0].fires, fires, uri);
+  }
+});
+
+Deno.test("labels selects targets, and after needs a fresh mark of each label and hides nothing", async () => {
+  const { rules } = await parseConfig(
+    `rule "r" effect="deny" { tools "*"; labels "outbound" "destructive"; after "untrusted" "private" within="1m" }`,
+    "w",
+  );
+  const matches = (labels?: string[]) => indexRules(rules)({ kind: "tool", fullName: "a__b", labels }).length === 1;
+  assert.deepEqual([["destructive"], ["untrusted"], [], undefined].map(matches), [true, false, false, true]);
+  assert.equal(listVerdict(rules, false).effect, "allow");
+
+  const marks = [{ label: "untrusted", seq: 1, tool: "a__read", at: 0 }, {
+    label: "private",
+    seq: 2,
+    tool: "a__key",
+    at: 9,
+  }];
+  const apply = async (history?: object) => (await applyRules(rules, { args: {}, history }))[0];
+  assert.deepEqual(await apply({ marks, now: 59_999 }), { rule: rules[0], fires: true, marks });
+  const histories = [{ marks, now: 60_000 }, { marks: marks.slice(1), now: 9 }, { marks, now: -1e9 }, undefined];
+  assert.deepEqual((await Promise.all(histories.map(apply))).map(({ fires }) => fires), [false, false, true, true]);
 });
 
 Deno.test("of several gates, the shortest max-for counts, and one hour is the default", async () => {

@@ -138,6 +138,12 @@ Deno.test("lint holds rules and bindings against the prompts and resources that 
     [`role "a" { prompts "notes" "read" }`, "warning", /prompts "read" matches no prompt that notes allows/],
     [`role "a" { resources "notes" "file:*" }`, "warning", /resources "file:\*" matches no resource/],
     [reader + deny(`tools "notes__read"`), "warning", /guards tools of notes, but the session "me" can still read/],
+    [
+      `role "r" { resources "notes" "notes://a/*" "notes://b/*" }\nsession "me" { roles "r" }\n` +
+      deny(`tools "notes__read"; resources "notes://a/key"`),
+      "warning",
+      /can still read/,
+    ],
     [reader + deny(`tools "notes__read"; who { type "agent" }`)],
     [reader + deny(`tools "notes__read"; resources "notes://private/*"`)],
   ];

@@ -7,7 +7,7 @@ import type { Subject } from "../../policy/types.ts";
 import { globsOverlap } from "../../policy/uri.ts";
 import { type Finding, warning } from "./finding.ts";
 
-/** A glob of `app`'s resources that `subject` may read, unless some rule already guards one of them. */
+/** A glob of `app`'s resources that `subject` may read, and that no rule touches. */
 function unguardedResources({ config }: Setup, app: string, allowed: string[], subject: Subject): string | undefined {
   const bound = subject.roles.flatMap((role) => config.roles.get(role) ?? [])
     .flatMap((binding) => binding.kind === "resource" && binding.app === app ? binding.globs : []);
@@ -15,8 +15,7 @@ function unguardedResources({ config }: Setup, app: string, allowed: string[], s
   const guarded = config.rules.flatMap((rule) =>
     rule.effect !== "allow" && appliesTo(rule, subject) ? rule.resources : []
   );
-  const isGuarded = readable.some((pair) => guarded.some((guard) => pair.every((glob) => globsOverlap(guard, glob))));
-  return isGuarded ? undefined : readable[0]?.[0];
+  return readable.find((pair) => !guarded.some((guard) => pair.every((glob) => globsOverlap(guard, glob))))?.[0];
 }
 
 export function* resourceFindings(setup: Setup, tools: readonly Entry[]): Generator<Finding> {

@@ -1,0 +1,89 @@
+// The nodes that only a gateway for several people has.
+import { namesLoopback } from "../base/private_address.ts";
+import { quote } from "../base/text.ts";
+import { readSourceNode } from "../guardfile/parse_source.ts";
+import { type Field, type KdlNode, readNamed } from "../kdl/reader.ts";
+import { AGENCIES, SUBJECT_TYPES } from "../policy/types.ts";
+import { readListing, readRoles } from "./parse_session.ts";
+import type { Config, IdentityConfig, StoreConfig } from "./types.ts";
+
+const IDENTITY = {
+  usage:
+    `identity "name" issuer="https://login.example" audience="https://mcp.example/mcp" { group "name" { roles "role" } }`,
+  args: [1, 1] as const,
+  props: ["issuer", "audience", "user-claim", "groups-claim"],
+  once: ["page-client", "admins"],
+  many: ["group"],
+};
+const GROUP = { usage: `group "name" { roles "role" }`, props: ["type", "agency", "list"], once: ["roles", "always"] };
+
+/** Tokens and keys travel to and from these addresses. */
+function readSecureUrl(field: Field, name: string): URL {
+  const url = URL.parse(field.word());
+  if (url?.protocol !== "https:" && !(url?.protocol === "http:" && namesLoopback(url))) {
+    return field.fail(`${name} must be an https URL, or an http one on loopback`);
+  }
+  return url.search || url.hash || url.username ? field.fail(`${name} takes no user, query or fragment`) : url;
+}
+
+export function readStore(node: KdlNode, folder: string): StoreConfig {
+  const kind = node.kind(["postgres", "sqlite"]);
+  const store = node.open({
+    usage: `store "postgres" { url env "WEIR_DATABASE_URL"; key file "secrets/store-key" }`,
+    args: [1, 1],
+    once: kind === "postgres" ? ["url", "key"] : ["key"],
+  });
+  const keyNode = store.children.one("key");
+  const key = keyNode && readSourceNode(keyNode, { folder });
+  return kind === "sqlite" ? { kind, key } : { kind, key, url: readSourceNode(store.needChild("url"), { folder }) };
+}
+
+export function readHttp(node: KdlNode): Config["http"] {
+  const field = node.open({ usage: `http public-url="https://mcp.example"`, props: ["public-url"] }).needProp(
+    "public-url",
+  );
+  const { origin, pathname } = readSecureUrl(field, "public-url");
+  if (pathname !== "/") {
+    field.fail(`public-url takes no path, since weir adds /mcp and /ui itself; write ${quote(origin)}`);
+  }
+  return { publicUrl: origin };
+}
+
+export function readWebhook(node: KdlNode, folder: string): Config["webhook"] {
+  const webhook = node.open({ usage: `webhook { url env "WEIR_WEBHOOK" }`, once: ["url"] });
+  return { url: readSourceNode(webhook.needChild("url"), { folder }) };
+}
+
+function readPageClient(node: KdlNode, folder: string): IdentityConfig["pageClient"] {
+  const client = node.open({
+    usage: `page-client id="weir" { secret file "secrets/page" }`,
+    props: ["id"],
+    once: ["secret"],
+  });
+  const secret = client.children.one("secret");
+  return { id: client.needProp("id").word(), secret: secret && readSourceNode(secret, { folder }) };
+}
+
+export function readIdentity(node: KdlNode, folder: string, roles: string[]): IdentityConfig {
+  const identity = node.open(IDENTITY);
+  const { args: [name], props, children } = identity;
+  const issuer = identity.needProp("issuer");
+  readSecureUrl(issuer, "issuer");
+  const pageClient = children.one("page-client");
+  return {
+    name: name.word(),
+    where: node.where,
+    issuer: issuer.word(),
+    audience: identity.needProp("audience").word(),
+    userClaim: props.get("user-claim")?.word() ?? "sub",
+    groupsClaim: props.get("groups-claim")?.word() ?? "groups",
+    groups: readNamed(children.all("group"), GROUP, (_, group) => ({
+      roles: readRoles(group, roles),
+      type: group.props.get("type")?.oneOf(SUBJECT_TYPES),
+      agency: group.props.get("agency")?.oneOf(AGENCIES),
+      ...readListing(group),
+    })),
+    pageClient: pageClient && readPageClient(pageClient, folder),
+    admins: children.one("admins")?.list(`admins "role"`).map((role) => role.oneOf(roles, "role")) ?? [],
+  };
+}
