@@ -20,8 +20,9 @@ export interface Offer extends Listing {
   late: string[];
 }
 
-export async function offeredBy({ config, guardfile }: LoadedApp): Promise<Offer> {
-  const live = await inspectUpstream(guardfile, config).catch((error) => {
+/** A server that lacks one of the tools `awaited` is given a moment to announce it. */
+export async function offeredBy({ config, guardfile }: LoadedApp, awaited: string[] = []): Promise<Offer> {
+  const live = await inspectUpstream({ ...guardfile, can: [...guardfile.can, ...awaited] }, config).catch((error) => {
     throw new WeirError(`${config.name} cannot be asked for its tools: ${messageOf(error)}`);
   });
   const listed = new Set(live.tools.map(({ name }) => name));

@@ -5,6 +5,10 @@ import { plural, quote } from "../../base/text.ts";
 import { APP_NAME } from "../../config/parse.ts";
 import type { Config } from "../../config/types.ts";
 import { resolveValue, sourcesOf } from "../../guardfile/providers.ts";
+import type { Guardfile } from "../../guardfile/types.ts";
+import { inheritedBy, withVariables } from "../../setup/clients/inherited.ts";
+import { exposureOf } from "../../setup/exposure.ts";
+import { planSecretFiles, writeSecretFiles } from "../../setup/import/secret_files.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { saveGuardfile } from "../../setup/import/guardfile_writer.ts";
@@ -13,10 +17,11 @@ import { type ClientRecords, editingSetup, readClientRecords } from "../../setup
 import { withRecordedPath } from "../../setup/search_path.ts";
 import { commandLineOf, type PackageCommand, remarksOn } from "../../registry/entry_package.ts";
 import { allowsExtras } from "../../registry/extras.ts";
-import { pull } from "../../registry/pull.ts";
+import { pull, type Pulled, type PullOptions, type UpstreamSource } from "../../registry/pull.ts";
 import { describeCounts, totalOf, whyNothing } from "../../registry/scope.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, YES_FLAG } from "../common.ts";
+import type { CommandLine } from "../flags.ts";
 import { hanging } from "../layout.ts";
 import { confirmOrThrow, print, tell } from "../output.ts";
 import { pullNotes } from "../pull_view.ts";
@@ -88,6 +93,98 @@ function approvePackage(app: string, found: PackageCommand, yes: boolean): void 
   confirmOrThrow("Run it?", yes);
 }
 
+/** Signs in if need be, and records what the server gets from this shell. Secrets among that go to files of their own. */
+async function pullInto(
+  gateway: GatewayDraft,
+  app: string,
+  source: UpstreamSource,
+  options: PullOptions,
+): Promise<[Pulled, string[]]> {
+  const recorded = withRecordedPath(source.endpoint);
+  const inherited = planSecretFiles(withVariables(recorded, inheritedBy(recorded)), gateway.folder, app);
+  const { endpoint } = inherited;
+  if (endpoint.transport !== "stdio" && endpoint.signIn) {
+    const { signIn, signInState } = await import("../../auth/login.ts");
+    if (signInState(endpoint) !== "signed_in") await signIn(endpoint, tell);
+  }
+  const file = gateway.guardfileFor(app);
+  const takeBack = writeSecretFiles(inherited);
+  const pulled = await WaitingLine.for(app, () => pull({ ...source, endpoint }, { ...options, file })).catch(
+    (error) => {
+      takeBack();
+      throw error;
+    },
+  );
+  const exposure = exposureOf(endpoint, gateway.config.path);
+  return [pulled, [
+    ...await saveGuardfile(pulled, endpoint, { app, file }),
+    ...exposure ? [`warning: ${exposure}`] : [],
+  ]];
+}
+
+/** Gives the roles that get the app, which with none to choose from is a new one. */
+function bindApp(gateway: GatewayDraft, app: string, chosen: string[], { prompts, resources }: Guardfile): string[] {
+  gateway.addApp(app);
+  if (chosen.length === 0 && gateway.config.sessions.size === 0) gateway.addSession(FIRST_ROLE);
+  const roles = chosen.length > 0 ? chosen : [FIRST_ROLE];
+  for (const role of roles) {
+    gateway.bind(role, app, ["*"]);
+    if (prompts.length > 0) gateway.bind(role, app, ["*"], "prompt");
+    if (resources.length > 0) gateway.bind(role, app, ["*"], "resource");
+  }
+  return roles;
+}
+
+function nextSteps(app: string, { can, counts, guardfile }: Pulled, { installs }: ClientRecords): (string | false)[] {
+  const needsVariables = sourcesOf(guardfile.endpoint).some(({ provider }) => provider === "env");
+  return [
+    can.length === 0 && `It allows ${allowsExtras(guardfile) ? "no tool" : "nothing"} yet: ${whyNothing(counts)}.`,
+    can.length < totalOf(counts) && `See the others with weir tools ${app}, and add them with weir allow.`,
+    installs.length === 0
+      ? `Next, point a client at weir: weir install CLIENT`
+      : needsVariables && `So that a client hands weir its variables, run again: weir install CLIENT`,
+  ];
+}
+
+const FLAGS = {
+  ...CONFIG_FLAG,
+  ...SCOPE_FLAG,
+  ...WITH_FLAG,
+  role: { value: "ROLE", repeats: true, help: "who gets it (default: the only role, or those that import made)" },
+  ...SOURCE_FLAGS,
+  ...YES_FLAG,
+} as const;
+
+async function add({ flags, args, rest }: CommandLine<typeof FLAGS>): Promise<void> {
+  const isNameAlone = args.length === 1 && /^[^/]+\/[^/]+$/.test(args[0]) && !rest && !flags.upstream;
+  const [app, registryName] = isNameAlone ? [appNameFor(args[0]), args[0]] : args;
+  const [scope, kinds, timeoutMs] = [scopeFrom(flags.scope), extraKindsFrom(flags.with), timeoutFrom(flags)];
+  const [gateway, records] = [await GatewayDraft.open(configPath(flags.config)), readClientRecords()];
+  checkName(app, gateway, flags.config);
+  if (Boolean(registryName) === Boolean(rest ?? flags.upstream)) {
+    throw new UsageError("name the server in one way: -- COMMAND, --upstream URL, or its name in the registry");
+  }
+  const { config } = gateway;
+  const chosen = rolesToBind(flags.role, config, records);
+  const approve = (found: PackageCommand): void => approvePackage(app, found, flags.yes);
+  const source = await resolveSource(registryName ?? app, flags, rest, approve);
+  const options = { scope, with: kinds, timeoutMs, connectTimeoutMs: timeoutMs };
+  const [pulled, aboutFiles] = await pullInto(gateway, app, source, options);
+  const roles = bindApp(gateway, app, chosen, pulled.guardfile);
+  await gateway.save();
+
+  const allowed = `${pulled.can.length} of ${plural(totalOf(pulled.counts), "tool")}`;
+  print(hanging("", `Added ${app} for ${roles.join(", ")}: ${allowed} allowed (${describeCounts(pulled.counts)}).`));
+  const notes = [
+    ...pullNotes(pulled, kinds, () => `see weir tools ${app}`),
+    ...aboutFiles,
+    config.sessions.size > 0 && roles.some((role) => !config.roles.has(role)) &&
+    `No session has the role ${FIRST_ROLE} yet; add it to one in ${config.path}`,
+    ...nextSteps(app, pulled, records),
+  ];
+  for (const note of notes) if (note) tell(hanging("", withConfig(note, flags.config)));
+}
+
 export const command = defineCommand({
   usage: [
     "add APP [--env NAME]… [--scope SCOPE] [--with KINDS] [--role ROLE]… -- COMMAND [ARG…]",
@@ -97,73 +194,8 @@ export const command = defineCommand({
   about: "Pulls a server into a guardfile and a lock beside the gateway file, and adds its app and binding.\n" +
     "Running gateways pick it up. For a registry's package it shows the command, and asks before it runs it.",
   example: "weir add files --scope all -- npx -y @modelcontextprotocol/server-filesystem ~/src",
-  flags: {
-    ...CONFIG_FLAG,
-    ...SCOPE_FLAG,
-    ...WITH_FLAG,
-    role: { value: "ROLE", repeats: true, help: "who gets it (default: the only role, or those that import made)" },
-    ...SOURCE_FLAGS,
-    ...YES_FLAG,
-  },
+  flags: FLAGS,
   args: [1, 2],
   takesRest: true,
-  run: ({ flags, args, rest }) =>
-    editingSetup(async () => {
-      const isNameAlone = args.length === 1 && /^[^/]+\/[^/]+$/.test(args[0]) && !rest && !flags.upstream;
-      const [app, registryName] = isNameAlone ? [appNameFor(args[0]), args[0]] : args;
-      const [scope, kinds, timeoutMs] = [scopeFrom(flags.scope), extraKindsFrom(flags.with), timeoutFrom(flags)];
-      const [gateway, records] = [await GatewayDraft.open(configPath(flags.config)), readClientRecords()];
-      checkName(app, gateway, flags.config);
-      if (Boolean(registryName) === Boolean(rest ?? flags.upstream)) {
-        throw new UsageError("name the server in one way: -- COMMAND, --upstream URL, or its name in the registry");
-      }
-      const { config } = gateway;
-      const roles = rolesToBind(flags.role, config, records);
-      const source = await resolveSource(registryName ?? app, flags, rest, (found) =>
-        approvePackage(app, found, flags.yes));
-      const [endpoint, file] = [withRecordedPath(source.endpoint), gateway.guardfileFor(app)];
-      if (endpoint.transport !== "stdio" && endpoint.signIn) {
-        const { signIn, signInState } = await import("../../auth/login.ts");
-        if (signInState(endpoint) !== "signed_in") {
-          await signIn(endpoint, tell);
-        }
-      }
-      const pulled = await WaitingLine.for(
-        app,
-        () =>
-          pull({ ...source, endpoint }, { scope, with: kinds, file, timeoutMs, connectTimeoutMs: timeoutMs }),
-      );
-      const aboutFiles = await saveGuardfile(pulled, endpoint, { app, file });
-      gateway.addApp(app);
-      if (roles.length === 0) {
-        roles.push(FIRST_ROLE);
-        if (config.sessions.size === 0) {
-          gateway.addSession(FIRST_ROLE);
-        }
-      }
-      for (const role of roles) {
-        gateway.bind(role, app, ["*"]);
-      }
-      await gateway.save();
-
-      const { can, counts } = pulled;
-      const allowed = `${can.length} of ${plural(totalOf(counts), "tool")}`;
-      print(hanging("", `Added ${app} for ${roles.join(", ")}: ${allowed} allowed (${describeCounts(counts)}).`));
-      const needsVariables = sourcesOf(endpoint).some(({ provider }) =>
-        provider === "env"
-      );
-      const notes = [
-        ...pullNotes(pulled, kinds, () => `see weir tools ${app}`),
-        can.length === 0 &&
-        `It allows ${allowsExtras(pulled.guardfile) ? "no tool" : "nothing"} yet: ${whyNothing(counts)}.`,
-        can.length < totalOf(counts) && `See the others with weir tools ${app}, and add them with weir allow.`,
-        ...aboutFiles,
-        config.sessions.size > 0 && roles.some((role) => !config.roles.has(role)) &&
-        `No session has the role ${FIRST_ROLE} yet; add it to one in ${config.path}`,
-        records.installs.length === 0
-          ? `Next, point a client at weir: weir install CLIENT`
-          : needsVariables && `So that a client hands weir its variables, run again: weir install CLIENT`,
-      ];
-      for (const note of notes) if (note) tell(hanging("", withConfig(note, flags.config)));
-    }),
+  run: (line) => editingSetup(() => add(line)),
 });

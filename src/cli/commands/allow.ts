@@ -47,7 +47,7 @@ async function allow(files: LoadedApp, target: string, wishes: Wish[], configFla
   const withheld = tools.find((tool) => files.guardfile.withhold.has(tool));
   if (withheld) throw new WeirError(`${files.config.guardfile}: withholds ${quote(withheld)}; remove that node first`);
 
-  const live = await WaitingLine.for(target, () => offeredBy(files));
+  const live = await WaitingLine.for(target, () => offeredBy(files, tools));
   for (const [kind, listed] of [["tool", live.tools], ["prompt", live.prompts ?? []]] as const) {
     const names = listed.map(({ name }) => name);
     const stray = named(kind).find((name) => !names.includes(name));
