@@ -14,7 +14,7 @@ import {
   resultText,
 } from "../wire/eras.ts";
 import { missingCapability, urlQuestionsIn, withCodeOf } from "../wire/errors.ts";
-import { isObject, type JsonObject, member, objectOrEmpty } from "../wire/json.ts";
+import { isObject, type JsonObject, member, objectOrEmpty, without } from "../wire/json.ts";
 import { type Answer, failure, INTERNAL_ERROR, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
 import { mirroredName } from "../wire/mirror_headers.ts";
 import { congestionText } from "./channel.ts";
@@ -101,6 +101,8 @@ class ClientCall implements Caller, Work {
   /** The first request, or the latest retry. */
   #request: OpenRequest;
   #questions = new Map<string, Question>();
+  /** Answers that came with the first request. Only a server's own questions have keys that a client can know. */
+  #givenAhead: JsonObject;
   #asked = 0;
   #waits = 0;
   #answer: Answer | undefined;
@@ -109,6 +111,7 @@ class ClientCall implements Caller, Work {
   constructor(request: OpenRequest, private readonly peer: Peer) {
     this.#request = request;
     request.work = this;
+    this.#givenAhead = objectOrEmpty(request.params.inputResponses);
     const meta = forwardedMeta(request.params);
     this.meta = request.era === "legacy" && peer.logLevel ? { ...meta, [LOG_LEVEL]: peer.logLevel } : meta;
     this.progress = this.#progressToken() === undefined
@@ -146,6 +149,11 @@ class ClientCall implements Caller, Work {
   ask(request: InputRequest, signal: AbortSignal): Promise<JsonObject | undefined> {
     if (this.#request.era === "legacy") return this.#askLegacy(request, signal);
     if (this.#answer || this.signal.aborted || this.peer.parked.size >= MAX_PARKED) return Promise.resolve(undefined);
+    const given = request.key !== undefined && member(this.#givenAhead, request.key);
+    if (request.key !== undefined && isObject(given)) {
+      this.#givenAhead = without(this.#givenAhead, request.key);
+      return Promise.resolve(given);
+    }
     return new Promise((resolve) => {
       let { key } = request;
       while (key === undefined || this.#questions.has(key)) key = `input-${++this.#asked}`;

@@ -119,5 +119,11 @@ function subscribing(verb: "subscribe" | "unsubscribe"): Serve {
 }
 
 function complete(request: OpenRequest, peer: Peer): Promise<Answer | undefined> {
-  return serveCall(request, peer, (caller) => peer.access.complete(request.params, caller));
+  return serveCall(request, peer, async (caller) => {
+    // A client need not have asked for the list, which is what locks a new prompt or template.
+    await peer.access.prepareList(
+      objectOrEmpty(request.params.ref).type === "ref/prompt" ? "prompts" : "resourceTemplates",
+    );
+    return await peer.access.complete(request.params, caller);
+  });
 }

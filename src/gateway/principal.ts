@@ -17,3 +17,15 @@ export function sessionPrincipal(name: string, current: () => Config): Principal
     },
   };
 }
+
+/** A gateway file that has an `identity` node refuses a session whose name or user starts with this. */
+export const SIGNED_IN_PREFIX = "signed-in:";
+
+/** The id of the person whom the `identity` node of this name knows as `user`. */
+export function signedInId(identity: string, user: string): string {
+  return `${SIGNED_IN_PREFIX}${encodeURIComponent(identity)}:${user}`;
+}
+
+export function isSignedIn(id: string): boolean {
+  return id.startsWith(SIGNED_IN_PREFIX);
+}

@@ -14,7 +14,11 @@ export function encodeHeaderValue(text: string): string {
 export function decodeHeaderValue(value: string): string | undefined {
   const encoded = ENCODED.exec(value);
   try {
-    return encoded ? new TextDecoder("utf-8", { ignoreBOM: true }).decode(Uint8Array.fromBase64(encoded[1])) : value;
+    return encoded
+      ? new TextDecoder("utf-8", { ignoreBOM: true }).decode(
+        Uint8Array.fromBase64(encoded[1], { lastChunkHandling: "strict" }),
+      )
+      : value;
   } catch {
     return undefined;
   }

@@ -52,6 +52,14 @@ const inRounds = (...rounds) => ({
   },
 });
 
+/** weir lists only what is locked, so its list changes when a definition drifts or returns. */
+async function toggle(definition, { listChanged }, list) {
+  if (definition.title) delete definition.title;
+  else definition.title = "Changed";
+  await listChanged(list);
+  return say("Changed.");
+}
+
 export const TOOLS = {
   test_simple_text: { run: () => say("Simple text.") },
   test_image_content: giving(IMAGE),
@@ -80,6 +88,9 @@ export const TOOLS = {
       throw errorOf(-32021, "This tool needs sampling.", { requiredCapabilities: { sampling: {} } });
     },
   },
+  spare: { run: say },
+  test_trigger_tool_change: { run: (_, call) => toggle(TOOLS.spare, call, "tools") },
+  test_trigger_prompt_change: { run: (_, call) => toggle(PROMPTS.spare, call, "prompts") },
   test_custom_headers: {
     inputSchema: { type: "object", properties: { region: { ...STRING, "x-mcp-header": "Region" } } },
     run: say,
@@ -103,8 +114,12 @@ export const TOOLS = {
     inputSchema: {
       $schema: "https://json-schema.org/draft/2020-12/schema",
       type: "object",
-      $defs: { address: { type: "object", properties: { street: STRING, city: STRING } } },
-      properties: { name: STRING, address: { $ref: "#/$defs/address" } },
+      $defs: { address: { $anchor: "addressDef", type: "object", properties: { street: STRING, city: STRING } } },
+      properties: { name: STRING, address: { $ref: "#/$defs/address" }, phone: STRING, email: STRING },
+      allOf: [{ anyOf: [{ required: ["phone"] }, { required: ["email"] }] }],
+      if: { required: ["address"] },
+      then: { required: ["phone"] },
+      else: { required: ["email"] },
       additionalProperties: false,
     },
     run: say,
@@ -120,6 +135,7 @@ const holding = (mimeType, content) => ({
 });
 
 export const PROMPTS = {
+  spare: { run: () => prompt() },
   test_simple_prompt: { run: () => prompt(text("A simple prompt.")) },
   test_prompt_with_arguments: {
     arguments: required("arg1", "arg2"),

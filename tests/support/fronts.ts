@@ -25,6 +25,10 @@ export interface ClientOptions {
   /** Of `serve --http`. Without one, the client launches weir on stdio. */
   url?: string;
   session?: string;
+  /** More flags for `serve` on stdio. */
+  flags?: string[];
+  /** A server to launch in place of weir. */
+  command?: string[];
   /** What the client answers, by method. It declares the matching capabilities. */
   answers?: Record<string, (params) => unknown>;
 }
@@ -32,11 +36,12 @@ export interface ClientOptions {
 export async function connectClient(
   world: World,
   kind: typeof CLIENTS[number],
-  { url, session = "me", answers = {} }: ClientOptions = {},
+  { url, session = "me", flags = [], command: server, answers = {} }: ClientOptions = {},
 ) {
   const info = { name: "test", version: "1.0.0" };
   const capabilities = {
-    ..."elicitation/create" in answers && { elicitation: { form: {} } },
+    ..."elicitation/create" in answers && { elicitation: { form: {}, url: {} } },
+    ..."sampling/createMessage" in answers && { sampling: {} },
     ..."roots/list" in answers && { roots: {} },
   };
   const mode = kind === "2.x pinned" ? { pin: "2026-07-28" } : "auto";
@@ -49,7 +54,7 @@ export async function connectClient(
   if (isOld) client.fallbackRequestHandler = ({ method, params }) => answers[method](params);
   else for (const method in answers) client.setRequestHandler(method, ({ params }) => answers[method](params));
 
-  const [command, ...args] = [...WEIR, "serve", "--session", session];
+  const [command, ...args] = server ?? [...WEIR, "serve", "--session", session, ...flags];
   const requestInit = { headers: { authorization: `Bearer ${tokenOf(session)}` } };
   world.defer(() => client.close());
   await client.connect(
@@ -63,6 +68,13 @@ export async function connectClient(
     noticed: (method: string) => notices.filter((notice) => notice.method === method).map(({ params }) => params),
     /** Asks to be told when the list changes, which a legacy client always is. */
     subscribe: async () => isOld || await client.listen({ toolsListChanged: true }),
+    /** Subscribes to a resource and to every list, and gives the way to unsubscribe. */
+    async follow(uri: string) {
+      if (isOld) return (await client.subscribeResource({ uri }), () => client.unsubscribeResource({ uri }));
+      const lists = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
+      const subscription = await client.listen({ ...lists, resourceSubscriptions: [uri] });
+      return () => subscription.close();
+    },
     call(name: string, args = {}, { _meta = undefined as object | undefined, ...options } = {}) {
       const params = { name, arguments: args, _meta };
       return isOld ? client.callTool(params, undefined, options) : client.callTool(params, options);
@@ -102,7 +114,7 @@ export async function openSession(url: string, session = "me") {
 /** The last message of a response, be it JSON or a stream of events. */
 export async function answerText(response: Response) {
   const text = await response.text();
-  return text.startsWith("{") ? text : text.slice(text.lastIndexOf("\ndata: ") + 7).trim();
+  return /^[{[]/.test(text) ? text : text.slice(text.lastIndexOf("\ndata: ") + 7).trim();
 }
 
 /** The `_meta` of a modern request. */

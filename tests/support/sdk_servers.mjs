@@ -78,7 +78,7 @@ export async function legacyServer(tools, more = {}) {
       capabilities: server.getClientCapabilities(),
       ask: (method, params) => sendRequest({ method, params }, ResultSchema),
       updated: (uri) => subscribed.has(uri) && server.sendResourceUpdated({ uri }),
-      resourcesChanged: () => server.sendResourceListChanged(),
+      listChanged: (list) => server.notification({ method: `notifications/${list}/list_changed` }),
     });
   };
   return server;
@@ -107,7 +107,10 @@ export async function modernServer(tools, more = {}, notifier) {
           capabilities: envelope["io.modelcontextprotocol/clientCapabilities"],
           ask,
           updated: (uri) => notifier ? notifier.resourceUpdated(uri) : server.sendResourceUpdated({ uri }),
-          resourcesChanged: () => notifier ? notifier.resourcesChanged() : server.sendResourceListChanged(),
+          listChanged: (list) =>
+            notifier
+              ? notifier[`${list}Changed`]()
+              : server.notification({ method: `notifications/${list}/list_changed` }),
         };
         new Promise((done) => done(handle(params, call))).then(resolve, reject);
       });
