@@ -13,7 +13,9 @@ const SUITES = {
 const CLIENT_SCENARIOS = ["initialize", "tools_call", "sse-retry"];
 
 /** docs/protocol.md gives the reasons. */
-const DOES_NOT_APPLY = /^(server-sse-polling)$/;
+const DOES_NOT_APPLY = /^server-sse-polling$/;
+const NEEDS_MODERN_UPSTREAM =
+  /^(server-stateless|input-required-result-(basic-elicitation|capability-check|ignore-extra-params))$/;
 
 type Era = keyof typeof SUITES;
 
@@ -49,7 +51,9 @@ export async function asServer(client: Era, upstream: Era): Promise<Findings> {
   await fromNpm(world, suite, ["server", "--url", url, "--suite", "all", ...only, "-o", "results"]);
   return new Map(scenarios.map((scenario) => {
     const fault = faultIn(world.path("results"), scenario);
-    if (!DOES_NOT_APPLY.test(scenario)) return [scenario, fault];
+    const isOutOfReach = DOES_NOT_APPLY.test(scenario) ||
+      (upstream === "legacy" && NEEDS_MODERN_UPSTREAM.test(scenario));
+    if (!isOutOfReach) return [scenario, fault];
     return [`${scenario} does not apply`, fault ? undefined : "but it passes; correct the list and the docs"];
   }));
 }

@@ -36,7 +36,7 @@ function modernPost(url: string, method: string, params = {}, { capabilities = {
   return post(url, { id: 1, method, params: { ...params, _meta } }, headers, options);
 }
 
-async function withResources(world: World) {
+function withResources(world: World) {
   const { tools, more } = fullServer("web");
   const { url } = modernOverHttp(world, tools, 0, more);
   scripted(world, {}, { web: httpGuardfile(url, ["touch"], { inside: `prompt "greet"; resource "web://*"` }) });
@@ -69,7 +69,7 @@ Deno.test("capabilities and methods follow the guardfiles, and a setup of tools 
   ) {
     assert.equal((await plain.request(method)).error.code, -32601, method);
   }
-  await withResources(world);
+  withResources(world);
   const weir = world.spawn("serve");
   const all = {
     ...ofTools,
@@ -93,7 +93,7 @@ Deno.test("capabilities and methods follow the guardfiles, and a setup of tools 
 
 Deno.test("a modern client gets cache hints, must name what it asks for, and hears which subscriptions hold", async () => {
   await using world = new World();
-  await withResources(world);
+  withResources(world);
   const { url } = await serveOverHttp(world);
   const [read, get] = [{ uri: "web://notes" }, { name: "web__greet", arguments: { who: "you" } }];
   for (
@@ -232,7 +232,7 @@ Deno.test("over HTTP a batch is answered as JSON or on a stream, and one without
 
 Deno.test("/mcp/NAME serves one app under its own names, to those who have it, in sessions of its own", async () => {
   await using world = new World();
-  await withResources(world);
+  withResources(world);
   const rules = `rule "no" effect="deny" { tools "web__touch" }\nsession "bare" { token literal "token-of-bare" }`;
   world.write("weir.kdl", `${world.read("weir.kdl")}\n${rules}`);
   const { url } = await serveOverHttp(world);

@@ -92,9 +92,8 @@ for (const [kind, front] of [["1.x", "stdio"], ["2.x pinned", "HTTP"]] as const)
     ].join("\n");
     bindAll(world, "all", stdioGuardfile(command, Object.keys(expected.tools), { inside }));
     const weir = await connectToApp(world, kind, front, "all");
-    const research = weir.call("simulate-research-query", { topic: "weirs" });
-    assert.deepEqual(await everythingFrom(weir), { ...expected, instructions: expected.instructions.trim() });
-    assert.match(textOf(await research), /Research Report: weirs/);
+    assert.deepEqual(await everythingFrom(weir), expected);
+    assert.match(textOf(await weir.call("simulate-research-query", { topic: "weirs" })), /Research Report: weirs/);
 
     const uri = Object.values(expected.resources)[0].uri;
     await weir.follow(uri);

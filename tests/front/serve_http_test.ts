@@ -238,3 +238,18 @@ Deno.test("a token that opens session after session loses its own idlest, and a 
   }
   assert.deepEqual([await ping(theirs), await ping(idle)], [200, 404]);
 });
+
+Deno.test("refused tokens are audited, a few one by one and the rest as a count, and never with the token", async () => {
+  await using world = new World();
+  const { url, weir } = await served(world);
+  await statusOf(fetch(url, { method: "POST" }));
+  for (let count = 0; count < 30; count++) await statusOf(post(url, INITIALIZE, bearer("a-wrong-secret")));
+  await weir.close();
+  const { stdout } = await world.weir("audit", "--json");
+  const rows = stdout.trim().split("\n").map((line) => JSON.parse(line));
+  assert(rows.every(({ event, decision }) => event === "auth" && decision === "refused"));
+  const reasons = ["no token", ...Array(9).fill("unknown token"), "21 more requests refused within a minute"];
+  assert.deepEqual(rows.map(({ reason }) => reason), reasons);
+  assert.match(stdout, /127\.0\.0\.1/);
+  assert.doesNotMatch(stdout, /wrong-secret/);
+});

@@ -4,6 +4,7 @@ import { log } from "../../base/log.ts";
 import { Access } from "../../gateway/access.ts";
 import type { Coordinator } from "../../gateway/coordinator.ts";
 import type { Principal } from "../../gateway/principal.ts";
+import { RefusedTokens } from "../../store/refused_tokens.ts";
 import { eraOfRequest, LEGACY_VERSIONS, MODERN_VERSION } from "../../wire/eras.ts";
 import {
   BATCH_REFUSED,
@@ -58,6 +59,7 @@ interface Shared {
 /** Streamable HTTP for clients of both eras. */
 class HttpFront {
   readonly sessions: HttpSessions;
+  readonly refusedTokens: RefusedTokens;
   #bodies: RequestBodies;
   #byPrincipal = new Map<string, Shared>();
 
@@ -67,10 +69,11 @@ class HttpFront {
     private readonly authenticate: Authenticator,
   ) {
     this.sessions = new HttpSessions(context.clock);
+    this.refusedTokens = new RefusedTokens(gateway.store, context.clock);
     this.#bodies = new RequestBodies(context.clock);
   }
 
-  handle(request: Request): Response | Promise<Response> {
+  handle(request: Request, info: Deno.ServeHandlerInfo<Deno.NetAddr>): Response | Promise<Response> {
     const { pathname } = new URL(request.url);
     if (pathname === "/healthz") {
       return this.context.shutdown.begun ? new Response(`${SHUTTING_DOWN}\n`, { status: 503 }) : new Response("ok\n");
@@ -79,6 +82,10 @@ class HttpFront {
     if (!path) return refuse(404, "MCP is served at /mcp, and one app by itself at /mcp/NAME");
     const principal = this.authenticate(request.headers.get("authorization"));
     if (!principal) {
+      this.refusedTokens.note(
+        request.headers.has("authorization") ? "unknown token" : "no token",
+        info.remoteAddr.hostname,
+      );
       return refuse(401, "send a session's token as Authorization: Bearer <token>", { "www-authenticate": "Bearer" });
     }
     const whole = new Access(this.gateway, principal);
@@ -184,7 +191,7 @@ export function serveHttp(
   authenticate: Authenticator,
 ): AsyncDisposable & { origin: string } {
   const front = new HttpFront(gateway, context, authenticate);
-  const listener = listen(address, (request) => front.handle(request));
+  const listener = listen(address, (request, info) => front.handle(request, info));
   return {
     origin: listener.origin,
     async [Symbol.asyncDispose](): Promise<void> {
@@ -192,6 +199,7 @@ export function serveHttp(
       if (unfinished > 0) log("weir was told to stop, so its open calls are cancelled; they may have taken effect");
       front.sessions[Symbol.dispose]();
       await settlesWithin(listener.finish(), FLUSH_MS);
+      front.refusedTokens[Symbol.dispose]();
     },
   };
 }

@@ -3,6 +3,8 @@ import { messageOf, WeirError } from "../../base/errors.ts";
 import { log } from "../../base/log.ts";
 import type { Address } from "./address.ts";
 
+export type Handler = (request: Request, info: Deno.ServeHandlerInfo<Deno.NetAddr>) => Response | Promise<Response>;
+
 export interface Listener extends Disposable {
   /** Such as `http://127.0.0.1:8080`. */
   origin: string;
@@ -25,7 +27,7 @@ export function crossSiteFault(headers: Headers, { hostname }: Address): string 
 }
 
 /** Serves HTTP on `address`, refusing any request with a foreign `Host` or `Origin`. */
-export function listen(address: Address, handle: (request: Request) => Response | Promise<Response>): Listener {
+export function listen(address: Address, handle: Handler): Listener {
   const stop = new AbortController();
   try {
     const server = Deno.serve({
@@ -37,9 +39,9 @@ export function listen(address: Address, handle: (request: Request) => Response 
         log(`an HTTP request failed: ${messageOf(error)}`);
         return new Response("weir: the request failed; see weir logs\n", { status: 500 });
       },
-    }, (request) => {
+    }, (request, info) => {
       const fault = crossSiteFault(request.headers, address);
-      return fault ? new Response(`weir: ${fault}\n`, { status: 403 }) : handle(request);
+      return fault ? new Response(`weir: ${fault}\n`, { status: 403 }) : handle(request, info);
     });
     const origin = `http://${address.hostname}:${server.addr.port}`;
     return { origin, finish: () => server.shutdown(), [Symbol.dispose]: () => stop.abort() };
