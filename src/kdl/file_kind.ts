@@ -5,7 +5,19 @@ export type FileKind = "guardfile" | "gateway file";
 
 /** A file without a `format` node is of format 1. */
 const FORMAT = 1;
-const GATEWAY_NODES = ["catalog", "app", "role", "session", "rule", "include", "test"];
+const GATEWAY_NODES = [
+  "catalog",
+  "app",
+  "role",
+  "session",
+  "rule",
+  "include",
+  "test",
+  "store",
+  "http",
+  "identity",
+  "webhook",
+];
 
 /** A file's kind, told by its content. Undefined when it has nothing that only one kind has. */
 export function kindOf(nodes: KdlNode[]): FileKind | undefined {

@@ -2,6 +2,7 @@
 import { formatDuration } from "../base/duration.ts";
 import { WeirError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import type { EarlierCall } from "./marks.ts";
 
 const HOUR_MS = 3_600_000;
 export const DECIDE_WITHIN_MS = 24 * HOUR_MS;
@@ -20,6 +21,8 @@ export interface GatedCall {
   scope: string;
   session: string;
   user: string;
+  /** Whose request it is. Unlike `user`, it tells a signed-in person from a session's user of the same name. */
+  owner: string;
   app: string | null;
   tool: string;
   /** JSON text of what will be forwarded, with pinned values masked. */
@@ -30,6 +33,10 @@ export interface GatedCall {
   message: string | null;
   /** The longest that a standing approval may cover this call. Zero forbids one. */
   maxForMs: number;
+  /** The calls whose marks made a rule ask. */
+  because: readonly EarlierCall[];
+  /** For each rule that names approvers, their roles. Whoever decides must hold one from each list. */
+  approvers: readonly (readonly string[])[];
 }
 
 /** A call's own rules cap a standing approval too, since they may be stricter than those of the call that asked. */
@@ -41,11 +48,20 @@ export interface StandingTerms {
   when: string | null;
 }
 
+export interface SignedInPerson {
+  /** Their principal's id. */
+  id: string;
+  user: string;
+  roles: readonly string[];
+}
+
 interface Decider {
   /** Such as "the terminal". */
   where: string;
   /** The person, as far as weir knows them. */
   by?: string;
+  /** Only for a person who is signed in to the page. */
+  signedIn?: SignedInPerson;
 }
 
 /** What a person decides. */
@@ -66,7 +82,9 @@ export interface Standing {
 }
 
 /** All about a request but its call's arguments, which may be large. Times are milliseconds since the epoch. */
-export interface ApprovalStatus extends Pick<GatedCall, "user" | "app" | "tool" | "rule" | "message" | "maxForMs"> {
+export interface ApprovalStatus
+  extends
+    Pick<GatedCall, "user" | "owner" | "app" | "tool" | "rule" | "message" | "maxForMs" | "because" | "approvers"> {
   ref: string;
   /** Of the one call that asked. A standing approval that came of it has a state of its own. */
   state: ApprovalState;
@@ -85,6 +103,18 @@ export interface Approval extends ApprovalStatus, Pick<GatedCall, "args" | "just
 
 export interface StandingApproval extends ApprovalStatus {
   standing: Standing;
+}
+
+/** Whether `person` is one of those whom a request's rules name as its approvers. The caller never is. */
+export function isApprover({ approvers, owner, user }: ApprovalStatus, person: SignedInPerson | undefined): boolean {
+  // A session's user with a person's name is most likely that person, with a static token.
+  if (!person || person.id === owner || person.user.toLowerCase() === user.toLowerCase()) return false;
+  return approvers.length > 0 && approvers.every((roles) => roles.some((role) => person.roles.includes(role)));
+}
+
+/** Such as `the role approver or admin`. */
+export function approversText({ approvers }: Pick<GatedCall, "approvers">): string {
+  return approvers.map((roles) => `the role ${roles.join(" or ")}`).join(", and ");
 }
 
 function expectWithinCap({ ref, rule, session, maxForMs }: ApprovalStatus, { forMs }: StandingTerms): void {
@@ -106,6 +136,13 @@ function expectWithinCap({ ref, rule, session, maxForMs }: ApprovalStatus, { for
 /** `approval` if it can be decided so; otherwise throws, saying why not. A denial may take an approval back. */
 export function expectOpen<T extends ApprovalStatus>(ref: string, approval: T | undefined, ruling: Ruling): T {
   if (!approval) throw new WeirError(`unknown reference ${quote(ref)}; list the pending ones with weir approvals`);
+  if (approval.approvers.length > 0 && !isApprover(approval, ruling.signedIn)) {
+    throw new WeirError(
+      `request ${ref} is decided on the gateway's page, by someone other than its caller who has ${
+        approversText(approval)
+      }`,
+    );
+  }
   if (ruling.state === "denied" && (ruling.reason?.length ?? 0) > MAX_REASON_CHARS) {
     throw new WeirError(`a reason may have at most ${MAX_REASON_CHARS} characters; shorten it`);
   }

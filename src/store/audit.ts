@@ -1,7 +1,5 @@
 import { hashOf } from "../base/hash.ts";
-import { cutToBytes } from "../base/text.ts";
 import { DRIFT_KINDS } from "../contract/drift.ts";
-import type { Database } from "./sqlite/database.ts";
 
 export const MAX_KEPT_BYTES = 8 * 1024;
 /** What the first row is chained to. */
@@ -26,6 +24,8 @@ export const DECISIONS = {
   approval: ["requested", "approved", "denied", "used", "revoked"],
   result: ["ok", "error", "failed", "cancelled"],
   auth: ["refused"],
+  labels: ["cleared"],
+  sandbox: ["refused"],
   drift: [...DRIFT_KINDS, "reverted"],
   accept: [...DRIFT_KINDS, "unlocked"],
   prune: ["pruned"],
@@ -45,9 +45,11 @@ export interface AuditEvent {
   reason?: string | null;
   /** JSON text with pinned values masked, within {@link MAX_KEPT_BYTES}. */
   args?: string | null;
+  /** The labels with which this call marks its session, in the same commit. They are no part of the row. */
+  marks?: readonly string[];
 }
 
-export interface AuditRow extends Required<AuditEvent> {
+export interface AuditRow extends Required<Omit<AuditEvent, "marks">> {
   seq: number;
   at: string;
   hash: string;
@@ -94,39 +96,17 @@ export interface AuditFilter {
 }
 
 export const FIELDS = ["event", "decision", "session", "user", "app", "tool", "rule", "ref", "reason", "args"] as const;
-const INSERT = `INSERT INTO audit (seq, at, ${FIELDS}, hash) VALUES (?, ?, ${FIELDS.map(() => "?")}, ?)`;
 
-function chain(previous: string, values: unknown[]): string {
+export function chainHash(previous: string, values: unknown[]): string {
   return hashOf(previous + JSON.stringify(values));
 }
 
 /** The hash that `row` must have if it follows a row whose hash is `previous`. */
 export function expectedHash(previous: string, row: AuditRow): string {
-  return chain(previous, [row.seq, row.at, ...FIELDS.map((field) => row[field])]);
+  return chainHash(previous, [row.seq, row.at, ...FIELDS.map((field) => row[field])]);
 }
 
-/** Text as SQLite will give it back, so that the hash still fits then. */
+/** Text as a database will give it back, so that the hash still fits then. */
 export function storable(text: string): string {
   return text.toWellFormed().replaceAll("\0", "\ufffd");
-}
-
-/** The number of the last row that was ever written, and the hash of the last one that is there. */
-export function chainHead(db: Database): ChainPosition {
-  return db.sql(`SELECT
-    coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'audit'), 0) AS seq,
-    coalesce((SELECT hash FROM audit ORDER BY seq DESC LIMIT 1), '${GENESIS}') AS hash`)
-    .get() as unknown as ChainPosition;
-}
-
-/** Appends rows inside the caller's write transaction, and gives the `seq` of the first. */
-export function appendAudit(db: Database, events: readonly AuditEvent[], now = db.clock.now()): number {
-  let { seq, hash } = chainHead(db);
-  const at = new Date(now).toISOString();
-  for (const event of events) {
-    const texts = FIELDS.map((field) => event[field] ? storable(cutToBytes(event[field], MAX_KEPT_BYTES)) : null);
-    const values = [++seq, at, ...texts];
-    hash = chain(hash, values);
-    db.sql(INSERT).run(...values, hash);
-  }
-  return seq - events.length + 1;
 }

@@ -1,4 +1,4 @@
-// What weir keeps between calls: the audit log, approvals and rate limits.
+// What weir keeps between calls: the audit log, approvals, rate limits, marks, and what replicas share.
 import type { Approval, ApprovalStatus, GatedCall, Ruling, StandingApproval, StandingScope } from "./approvals.ts";
 import type { AuditEvent, AuditFilter, AuditRow, ChainPosition, ChainState } from "./audit.ts";
 import type { Bucket } from "./bucket.ts";
@@ -35,6 +35,57 @@ export interface PrunePlan {
   through: number;
 }
 
+/** The latest call with a label that a session was forwarded. */
+export interface Mark {
+  session: string;
+  label: string;
+  /** Of the call's audit row. */
+  seq: number;
+  tool: string;
+  /** Milliseconds since the epoch. */
+  at: number;
+}
+
+export interface ToolUsage {
+  app: string | null;
+  tool: string;
+  /** Those that were allowed. */
+  calls: number;
+  /** Those whose outcome was `error` or `failed`. */
+  errors: number;
+  /** Null when no outcome is on record. */
+  medianMs: number | null;
+  /** As in an audit row. */
+  lastAt: string;
+}
+
+export interface PutOptions {
+  /** Default: it is kept until it is taken. */
+  ttlMs?: number;
+  /** Store it only if there is no such record yet, or only if there is one. Default: in either case. */
+  only?: "new" | "existing";
+}
+
+/** Text by key, in spaces that are named by their users. It is stored as it is, so a secret goes through `Vault`. */
+export interface Records {
+  get(space: string, key: string): Promise<string | undefined>;
+  list(space: string): Promise<Map<string, string>>;
+  /** Tells whether it was stored. */
+  put(space: string, key: string, value: string, options?: PutOptions): Promise<boolean>;
+  /** Removes it. Of several who try at once, only one gets its value. */
+  take(space: string, key: string): Promise<string | undefined>;
+  /** Runs `work` while nobody else, in any replica, works under the same `name`. */
+  exclusively<T>(name: string, work: () => T | Promise<T>): Promise<T>;
+}
+
+/** Messages between replicas. One that is sent while a replica is cut off from the database does not reach it. */
+export interface Messages {
+  /** Reaches each subscriber of `channel`, those in this process too. One sender's messages keep their order. */
+  publish(channel: string, message: string): Promise<void>;
+  /** Resolves once messages are heard. */
+  subscribe(channel: string, onMessage: (message: string) => void): Promise<Disposable>;
+}
+
 /**
  * Shared by all processes that serve the same people. Each operation is atomic, and one that changes an approval writes
  * its audit row with it. An operation that fails throws a `WeirError`. Disposal waits for the rows already appended.
@@ -42,6 +93,8 @@ export interface PrunePlan {
 export interface Store extends AsyncDisposable {
   /** Where the data is, for a message. */
   readonly location: string;
+  readonly records: Records;
+  readonly messages: Messages;
 
   /** Resolves with the first row's `seq` once all are committed. Concurrent appends share a commit. */
   append(events: readonly AuditEvent[], options?: AppendOptions): Promise<number>;
@@ -56,6 +109,8 @@ export interface Store extends AsyncDisposable {
   countRows(filter: AuditFilter): Promise<number>;
   /** The `result` rows of the calls with these `seq`. */
   resultRows(calls: readonly number[]): Promise<AuditRow[]>;
+  /** Each tool that was called since then, the most called first. */
+  usage(since: number): Promise<ToolUsage[]>;
   /** Names the first broken row, or else gives the head. Others may write and prune meanwhile. */
   verify(): Promise<ChainState>;
   /** Whether `hash` was once the head. The chain has no key, so only a hash kept elsewhere shows a rewrite. */
@@ -64,6 +119,11 @@ export interface Store extends AsyncDisposable {
   planPrune(before: number): Promise<PrunePlan>;
   /** Removes the planned rows. A chained `prune` row records the last of them, and becomes the anchor for the rest. */
   prune(plan: PrunePlan): Promise<void>;
+
+  /** Of one session or of all, however old. An appended event's `marks` sets them. */
+  marks(session?: string): Promise<Mark[]>;
+  /** Gives those that it removed. `by` is the person, for the audit row. */
+  clearMarks(session: string | undefined, by?: string): Promise<Mark[]>;
 
   /** Takes a token and gives 0, or else gives the milliseconds until there is one. */
   takeToken(bucket: Bucket): Promise<number>;
@@ -85,7 +145,7 @@ export interface Store extends AsyncDisposable {
   standingApprovals(call?: StandingScope): Promise<StandingApproval[]>;
   /** Notes that a call waits for this request for so much longer. Zero says that it has stopped waiting. */
   markHeld(ref: string, forMs: number): Promise<void>;
-  isAtPendingLimit(user: string): Promise<boolean>;
+  isAtPendingLimit(owner: string): Promise<boolean>;
   /** Throws unless `ref` can be decided so. Denying a standing approval revokes it. */
   decide(ref: string, ruling: Ruling): Promise<ApprovalStatus>;
 }

@@ -23,6 +23,9 @@ const gated = (key: string, user = "me") => {
   return {
     key,
     scope: key,
+    owner: user,
+    because: [],
+    approvers: [],
     message: null,
     maxForMs: 0,
     user,

@@ -13,6 +13,9 @@ export const gated = (key: string, more = {}) => {
   return {
     key,
     scope: "pay",
+    owner: "me",
+    because: [],
+    approvers: [],
     message: null,
     maxForMs: HOUR,
     user: "me",
@@ -171,7 +174,7 @@ export function storeContract(name: string, connect: (world: World, clock: FakeC
     assert.equal(refs.length, 20);
     assert.deepEqual((await store.pendingApprovals()).map(({ ref }) => ref), refs);
     assert.deepEqual([(await admit("more")).kind, (await admit("k0")).kind], ["too-many-pending", "found"]);
-    assert.equal((await store.admit(gated("hers", { user: "her" }), { claim: true })).kind, "opened");
+    assert.equal((await store.admit(gated("hers", { user: "her", owner: "her" }), { claim: true })).kind, "opened");
     await store.decide(refs[0], DENIED);
     assert.equal((await admit("more")).kind, "opened");
   });

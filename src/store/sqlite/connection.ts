@@ -30,8 +30,9 @@ export class Connection {
     }
   }
 
+  /** SQLite writes the parameter `$1` as `?1`. */
   sql(text: string): StatementSync {
-    return this.#statements.getOrInsertComputed(text, () => this.#db.prepare(text));
+    return this.#statements.getOrInsertComputed(text, () => this.#db.prepare(text.replace(/\$(?=\d)/g, "?")));
   }
 
   /** Runs statements that each end their line. Deno's `exec` drops the error code, by which a busy file is told. */
@@ -39,12 +40,12 @@ export class Connection {
     for (const statement of script.trim().split(";\n")) this.#db.prepare(statement).all();
   }
 
-  transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: () => T): T {
+  transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: (connection: Connection) => T): T {
     this.sql(begin).run();
     try {
       // A newer weir may migrate the file while this one runs.
       this.#version();
-      const result = work();
+      const result = work(this);
       this.sql("COMMIT").run();
       return result;
     } catch (error) {

@@ -1,19 +1,14 @@
-import type { StatementSync } from "node:sqlite";
-import { type Clock, SYSTEM_CLOCK } from "../../base/clock.ts";
+import type { Clock } from "../../base/clock.ts";
 import { statIfPresent } from "../../base/files.ts";
 import { statePath } from "../../base/folders.ts";
 import { log } from "../../base/log.ts";
 import { openStateFile } from "../../base/state_files.ts";
+import type { WriteOptions } from "../sql/driver.ts";
 import { Connection } from "./connection.ts";
 import { changeBetween, type DatabaseFiles, databaseFiles, fileState } from "./database_files.ts";
 import { explained } from "./errors.ts";
 import { LockQueue } from "./lock_queue.ts";
 import { VERSION } from "./schema.ts";
-
-export interface TransactionOptions {
-  /** Survive a power cut and the loss of the write-ahead log, at the cost of a flush. Default: false. */
-  durable?: boolean;
-}
 
 interface OpenFile {
   connection: Connection;
@@ -24,12 +19,10 @@ interface OpenFile {
 /** The state database, shared by all of the user's weir processes. It opens on first use and is never replaced. */
 export class Database {
   #open: OpenFile | undefined;
-  /** The connection of the latest transaction. */
-  #current: Connection | undefined;
   readonly #readers: LockQueue;
   readonly #writers: LockQueue;
 
-  constructor(private file?: string, readonly clock: Clock = SYSTEM_CLOCK) {
+  constructor(private file: string | undefined, clock: Clock) {
     this.#readers = new LockQueue(clock);
     this.#writers = new LockQueue(clock);
   }
@@ -43,17 +36,12 @@ export class Database {
     return this.#open?.files.main?.size ?? 0;
   }
 
-  /** A prepared statement, for use inside {@link read} or {@link write}. */
-  sql(text: string): StatementSync {
-    return this.#current!.sql(text);
-  }
-
   /** Runs `work` on one snapshot. A missing or empty file reads as an empty database, and is left as it is. */
-  read<T>(work: () => T): Promise<T> {
+  read<T>(work: (connection: Connection) => T): Promise<T> {
     return this.#queued(this.#readers, () => {
       const isEmpty = !this.#open && statIfPresent(this.path)?.size === 0;
       const stored = isEmpty ? undefined : this.#connect();
-      const connection = this.#current = stored ?? new Connection(":memory:");
+      const connection = stored ?? new Connection(":memory:");
       try {
         return connection.transaction("BEGIN", work);
       } catch (error) {
@@ -66,11 +54,11 @@ export class Database {
     });
   }
 
-  /** Runs `work` as the only writer, all or nothing. It may be run again after a rollback. */
-  write<T>(work: () => T, { durable = false }: TransactionOptions = {}): Promise<T> {
+  /** Runs `work` as the only writer, all or nothing. What is `durable` also survives the loss of the write-ahead log. */
+  write<T>(work: (connection: Connection) => T, { durable = false }: WriteOptions = {}): Promise<T> {
     return this.#queued(this.#writers, () => {
-      while (!(this.#current = this.#connect())) openStateFile(this.path).close();
-      const connection = this.#current;
+      let connection: Connection | undefined;
+      while (!(connection = this.#connect())) openStateFile(this.path).close();
       connection.addMissingTables();
       if (!durable) return connection.transaction("BEGIN IMMEDIATE", work);
       const changes = (): unknown => connection.sql("SELECT total_changes() AS count").get()!.count;

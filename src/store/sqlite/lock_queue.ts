@@ -1,5 +1,5 @@
 import { type Clock, sleep } from "../../base/clock.ts";
-import { endOfTurn } from "../append_queue.ts";
+import { endOfTurn } from "../batches.ts";
 import { isBusy } from "./errors.ts";
 
 const MAX_WAIT_MS = 5000;

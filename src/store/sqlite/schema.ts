@@ -1,3 +1,6 @@
+import type { Dialect } from "../sql/driver.ts";
+import { SHARED_TABLES } from "../sql/tables.ts";
+
 /** A gateway refuses a file of a higher version than its own, so this changes only when it could not work with one. */
 export const VERSION = 1;
 
@@ -44,34 +47,21 @@ export const BASE_SCHEMA = `
   );
 `;
 
-export const IS_RESULT = "event = 'result' AND json_valid(args)";
-export const CALL_OF_RESULT = "json_extract(args, '$.call')";
+export const DIALECT: Dialect = {
+  lastSeq: "(SELECT seq FROM sqlite_sequence WHERE name = 'audit')",
+  afterAppend: () => [],
+  toolMatches: (parameter) => `tool GLOB ${parameter}`,
+  globValue: (glob) => glob.replace(/[?[]/g, "[$&]"),
+  isResult: "event = 'result' AND json_valid(args)",
+  figureOfResult: (name) => `json_extract(args, '$.${name}')`,
+  numbersIn: (parameter) => `SELECT value FROM json_each(${parameter})`,
+};
 
 /**
  * The tables and indexes that came later, by name. A file gets those that it lacks. An older gateway that is still
  * running never looks at them, and so keeps working. One that was released is never edited.
  */
 export const ADDITIONS: Readonly<Record<string, string>> = {
-  approvals_by_user: "CREATE INDEX approvals_by_user ON approvals (user, state, expires_at)",
-  approval_details: `CREATE TABLE approval_details (
-    ref TEXT PRIMARY KEY REFERENCES approvals ON DELETE CASCADE,
-    scope TEXT,
-    session TEXT,
-    message TEXT,
-    max_for_ms INTEGER,
-    held_until INTEGER,
-    -- JSON: at, where, by and reason.
-    decision TEXT
-  )`,
-  standing_approvals: `CREATE TABLE standing_approvals (
-    ref TEXT PRIMARY KEY REFERENCES approvals ON DELETE CASCADE,
-    scope TEXT NOT NULL,
-    condition TEXT,
-    since INTEGER NOT NULL,
-    until INTEGER NOT NULL,
-    uses INTEGER NOT NULL DEFAULT 0,
-    revoked INTEGER NOT NULL DEFAULT 0
-  )`,
-  standing_by_scope: "CREATE INDEX standing_by_scope ON standing_approvals (scope)",
-  audit_by_call: `CREATE INDEX audit_by_call ON audit (${CALL_OF_RESULT}) WHERE ${IS_RESULT}`,
+  ...SHARED_TABLES,
+  audit_by_call: `CREATE INDEX audit_by_call ON audit (${DIALECT.figureOfResult("call")}) WHERE ${DIALECT.isResult}`,
 };

@@ -1,25 +1,17 @@
+import { delay } from "../../base/async.ts";
 import { type Clock, SYSTEM_CLOCK } from "../../base/clock.ts";
-import { AppendQueue } from "../append_queue.ts";
-import type { Approval, ApprovalStatus, GatedCall, Ruling, StandingApproval, StandingScope } from "../approvals.ts";
-import {
-  appendAudit,
-  type AuditEvent,
-  type AuditFilter,
-  type AuditRow,
-  chainHead,
-  type ChainPosition,
-  type ChainState,
-} from "../audit.ts";
-import type { Bucket } from "../bucket.ts";
-import type { Admission, AdmitOptions, AppendOptions, PrunePlan, Store } from "../store.ts";
-import * as query from "./approval_query.ts";
-import { admit, decide, markHeld } from "./approvals.ts";
-import { holdsHash, verifyChain } from "./audit_chain.ts";
-import { countRows, newestRows, resultRows, rowBatches } from "./audit_query.ts";
-import { peekToken, takeToken } from "./buckets.ts";
+import { type Driver, first, run, type Steps, type Work, type WriteOptions } from "../sql/driver.ts";
+import { MAX_STEP_BYTES, PAUSE_MS, planPrune, pruneStep } from "../sql/prune.ts";
+import { SqlStore } from "../sql/sql_store.ts";
+import type { PrunePlan } from "../store.ts";
+import { Subscribers } from "../subscribers.ts";
+import type { Connection } from "./connection.ts";
 import { Database } from "./database.ts";
-import { planPrune, prune } from "./prune.ts";
-import { keepReserve } from "./reserve.ts";
+import { mayBeFull } from "./errors.ts";
+import { keepReserve, releaseReserve } from "./reserve.ts";
+import { DIALECT } from "./schema.ts";
+
+const PAGE_BYTES = 4096;
 
 export interface SqliteOptions {
   /** Default: `weir.db` in the state folder. */
@@ -28,121 +20,93 @@ export interface SqliteOptions {
   clock?: Clock;
 }
 
-/** The store of one person's processes on one machine. It opens its file on first use. */
-export class SqliteStore implements Store {
+/** Shortens the file by up to `bytes`, and tells whether it could. */
+function* shrinkFile(bytes: number): Steps<boolean> {
+  const before = (yield* first("PRAGMA freelist_count"))!.freelist_count;
+  yield* run(`PRAGMA incremental_vacuum(${Math.ceil(bytes / PAGE_BYTES)})`);
+  return (yield* first("PRAGMA freelist_count"))!.freelist_count !== before;
+}
+
+class SqliteDriver implements Driver {
   readonly #db: Database;
-  readonly #queue: AppendQueue;
+  readonly #subscribers = new Subscribers();
   #hasReserve = false;
 
-  constructor({ path, clock = SYSTEM_CLOCK }: SqliteOptions = {}) {
+  constructor(path: string | undefined, readonly clock: Clock) {
     this.#db = new Database(path, clock);
-    this.#queue = new AppendQueue((events) => this.#commit(events), clock);
   }
 
   get location(): string {
     return this.#db.path;
   }
 
-  append(events: readonly AuditEvent[], options?: AppendOptions): Promise<number> {
-    return this.#queue.add(events, options);
+  read<T>(work: Work<T>): Promise<T> {
+    return this.#db.read((connection) => this.#run(connection, work));
   }
 
-  appendLater(event: () => AuditEvent): void {
-    this.#queue.addLater(event);
-  }
-
-  head(): Promise<ChainPosition> {
-    return this.#db.read(() => chainHead(this.#db));
-  }
-
-  newestRows(filter: AuditFilter, count: number): Promise<AuditRow[]> {
-    return newestRows(this.#db, filter, count);
-  }
-
-  rowBatches(filter: AuditFilter, last?: number): AsyncIterable<AuditRow[]> {
-    return rowBatches(this.#db, filter, last);
-  }
-
-  countRows(filter: AuditFilter): Promise<number> {
-    return countRows(this.#db, filter);
-  }
-
-  resultRows(calls: readonly number[]): Promise<AuditRow[]> {
-    return resultRows(this.#db, calls);
-  }
-
-  verify(): Promise<ChainState> {
-    return verifyChain(this.#db);
-  }
-
-  holdsHash(hash: string): Promise<boolean> {
-    return holdsHash(this.#db, hash);
+  async write<T>(work: Work<T>, options?: WriteOptions): Promise<T> {
+    const result = await this.#db.write((connection) => this.#run(connection, work), options);
+    this.#hasReserve ||= keepReserve(this.#db);
+    return result;
   }
 
   planPrune(before: number): Promise<PrunePlan> {
-    return planPrune(this.#db, before);
+    return planPrune(this, before).catch((error) => {
+      if (!mayBeFull(error)) throw error;
+      releaseReserve(this.#db);
+      return planPrune(this, before);
+    });
   }
 
-  prune(plan: PrunePlan): Promise<void> {
-    return prune(this.#db, plan);
+  async prune(plan: PrunePlan): Promise<void> {
+    const db = this.#db;
+    // Pruning must not create the database.
+    await db.read(() => {});
+    if (db.bytes === 0) return;
+    releaseReserve(db);
+    for (let bytes = MAX_STEP_BYTES, more = true; more; await delay(PAUSE_MS)) {
+      // Space is given back before more is removed, so that each step on a full disk makes room for a larger one.
+      const step: Work<boolean> = function* (tx): Steps<boolean> {
+        return (yield* shrinkFile(bytes / 4)) || (yield* pruneStep(tx, plan, bytes));
+      };
+      db.emptyWal();
+      try {
+        more = await db.write((connection) => this.#run(connection, step));
+        bytes = Math.min(bytes * 2, MAX_STEP_BYTES);
+      } catch (error) {
+        if (!mayBeFull(error) || bytes <= PAGE_BYTES) throw error;
+        bytes /= 4;
+      }
+    }
+    db.emptyWal();
+    keepReserve(db);
   }
 
-  takeToken(bucket: Bucket): Promise<number> {
-    return this.#db.write(() => takeToken(this.#db, bucket));
+  /** There are no replicas without PostgreSQL, so a message stays in this process. */
+  publish(channel: string, message: string): Promise<void> {
+    return Promise.resolve().then(() => this.#subscribers.deliver(channel, message));
   }
 
-  peekToken(bucket: Bucket): Promise<number> {
-    return this.#db.read(() => peekToken(this.#db, bucket));
+  subscribe(channel: string, onMessage: (message: string) => void): Promise<Disposable> {
+    return Promise.resolve(this.#subscribers.add(channel, onMessage));
   }
 
-  admit(call: GatedCall, options: AdmitOptions): Promise<Admission> {
-    return this.#db.write(() => admit(this.#db, call, options), { durable: true });
+  [Symbol.asyncDispose](): Promise<void> {
+    return Promise.resolve(this.#db[Symbol.dispose]());
   }
 
-  approvalInForce(key: string): Promise<Approval | undefined> {
-    return this.#db.read(() => query.approvalInForce(this.#db, key));
+  #run<T>(connection: Connection, work: Work<T>): T {
+    const steps = work({ now: this.clock.now(), dialect: DIALECT });
+    for (let step = steps.next();;) {
+      if (step.done) return step.value;
+      step = steps.next(step.value.map(({ text, values }) => connection.sql(text).all(...values)).at(-1) ?? []);
+    }
   }
+}
 
-  findApproval(ref: string): Promise<Approval | undefined> {
-    return this.#db.read(() => query.findApproval(this.#db, ref));
-  }
-
-  approvalStatus(ref: string): Promise<ApprovalStatus | undefined> {
-    return this.#db.read(() => query.approvalStatus(this.#db, ref));
-  }
-
-  pendingApprovals(): Promise<Approval[]> {
-    return this.#db.read(() => query.pendingApprovals(this.#db));
-  }
-
-  recentApprovals(since: number): Promise<ApprovalStatus[]> {
-    return this.#db.read(() => query.recentApprovals(this.#db, since));
-  }
-
-  standingApprovals(call?: StandingScope): Promise<StandingApproval[]> {
-    return this.#db.read(() => query.standingApprovals(this.#db, call));
-  }
-
-  markHeld(ref: string, forMs: number): Promise<void> {
-    return this.#db.write(() => markHeld(this.#db, ref, forMs));
-  }
-
-  isAtPendingLimit(user: string): Promise<boolean> {
-    return this.#db.read(() => query.isAtPendingLimit(this.#db, user));
-  }
-
-  decide(ref: string, ruling: Ruling): Promise<ApprovalStatus> {
-    return this.#db.write(() => decide(this.#db, ref, ruling), { durable: true });
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    await this.#queue.settled();
-    this.#db[Symbol.dispose]();
-  }
-
-  async #commit(events: AuditEvent[]): Promise<number> {
-    const seq = await this.#db.write(() => appendAudit(this.#db, events));
-    this.#hasReserve ||= keepReserve(this.#db);
-    return seq;
+/** The store of one person's processes on one machine. It opens its file on first use. */
+export class SqliteStore extends SqlStore {
+  constructor({ path, clock = SYSTEM_CLOCK }: SqliteOptions = {}) {
+    super(new SqliteDriver(path, clock));
   }
 }

@@ -1,0 +1,117 @@
+// Reading the audit log.
+import { type AuditFilter, type AuditRow, storable } from "../audit.ts";
+import type { ToolUsage } from "../store.ts";
+import { COLUMNS } from "./audit_rows.ts";
+import { all, count, type Driver, first, likeLiteral, type Steps, type Transaction, type Value } from "./driver.ts";
+
+export const BATCH_ROWS = 500;
+export const SELECT_ROWS = `SELECT ${COLUMNS} FROM audit`;
+
+const EXACT = ["event", "decision", "session", "user", "app", "rule", "ref"] as const;
+
+/** A query from its `WHERE` on, and its values. */
+function whereOf({ dialect }: Transaction, filter: AuditFilter, rest = ""): [string, ...Value[]] {
+  const values: Value[] = [];
+  const tests = ["1 = 1"];
+  function add(value: Value | undefined, test: (parameter: string) => string): void {
+    if (value !== undefined) tests.push(test(`$${values.push(typeof value === "string" ? storable(value) : value)}`));
+  }
+  const iso = (ms?: number): string | undefined => ms === undefined ? undefined : new Date(ms).toISOString();
+  for (const field of EXACT) add(filter[field], (value) => `"${field}" = ${value}`);
+  add(filter.exceptEvent, (value) => `event != ${value}`);
+  add(filter.tool && dialect.globValue(filter.tool), dialect.toolMatches);
+  add(
+    filter.toolContains && `%${likeLiteral(filter.toolContains)}%`,
+    (value) => `lower(tool) LIKE lower(${value}) ESCAPE '\\'`,
+  );
+  add(iso(filter.since), (value) => `at >= ${value}`);
+  add(iso(filter.before), (value) => `at < ${value}`);
+  add(filter.after, (value) => `seq > ${value}`);
+  add(filter.below, (value) => `seq < ${value}`);
+  return [`WHERE ${tests.join(" AND ")} ${rest}`, ...values];
+}
+
+function ordered<T>(
+  tx: Transaction,
+  select: string,
+  filter: AuditFilter,
+  order: string,
+  limit: number,
+  skip = 0,
+): Steps<T[]> {
+  const [where, ...values] = whereOf(tx, filter, `ORDER BY seq ${order}`);
+  return all<T>(`${select} ${where} LIMIT $${values.length + 1} OFFSET $${values.length + 2}`, ...values, limit, skip);
+}
+
+export function newestRows(tx: Transaction, filter: AuditFilter, limit: number): Steps<AuditRow[]> {
+  return ordered(tx, SELECT_ROWS, filter, "DESC", limit);
+}
+
+export function countRows(tx: Transaction, filter: AuditFilter): Steps<number> {
+  const [where, ...values] = whereOf(tx, filter);
+  return count(`FROM audit ${where}`, ...values);
+}
+
+/** No transaction stays open between two batches, so a slow reader holds nobody up. */
+export async function* rowBatches(driver: Driver, filter: AuditFilter, last?: number): AsyncGenerator<AuditRow[]> {
+  const bounded = await driver.read(function* (tx): Steps<AuditFilter> {
+    const { seq: newest } = (yield* first<{ seq: number | null }>("SELECT max(seq) AS seq FROM audit"))!;
+    const [skipped] = last === undefined
+      ? []
+      : yield* ordered<AuditRow>(tx, "SELECT seq FROM audit", filter, "DESC", 1, last);
+    return {
+      ...filter,
+      after: skipped?.seq ?? filter.after,
+      below: Math.min(filter.below ?? Infinity, (newest ?? 0) + 1),
+    };
+  });
+  for (;;) {
+    const rows = await driver.read((tx) => ordered<AuditRow>(tx, SELECT_ROWS, bounded, "ASC", BATCH_ROWS));
+    if (rows.length > 0) yield rows;
+    if (rows.length < BATCH_ROWS) return;
+    bounded.after = rows.at(-1)!.seq;
+  }
+}
+
+export function resultRows({ dialect }: Transaction, calls: readonly number[]): Steps<AuditRow[]> {
+  const where = `${dialect.isResult} AND ${dialect.figureOfResult("call")} IN (${dialect.numbersIn("$1")})`;
+  return all(`${SELECT_ROWS} WHERE ${where}`, JSON.stringify(calls));
+}
+
+interface Tally {
+  app: string | null;
+  tool: string;
+  decision: string;
+  ms: number;
+  count: number;
+}
+
+/** `tallies` are in order of `ms`. */
+function medianMs(tallies: Tally[]): number | null {
+  let left = tallies.reduce((sum, { count }) => sum + count, 0) / 2;
+  return tallies.find(({ count }) => (left -= count) <= 0)?.ms ?? null;
+}
+
+export function* usage({ dialect }: Transaction, since: number): Steps<ToolUsage[]> {
+  const from = new Date(since).toISOString();
+  const calls = yield* all<Omit<ToolUsage, "errors" | "medianMs">>(
+    `SELECT app, tool, count(*) AS calls, max(at) AS "lastAt" FROM audit
+      WHERE event = 'call' AND decision = 'allowed' AND at >= $1 GROUP BY app, tool ORDER BY calls DESC, tool`,
+    from,
+  );
+  const results = yield* all<Tally>(
+    `SELECT app, tool, decision, ${dialect.figureOfResult("ms")} AS ms, count(*) AS count FROM audit
+      WHERE ${dialect.isResult} AND at >= $1 GROUP BY 1, 2, 3, 4 ORDER BY ms`,
+    from,
+  );
+  const keyOf = ({ app, tool }: Pick<Tally, "app" | "tool">): string => JSON.stringify([app, tool]);
+  const byTool = Map.groupBy(results, keyOf);
+  return calls.map((tool) => {
+    const tallies = byTool.get(keyOf(tool)) ?? [];
+    const errors = tallies.reduce(
+      (sum, { decision, count }) => sum + (["error", "failed"].includes(decision) ? count : 0),
+      0,
+    );
+    return { ...tool, errors, medianMs: medianMs(tallies) };
+  });
+}

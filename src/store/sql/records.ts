@@ -1,0 +1,96 @@
+// Small values that replicas share.
+import { sleep } from "../../base/clock.ts";
+import { WeirError } from "../../base/errors.ts";
+import { randomHex } from "../../base/hash.ts";
+import type { PutOptions, Records } from "../store.ts";
+import { all, type Driver, first, run, type Steps, type Transaction } from "./driver.ts";
+
+const NEVER = Number.MAX_SAFE_INTEGER;
+/** A lock whose holder was killed is free again after this long. */
+const LEASE_MS = 9000;
+const LOCK_WAIT_MS = 30_000;
+const LOCK_POLL_MS = 50;
+const SWEEP_MS = 60_000;
+const LOCKS = "lock";
+
+const ONE = "space = $1 AND key = $2";
+
+type Stored = { key: string; value: string; expires_at: number };
+
+export class SqlRecords implements Records {
+  #sweptAt = -Infinity;
+
+  constructor(private readonly driver: Driver) {}
+
+  async get(space: string, key: string): Promise<string | undefined> {
+    const query = `SELECT value FROM records WHERE ${ONE} AND expires_at > $3`;
+    return (await this.driver.read(({ now }) => first<Stored>(query, space, key, now)))?.value;
+  }
+
+  async list(space: string): Promise<Map<string, string>> {
+    const query = "SELECT key, value FROM records WHERE space = $1 AND expires_at > $2 ORDER BY key";
+    const rows = await this.driver.read(({ now }) => all<Stored>(query, space, now));
+    return new Map(rows.map(({ key, value }) => [key, value]));
+  }
+
+  async put(space: string, key: string, value: string, { ttlMs, only }: PutOptions = {}): Promise<boolean> {
+    await this.#sweep();
+    const insert = `INSERT INTO records (space, key, value, expires_at) VALUES ($1, $2, $3, $4)
+      ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at`;
+    const stored = await this.driver.write(({ now }) => {
+      const values = [space, key, value, ttlMs === undefined ? NEVER : now + Math.ceil(ttlMs)];
+      if (!only) return first(`${insert} RETURNING key`, ...values);
+      if (only === "new") return first(`${insert} WHERE records.expires_at <= $5 RETURNING key`, ...values, now);
+      return first(
+        `UPDATE records SET value = $3, expires_at = $4 WHERE ${ONE} AND expires_at > $5 RETURNING key`,
+        ...values,
+        now,
+      );
+    }, { standsAlone: true, durable: ttlMs === undefined });
+    return stored !== undefined;
+  }
+
+  take(space: string, key: string): Promise<string | undefined> {
+    return this.driver.write(function* ({ now }: Transaction): Steps<string | undefined> {
+      const row = yield* first<Stored>(`DELETE FROM records WHERE ${ONE} RETURNING value, expires_at`, space, key);
+      return row && row.expires_at > now ? row.value : undefined;
+    }, { standsAlone: true });
+  }
+
+  async exclusively<T>(name: string, work: () => T | Promise<T>): Promise<T> {
+    const { clock } = this.driver;
+    const holder = randomHex(8);
+    const deadline = clock.elapsed() + LOCK_WAIT_MS;
+    while (!await this.put(LOCKS, name, holder, { ttlMs: LEASE_MS, only: "new" })) {
+      if (clock.elapsed() > deadline) throw new WeirError("another weir process keeps a shared lock; try again");
+      await sleep(clock, LOCK_POLL_MS);
+    }
+    // If this fails, the lease runs out by itself.
+    const extendBy = (ms: number): Promise<void> =>
+      this.driver.write(
+        ({ now }) =>
+          run(`UPDATE records SET expires_at = $3 WHERE ${ONE} AND value = $4`, LOCKS, name, now + ms, holder),
+        { standsAlone: true },
+      ).catch(() => {});
+    let timer: Disposable;
+    let renewal: Promise<void> | undefined;
+    const renewLater = (): void => {
+      timer = clock.after(LEASE_MS / 3, () => (renewal = extendBy(LEASE_MS), renewLater()));
+    };
+    renewLater();
+    try {
+      return await work();
+    } finally {
+      timer![Symbol.dispose]();
+      await renewal;
+      await extendBy(-LEASE_MS);
+    }
+  }
+
+  async #sweep(): Promise<void> {
+    const { clock } = this.driver;
+    if (clock.elapsed() - this.#sweptAt < SWEEP_MS) return;
+    this.#sweptAt = clock.elapsed();
+    await this.driver.write(({ now }) => run("DELETE FROM records WHERE expires_at <= $1", now), { standsAlone: true });
+  }
+}
