@@ -8,7 +8,7 @@ const FOR_ONE_RUN = /node_modules[/\\]\.bin$|node-gyp-bin$/;
 
 const PROXIES = "(HTTPS?|ALL|NO)_PROXY|(https?|all|no)_proxy";
 const AUTHORITIES = "NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)";
-const FOR_WEIR = new RegExp(`^(${PROXIES}|${AUTHORITIES}|DENO_CERT|DENO_TLS_CA_STORE)$`);
+const FOR_WEIR = new RegExp(`^(${PROXIES}|${AUTHORITIES}|DENO_CERT)$`);
 const FOR_ANY_PROGRAM = new RegExp(
   `^(${PROXIES}|${AUTHORITIES}|(REQUESTS|CURL)_CA_BUNDLE|NODE_USE_(ENV_PROXY|SYSTEM_CA)|UV_NATIVE_TLS|DENO_CERT)$`,
 );
@@ -30,7 +30,7 @@ export function isContainerCommand(command: string): boolean {
 }
 
 /** Whether a variable says how to reach the network, or the daemon or registry that `endpoint` depends on. */
-export function isInherited(name: string, endpoint: Endpoint): boolean {
+export function isRecorded(name: string, endpoint: Endpoint): boolean {
   if (endpoint.transport !== "stdio") return FOR_WEIR.test(name);
   // A shell or `env` may stand before the program.
   const words = [endpoint.command, ...endpoint.args].flatMap((word) => word.split(" "));
@@ -42,7 +42,7 @@ export function isInherited(name: string, endpoint: Endpoint): boolean {
 export function inheritedBy(endpoint: Endpoint): Record<string, string> {
   const own = endpoint.transport === "stdio" ? endpoint.env.map(({ name }) => name.toUpperCase()) : [];
   const variables = Object.entries(Deno.env.toObject())
-    .filter(([name, value]) => value && isInherited(name, endpoint) && !own.includes(name.toUpperCase()));
+    .filter(([name, value]) => value && isRecorded(name, endpoint) && !own.includes(name.toUpperCase()));
   return Object.fromEntries(variables.sort());
 }
 

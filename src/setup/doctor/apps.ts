@@ -6,7 +6,7 @@ import { statIfPresent } from "../../base/files.ts";
 import { shellWord } from "../../base/shell.ts";
 import { plural, quote } from "../../base/text.ts";
 import type { AppFiles, LoadedApp } from "../../config/setup.ts";
-import { labelOf } from "../../contract/kinds.ts";
+import { itemOf, labelOf } from "../../contract/kinds.ts";
 import { unlocked } from "../../contract/lock.ts";
 import { hasDrift, reviewApp } from "../../gateway/review.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
@@ -112,7 +112,7 @@ async function liveFindings(files: LoadedApp): Promise<Diagnosis[]> {
   const { config: { name: app }, guardfile } = files;
   try {
     const review = await reviewApp(files);
-    const drifted = review.changes.filter(({ kind }) => kind !== "unlocked").map(({ tool }) => tool);
+    const drifted = review.changes.filter(({ kind }) => kind !== "unlocked").map(labelOf);
     const keptOut = (review.live.keptOut ?? []).map((item) =>
       note(
         app,
@@ -144,7 +144,7 @@ export async function appFindings(files: AppFiles, settings: AppCheckSettings): 
   const exposure = exposureOf(endpoint, settings.gatewayFile);
   if (exposure) findings.push(note(app, ...causeAndStep(exposure, "")));
   if (!settings.offline && obstacles.length === 0) findings.push(...await liveFindings(files));
-  else if (drift.size > 0) findings.push(driftFinding(app, [...drift.keys()]));
+  else if (drift.size > 0) findings.push(driftFinding(app, [...drift.keys()].map(itemOf).map(labelOf)));
   if (can.length === 0 && !allowsExtras(guardfile)) {
     findings.push(note(app, "it allows no tool", `see weir tools ${app}, then weir allow`));
   }

@@ -8,7 +8,7 @@ import type { Endpoint } from "../../guardfile/types.ts";
 import { member } from "../../wire/json.ts";
 import { type ClientRecords, importOf, installOf, removedFrom } from "../client_records.ts";
 import { entryNameFor, type Place } from "../clients/client_file.ts";
-import { isInherited } from "../clients/inherited.ts";
+import { isRecorded } from "../clients/inherited.ts";
 import { isOffInEntry, isSwitchedOn, listServers, type Server } from "../clients/servers.ts";
 import { gatewayTarget } from "../clients/weir_target.ts";
 import { addressOf, mapSources, valuesGivenTo } from "../endpoints.ts";
@@ -27,7 +27,7 @@ function* valueDifferences(old: Endpoint, now: Endpoint, guardfile: string): Gen
     return source;
   });
   for (const key of new Set([...before.keys(), ...after.keys()])) {
-    if (before.get(key) === after.get(key) || !before.has(key) && isInherited(key, now)) continue;
+    if (before.get(key) === after.get(key) || !before.has(key) && isRecorded(key, now)) continue;
     const { name = key, file } = written.get(key.toLowerCase()) ?? {};
     if (!after.has(key)) yield `it gets ${name} again, which weir no longer gives it`;
     else if (!before.has(key)) yield `it loses ${name}, which is in ${file}`;
