@@ -13,7 +13,7 @@ import { ResourceSelection } from "./resource_selection.ts";
 import { buildResourceSources, type LastListed, type ResourceSource } from "./resource_sources.ts";
 import { Selection } from "./selection.ts";
 import { buildTier1, type Tier1 } from "./tier1.ts";
-import { type Selections, subjectKey, View } from "./view.ts";
+import { type ListSettings, type Selections, subjectKey, View } from "./view.ts";
 
 /** Both tiers of one state of the files. It does no I/O, and any change makes a new one. */
 export class Catalog {
@@ -40,23 +40,24 @@ export class Catalog {
     );
   }
 
-  viewOf(subject: Subject): View {
-    return this.#views.getOrInsertComputed(subjectKey(subject), () => {
+  viewOf(subject: Subject, settings: ListSettings = {}): View {
+    const key = subjectKey(subject) + (settings.list === "search" ? JSON.stringify(settings.always ?? []) : "");
+    return this.#views.getOrInsertComputed(key, () => {
       const { rules, catalog } = this.setup.config;
       const applies = rules.map((rule) => appliesTo(rule, subject));
       const selections = this.#selections.getOrInsertComputed(
         JSON.stringify([subject.roles.toSorted(), applies]),
         () => this.#select(subject.roles, rules.filter((_, index) => applies[index])),
       );
-      return new View(subject, catalog, selections);
+      return new View(subject, catalog, selections, settings);
     });
   }
 
   /** Like {@link viewOf}, and quick enough for every call. A principal that has no subject any more gets nothing. */
-  viewFor(principal: { id: string; subject: Subject | undefined }): View {
+  viewFor(principal: { id: string; subject: Subject | undefined; listing?: ListSettings }): View {
     return this.#byPrincipal.getOrInsertComputed(principal, () => {
       const { id: user, subject } = principal;
-      if (subject) return this.viewOf(subject);
+      if (subject) return this.viewOf(subject, principal.listing);
       const nobody = { user, roles: [], type: "agent", agency: "autonomous", attestation: "none" } as const;
       return new View(nobody, this.setup.config.catalog, this.#select([], []));
     });

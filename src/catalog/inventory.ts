@@ -6,6 +6,7 @@ import { hintOf, type Tool } from "../contract/tool.ts";
 import { viewsNamedBy } from "../contract/view.ts";
 import type { Guardfile } from "../guardfile/types.ts";
 import { objectOrEmpty, without } from "../wire/json.ts";
+import { compactTool } from "./compact.ts";
 import type { Allowed, Entry, Fault, OwnTool } from "./entry.ts";
 import { faultOf } from "./fault.ts";
 import { type Layout, MERGED } from "./layout.ts";
@@ -15,6 +16,12 @@ import { isVisibleTo, withoutView } from "./tool_views.ts";
 
 /** An entry before it has its names. */
 type Candidate = OwnTool & { fault?: undefined } | Allowed & { contract: Tool | undefined; fault: Fault | undefined };
+
+/** What decides how a definition is listed. */
+interface Form {
+  layout: Layout;
+  compact: boolean;
+}
 
 function whyUnusable(contract: Tool, { pins, extraArguments }: Guardfile): string | undefined {
   const unlistable = definitionFault(contract);
@@ -54,17 +61,17 @@ function withoutTask(tool: Tool): Tool {
   return execution.taskSupport === "required" ? { ...tool, execution: without(execution, "taskSupport") } : tool;
 }
 
-function definitionOf({ tool, guardfile }: Candidate, contract: Tool, name: string, layout: Layout): Tool {
-  const plain = withoutTask(listedForm({ ...contract, name }));
+function definitionOf({ tool, guardfile }: Candidate, contract: Tool, name: string, { layout, compact }: Form): Tool {
+  const plain = withoutTask(listedForm({ ...compact ? compactTool(contract) : contract, name }));
   // In one list with other servers' tools, a view could call those.
   const listed = layout.hasPrefix ? withoutView(plain) : plain;
   const pins = guardfile?.pins.get(tool);
   return pins ? withOptional(listed, [...pins.keys()]) : listed;
 }
 
-function entryOf(candidate: Candidate, fullName: string, name: string, layout: Layout): Entry {
+function entryOf(candidate: Candidate, fullName: string, name: string, form: Form): Entry {
   const { app, tool, guardfile, contract, fault } = candidate;
-  const definition = contract && !fault ? definitionOf(candidate, contract, name, layout) : undefined;
+  const definition = contract && !fault ? definitionOf(candidate, contract, name, form) : undefined;
   const hint = guardfile?.hints.get(tool) ?? (contract && hintOf(contract));
   // A candidate without a fault has a contract, which the types cannot follow.
   return { kind: "tool", name, fullName, native: app === null, hint, definition, ...candidate } as Entry;
@@ -73,12 +80,13 @@ function entryOf(candidate: Candidate, fullName: string, name: string, layout: L
 /** Every tool that any session could be shown, in byte order of name. */
 export function buildInventory(setup: Setup, layout: Layout = MERGED): Entry[] {
   const candidates = [...layout.apps(setup).flatMap((files) => candidatesOf(files, layout)), ...layout.ownTools(setup)];
-  const { nativeApp } = setup.config.catalog;
+  const { nativeApp, compact } = setup.config.catalog;
+  const form = { layout, compact };
   const fullNames = candidates.map(({ app, tool }) => layout.fullName(app ?? nativeApp, tool));
   // With no prefix added, a name is no less legal than it is upstream.
   const aliases = aliasesFor(layout.hasPrefix ? fullNames : []);
   return candidates.map((candidate, index) => {
     const fullName = fullNames[index];
-    return entryOf(candidate, fullName, layout.hasPrefix ? aliases.get(fullName) ?? fullName : candidate.tool, layout);
+    return entryOf(candidate, fullName, layout.hasPrefix ? aliases.get(fullName) ?? fullName : candidate.tool, form);
   }).sort((a, b) => compareText(a.name, b.name));
 }

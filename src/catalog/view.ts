@@ -1,17 +1,22 @@
 import { hashOf } from "../base/hash.ts";
-import type { CatalogOptions } from "../config/types.ts";
+import { once } from "../base/once.ts";
+import type { CatalogOptions, SessionConfig } from "../config/types.ts";
 import type { Tool } from "../contract/tool.ts";
 import type { RuleFinder } from "../policy/match.ts";
 import type { Subject } from "../policy/types.ts";
 import type { Entry } from "./entry.ts";
 import type { PagedList } from "./paged_list.ts";
 import type { ResourceSelection } from "./resource_selection.ts";
+import { buildSearchList } from "./search/search_list.ts";
 import type { Selection } from "./selection.ts";
 import type { Tier1 } from "./tier1.ts";
 import type { Overlay } from "./tier2.ts";
 
 /** By the key that holds each in its method's result. */
 export type ListName = "tools" | "prompts" | "resources" | "resourceTemplates";
+
+/** How a session wants its tools listed. Default: in full. */
+export type ListSettings = Partial<Pick<SessionConfig, "list" | "always">>;
 
 export function subjectKey({ user, roles, type, agency, attestation }: Subject): string {
   return JSON.stringify([user, roles.toSorted(), type, agency, attestation]);
@@ -31,8 +36,20 @@ export class View {
   readonly tier1: Tier1;
   readonly overlay: Overlay;
   readonly findRules: RuleFinder;
+  /** Whether its client is given a short list, and searches for the other tools. */
+  readonly searches: boolean;
+  #listed: () => PagedList<Tool>;
 
-  constructor(readonly subject: Subject, readonly options: CatalogOptions, private readonly selections: Selections) {
+  constructor(
+    readonly subject: Subject,
+    readonly options: CatalogOptions,
+    private readonly selections: Selections,
+    { list, always = [] }: ListSettings = {},
+  ) {
+    this.searches = list === "search";
+    this.#listed = once(() =>
+      this.searches ? buildSearchList(selections.tools, always, options) : selections.tools.list
+    );
     ({ tier1: this.tier1, overlay: this.overlay } = selections.tools);
     this.findRules = selections.findRules;
   }
@@ -50,19 +67,20 @@ export class View {
     return this.selections.tools.resolve(name);
   }
 
-  /** The whole list, in byte order of name. */
+  /** All that it may see, in byte order of name, whether or not it searches. */
   list(): readonly Tool[] {
     return this.selections.tools.list.items;
   }
 
+  /** A list as the client gets it. */
   paged(list: ListName): PagedList {
     if (list === "resources") return this.resources.list;
     if (list === "resourceTemplates") return this.resources.templates;
-    return this.selection(list === "tools" ? "tool" : "prompt").list;
+    return list === "tools" ? this.#listed() : this.selection("prompt").list;
   }
 
   listsSameAs(other: View, list: ListName = "tools"): boolean {
-    return this.selections === other.selections || this.paged(list).text === other.paged(list).text;
+    return this.paged(list) === other.paged(list) || this.paged(list).text === other.paged(list).text;
   }
 
   /** Covers the subject and the content of the whole list. */

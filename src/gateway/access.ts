@@ -12,6 +12,7 @@ import type { Coordinator } from "./coordinator.ts";
 import { runCall } from "./pipeline.ts";
 import { prepare } from "./prepare.ts";
 import type { Principal } from "./principal.ts";
+import { callWithSearch } from "./search/search_call.ts";
 import { subscribe, type Subscribed } from "./subscription.ts";
 
 /** A running gateway as one principal has it. It is all that a front needs, and holds no state of its own. */
@@ -69,7 +70,7 @@ export class Access {
   }
 
   call(asked: Invocation, caller: Caller): Promise<Answer> {
-    return runCall(this, asked, caller);
+    return (this.view.searches ? callWithSearch : runCall)(this, asked, caller);
   }
 
   complete(params: JsonObject, caller: Caller): Promise<Answer> {

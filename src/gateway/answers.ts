@@ -2,10 +2,9 @@
 import type { Entry } from "../catalog/entry.ts";
 import type { Kind } from "../policy/types.ts";
 import type { Failure } from "../upstream/request.ts";
+import { RESOURCE_NOT_FOUND } from "../wire/errors.ts";
 import { type Answer, failure, INTERNAL_ERROR, INVALID_PARAMS, success } from "../wire/jsonrpc.ts";
-import type { Invocation, Refusal } from "./call.ts";
-
-const RESOURCE_NOT_FOUND = -32002;
+import type { Invocation, NewCall, Refusal } from "./call.ts";
 
 /** For "it was not …". */
 export const PARTICIPLES: Record<Kind, string> = { tool: "called", prompt: "fetched", resource: "read" };
@@ -31,8 +30,18 @@ function errorFor(kind: Kind, code: number, text: string): Answer {
   return kind === "tool" ? toolError(text) : failure(code, `weir: ${text}`);
 }
 
-export function refusalAnswer({ kind, name }: Invocation, { decision, concealed, reason, told }: Refusal): Answer {
+/** A model that searches may not have the schema before it any more. */
+export function withSchemaIfWanted({ view, asked: { kind, name } }: NewCall, refusal: Refusal): Refusal {
+  if (!view.searches || kind !== "tool" || refusal.decision !== "invalid") return refusal;
+  const listed = view.overlay.swaps.get(name) ?? view.resolve(name)?.definition;
+  const schema = JSON.stringify(listed?.inputSchema);
+  return { ...refusal, told: `${name} was not called: ${sentence(refusal.reason)} Its input schema is: ${schema}` };
+}
+
+export function refusalAnswer({ kind, name, via }: Invocation, { decision, concealed, reason, told }: Refusal): Answer {
   if (concealed && kind === "resource") return failure(RESOURCE_NOT_FOUND, "Resource not found", { uri: name });
+  // The tool that the client called exists, so this is for the model to read.
+  if (concealed && via) return toolError(`${unknownText(kind, name)}; search for its name.`);
   if (concealed) return failure(INVALID_PARAMS, unknownText(kind, name));
   if (typeof told === "object") return told;
   // A modern client takes invalid params for a resource that does not exist.

@@ -20,6 +20,8 @@ export interface Invocation {
   name: string;
   /** Undefined when the client sent none. */
   args: JsonObject | undefined;
+  /** The tool of weir's that it came wrapped in, if any. */
+  via?: "call" | "call_read";
 }
 
 /** A call before its name is resolved, with the one state of the files under which it is judged. */
@@ -99,6 +101,8 @@ export type Outcome =
 export interface Check<In = Call, Out = Call> {
   /** Its name in `weir explain`. */
   gate: string;
+  /** A call that it does not apply to passes it by, and `explain` does not show it. Default: every call. */
+  appliesTo?(call: In): boolean;
   check(call: In): GateResult<Out> | Promise<GateResult<Out>>;
   /** What `weir explain` says of a call that has passed, if `check` gave no detail. */
   describe?(call: Out): string;

@@ -5,6 +5,7 @@ import { quote } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { qualify } from "../catalog/names.ts";
 import type { Route } from "../catalog/resource_selection.ts";
+import type { ListSettings } from "../catalog/view.ts";
 import type { SessionConfig } from "../config/types.ts";
 import type { Rule } from "../policy/types.ts";
 import type { RuleResult } from "../policy/verdict.ts";
@@ -83,17 +84,20 @@ async function checkOrRefuse(stage: Check, call: Call): Promise<GateResult> {
 export async function explainCall(
   catalog: Catalog,
   store: Store,
-  { name: session, subject }: Pick<SessionConfig, "name" | "subject">,
+  { name: session, subject, ...settings }: Pick<SessionConfig, "name" | "subject"> & ListSettings,
   given: Invocation,
 ): Promise<Explanation> {
   const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);
   const name = entries.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
-  const view = catalog.viewOf(subject);
+  const view = catalog.viewOf(subject, settings);
   const first: NewCall = { asked: { ...given, name }, session, catalog, view, store, args: argumentsOf(given) };
   let call = first as Call;
   let refusal: Refusal | undefined;
+  let isJudged = false;
   const steps: Step[] = [];
   for (const stage of [...CHECKS, ...ACTIONS] as Check[]) {
+    isJudged ||= stage === ACTIONS[0];
+    if (stage.appliesTo?.(call) === false) continue;
     const checked = await checkOrRefuse(stage, call);
     const { gate } = stage;
     if (checked.result === "refuse") {
@@ -106,7 +110,6 @@ export async function explainCall(
   }
 
   const { entry = refusal?.entry, hold, verdict, ruleResults = [] } = call as Partial<Call>;
-  const isJudged = steps.length > CHECKS.length;
   return {
     tool: entry?.fullName ?? given.name,
     outcome: refusal ? "refused" : steps.some(({ result }) => result === "hold") ? "gated" : "allowed",

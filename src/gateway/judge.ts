@@ -10,6 +10,7 @@ export async function runChecks(first: NewCall): Promise<Judgement> {
   // Each check gets what the one before has given, as the type of the list says.
   let call = first as Call;
   for (const stage of CHECKS as readonly Check[]) {
+    if (stage.appliesTo?.(call) === false) continue;
     const checked = await stage.check(call);
     if (checked.refusal) return { kind: "refused", call, refusal: checked.refusal };
     call = checked.call;

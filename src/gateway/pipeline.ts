@@ -4,7 +4,7 @@ import { log } from "../base/log.ts";
 import type { Caller } from "../upstream/caller.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
 import type { Access } from "./access.ts";
-import { failureAnswer, refusalAnswer } from "./answers.ts";
+import { failureAnswer, refusalAnswer, withSchemaIfWanted } from "./answers.ts";
 import { type Call, type CallContext, type Invocation, type Outcome, refused } from "./call.ts";
 import { recordRefusal } from "./call_event.ts";
 import { forward } from "./forward.ts";
@@ -24,7 +24,9 @@ async function act(call: Call, context: CallContext, index = 0): Promise<Outcome
   // Any stage may have waited, for a slow condition or a busy store.
   if (call.catalog !== context.access.catalog && !await context.isStillAllowed(call)) return { kind: "again" };
   if (index === ACTIONS.length) return await forward(call, context);
-  return await ACTIONS[index].run(call, () => act(call, context, index + 1), context);
+  const action = ACTIONS[index];
+  const next = (): Promise<Outcome> => act(call, context, index + 1);
+  return await (action.appliesTo?.(call) === false ? next() : action.run(call, next, context));
 }
 
 async function answerOf(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
@@ -41,8 +43,15 @@ async function answerOf(access: Access, asked: Invocation, caller: Caller): Prom
     if (outcome.kind === "failed") return failureAnswer(outcome.entry, outcome.failure);
     if (outcome.kind === "again") continue;
     await recordRefusal(outcome.call, outcome.refusal);
-    return refusalAnswer(asked, outcome.refusal);
+    return refusalAnswer(asked, withSchemaIfWanted(outcome.call, outcome.refusal));
   }
+}
+
+/** The answer when the store has failed, so that the call can be neither checked nor recorded. */
+export function storeFailure(asked: Invocation, error: unknown): Answer {
+  if (!(error instanceof WeirError)) throw error;
+  log(error.message);
+  return refusalAnswer(asked, { decision: "unavailable", reason: error.message });
 }
 
 export async function runCall(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
@@ -50,10 +59,7 @@ export async function runCall(access: Access, asked: Invocation, caller: Caller)
   try {
     return await answerOf(access, asked, caller);
   } catch (error) {
-    // The store failed, so the call can be neither checked nor recorded.
-    if (!(error instanceof WeirError)) throw error;
-    log(error.message);
-    return refusalAnswer(asked, { decision: "unavailable", reason: error.message });
+    return storeFailure(asked, error);
   } finally {
     access.gateway.callsInFlight--;
   }

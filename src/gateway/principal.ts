@@ -1,3 +1,4 @@
+import type { ListSettings } from "../catalog/view.ts";
 import type { Config } from "../config/types.ts";
 import type { Subject } from "../policy/types.ts";
 
@@ -6,6 +7,8 @@ export interface Principal {
   readonly id: string;
   /** What rules see of it now. Undefined once it is no longer admitted: it keeps its connection, and has no tools. */
   readonly subject: Subject | undefined;
+  /** Default: its tools are listed in full. */
+  readonly listing?: ListSettings;
 }
 
 /** The principal that a `session` node gives. It follows edits of the gateway file. */
@@ -14,6 +17,9 @@ export function sessionPrincipal(name: string, current: () => Config): Principal
     id: name,
     get subject(): Subject | undefined {
       return current().sessions.get(name)?.subject;
+    },
+    get listing(): ListSettings | undefined {
+      return current().sessions.get(name);
     },
   };
 }

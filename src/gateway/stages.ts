@@ -9,14 +9,18 @@ import { name } from "./stages/name.ts";
 import { pins } from "./stages/pins.ts";
 import { policy } from "./stages/policy.ts";
 import { rateLimit } from "./stages/rate_limit.ts";
+import { readOnly } from "./stages/read_only.ts";
+import { schema } from "./stages/schema.ts";
 
 /** These judge a call, and judge it again whenever it has waited. */
 export const CHECKS: readonly [Check<NewCall, NamedCall>, Check<NamedCall>, ...Check[]] = [
   name,
   contract,
+  readOnly,
   argumentNames,
   pins,
   policy,
+  schema,
   justification,
 ];
 

@@ -87,14 +87,14 @@ export const command = defineCommand({
   async run({ flags, args: [tool] }): Promise<void> {
     const args = parseArguments(flags.args);
     const catalog = new Catalog(await loadSetup(configPath(flags.config)));
-    const { name, subject } = pickSession(catalog.setup.config, flags.session);
+    const session = pickSession(catalog.setup.config, flags.session);
     await using store = new SqliteStore();
-    const explanation = await explainCall(catalog, store, { name, subject }, {
+    const explanation = await explainCall(catalog, store, session, {
       kind: flags.resource ? "resource" : flags.prompt ? "prompt" : kindOf(catalog, tool),
       name: tool,
       args,
     });
-    if (flags.json) printJson(explanationJson(explanation, name));
-    else print(explanationText(explanation, name));
+    if (flags.json) printJson(explanationJson(explanation, session.name));
+    else print(explanationText(explanation, session.name));
   },
 });

@@ -1,7 +1,6 @@
-import { pinsOf, type ServedEntry, takesJustification } from "../../catalog/entry.ts";
+import { type ServedEntry, takesJustification } from "../../catalog/entry.ts";
 import {
   applyRules,
-  checkSchema,
   DEFAULT_MAX_FOR_MS,
   describeVerdict,
   listVerdict,
@@ -11,6 +10,7 @@ import {
 } from "../../policy/verdict.ts";
 import { sentence, structured } from "../answers.ts";
 import { type Call, type Check, type Hold, pass, type Refusal, refuse } from "../call.ts";
+import { schemaMisfit } from "./schema.ts";
 
 const DEFAULT_CONFIRM_HOLD_MS = 45_000;
 
@@ -43,15 +43,7 @@ export const policy: Check = {
     // No correction of the arguments would get past this, so the model must not be asked for one.
     const outright = listVerdict(rules, entry.native);
     if (outright.effect === "deny") return refuse(denial(call, outright));
-    const hasCondition = rules.some((rule) => rule.when);
-    const whyMisfit = (): Promise<string | undefined> =>
-      checkSchema(entry.contract, args, {
-        pinned: [...pinsOf(entry).keys()],
-        caller,
-        signal,
-        passIfUncheckable: !hasCondition,
-      });
-    const misfit = hasCondition && await whyMisfit();
+    const misfit = rules.some((rule) => rule.when) && await schemaMisfit(call, false);
     if (misfit) return refuse({ decision: "invalid", reason: misfit });
 
     const ruleResults = await applyRules(rules, { args, subject: view.subject, tool: entry.fullName, caller, signal });
@@ -62,10 +54,7 @@ export const policy: Check = {
       const told = structured({ error: "verb_withheld", reason, alternative }, true);
       return refuse({ decision: "withheld", reason, told });
     }
-    const hold = holdOf(entry, verdict);
-    // Nobody should be asked about a call that its server would reject.
-    const unfit = hold && !hasCondition && await whyMisfit();
-    return unfit ? refuse({ decision: "invalid", reason: unfit }) : pass({ ...call, verdict, ruleResults, hold });
+    return pass({ ...call, verdict, ruleResults, hold: holdOf(entry, verdict) });
   },
   describe: ({ verdict }) => describeVerdict(verdict),
 };

@@ -1,0 +1,40 @@
+// `find_tools`. It passes no stage: it reaches no server, and shows only what the session's full list would.
+import * as z from "zod/mini";
+import { suggest } from "../../base/suggest.ts";
+import { quote } from "../../base/text.ts";
+import { findTools } from "../../catalog/search/find.ts";
+import { DEFAULT_LIMIT, MAX_LIMIT } from "../../catalog/search/search_list.ts";
+import type { Answer } from "../../wire/jsonrpc.ts";
+import type { Access } from "../access.ts";
+import { structured, toolError } from "../answers.ts";
+import type { Invocation } from "../call.ts";
+import { callEvent } from "../call_event.ts";
+import { newCall } from "../judge.ts";
+
+const MAX_QUERY_CHARS = 4000;
+
+const Input = z.object({
+  query: z.string().check(z.maxLength(MAX_QUERY_CHARS)),
+  app: z.nullish(z.string()),
+  limit: z.pipe(
+    z.transform((value) => JSON.isRawJSON(value) ? Number(value.rawJSON) : value ?? DEFAULT_LIMIT),
+    z.int().check(z.minimum(1)),
+  ),
+});
+
+export async function runFindTools(access: Access, asked: Invocation): Promise<Answer> {
+  const { data } = Input.safeParse({ limit: null, ...asked.args });
+  if (!data) {
+    const limits =
+      `query (text of at most ${MAX_QUERY_CHARS} characters), and may have app and limit (1 to ${MAX_LIMIT})`;
+    return toolError(`${asked.name} needs ${limits}.`);
+  }
+  const call = newCall(access, asked);
+  await call.store.append([callEvent(call, undefined, { decision: "allowed" })]);
+  const { view } = access;
+  const app = data.app || undefined;
+  const tools = findTools(view, data.query, { app, limit: Math.min(data.limit, MAX_LIMIT) });
+  if (app === undefined || tools.length > 0) return structured({ tools });
+  const apps = new Set(view.list().flatMap(({ name }) => view.resolve(name)?.app ?? []));
+  return apps.has(app) ? structured({ tools }) : toolError(`unknown app ${quote(app)}; ${suggest(app, apps)}`);
+}
