@@ -99,6 +99,11 @@ export class ResourceSelection {
       .map(({ app }) => app);
   }
 
+  /** Whether the guardfile of `app` allows the URI, and the roles bind it. */
+  reaches(app: string, uri: string): boolean {
+    return this.sources.some((source) => source.app === app && source.allows(uri) && this.#binds(source, uri));
+  }
+
   /** What the roles bind of an app. */
   globsOf(app: string): readonly string[] {
     return this.#globs.get(app) ?? [];

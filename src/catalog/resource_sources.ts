@@ -2,10 +2,10 @@
 import type { AppFiles, Setup } from "../config/setup.ts";
 import { allowedOf } from "../contract/drift.ts";
 import type { Resource, ResourceTemplate } from "../contract/kinds.ts";
-import { templateFault } from "../contract/listable.ts";
+import { resourceFault, templateFault } from "../contract/listable.ts";
 import { lockedOf } from "../contract/lock.ts";
 import type { Tool } from "../contract/tool.ts";
-import { viewsNamedBy } from "../contract/view.ts";
+import { listedView, viewsNamedBy } from "../contract/view.ts";
 import { expectedOf } from "../guardfile/expected.ts";
 import type { Guardfile } from "../guardfile/types.ts";
 import { allowsUri } from "../policy/uri.ts";
@@ -42,9 +42,16 @@ export class ResourceSource {
       .flatMap((name) => lockedOf(lock, "template").get(name) ?? []);
   }
 
-  /** By URI. */
+  /** By URI, less those that clients would reject. A view stands as it is locked, whatever the server lists. */
   get listed(): ReadonlyMap<string, Resource> {
-    return this.#listed ??= new Map(this.lastListed(this.files).map((resource) => [resource.uri, resource]));
+    if (this.#listed) return this.#listed;
+    const usable = this.lastListed(this.files).filter((resource) => !resourceFault(resource));
+    const listed = new Map(usable.map((resource) => [resource.uri, resource]));
+    for (const uri of this.views) {
+      const locked = lockedOf(this.files.lock, "view").get(uri);
+      if (locked) listed.set(uri, listedView(locked, listed.get(uri)));
+    }
+    return this.#listed = listed;
   }
 
   get servesViews(): boolean {

@@ -1,5 +1,5 @@
 import type { Binding } from "../config/types.ts";
-import { matchesGlob } from "../policy/glob.ts";
+import { matchesGlob } from "../base/glob.ts";
 import type { Kind } from "../policy/types.ts";
 import type { Entry } from "./entry.ts";
 

@@ -2,7 +2,7 @@
 import { isObject, type JsonObject, member, objectOrEmpty } from "../wire/json.ts";
 import { headerFault } from "./header_arguments.ts";
 import { pointedAt } from "./input_schema.ts";
-import type { Prompt, ResourceTemplate } from "./kinds.ts";
+import type { Prompt, Resource, ResourceTemplate } from "./kinds.ts";
 import { type Tool, UNUSABLE } from "./tool.ts";
 
 type Check = (value: unknown) => boolean;
@@ -116,4 +116,9 @@ export function listedForm(tool: Tool): Tool {
     listed = { ...listed, [key]: { ...schema, properties: Object.fromEntries(properties) } };
   }
   return listed;
+}
+
+export function resourceFault(resource: Resource): string | undefined {
+  const isSize: Check = (value) => typeof value === "number" || JSON.isRawJSON(value);
+  return templateFault({ ...resource, uriTemplate: resource.uri }) ?? wrongType(wrongField(resource, { size: isSize }));
 }

@@ -2,7 +2,7 @@
 import { hashOf } from "../base/hash.ts";
 import { isObject, objectOrEmpty, without } from "../wire/json.ts";
 import { canonicalJson } from "./canonical.ts";
-import type { View } from "./kinds.ts";
+import type { Resource, View } from "./kinds.ts";
 import type { Tool } from "./tool.ts";
 
 /** The `ui://` URIs that these tools name, under the current key or the deprecated one. */
@@ -32,4 +32,12 @@ export function viewFrom(uri: string, result: unknown): View | undefined {
 export function isLockedView(locked: View, result: unknown): boolean {
   const view = viewFrom(locked.uri, result);
   return view !== undefined && canonicalJson(view) === canonicalJson(locked);
+}
+
+/** A view's entry in a list of resources. A client may take what it can reach from there, so that comes from the lock. */
+export function listedView({ uri, csp, permissions, domain }: View, live: Resource | undefined): Resource {
+  const meta = objectOrEmpty(live?._meta);
+  const ui = { ...objectOrEmpty(meta.ui), csp, permissions, domain };
+  const entry = live ?? { uri, name: uri, mimeType: "text/html;profile=mcp-app" };
+  return JSON.stringify(ui) === "{}" && !meta.ui ? entry : { ...entry, _meta: { ...meta, ui } };
 }

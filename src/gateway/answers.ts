@@ -21,6 +21,10 @@ export function unknownText(kind: string, name: string): string {
   return `unknown ${kind} "${name.slice(0, 1000)}"`;
 }
 
+export function noSuchResource(uri: string): Answer {
+  return failure(RESOURCE_NOT_FOUND, "Resource not found", { uri });
+}
+
 export function sentence(text: string): string {
   return /[.!?]$/.test(text) ? text : `${text}.`;
 }
@@ -39,7 +43,7 @@ export function withSchemaIfWanted({ view, asked: { kind, name } }: NewCall, ref
 }
 
 export function refusalAnswer({ kind, name, via }: Invocation, { decision, concealed, reason, told }: Refusal): Answer {
-  if (concealed && kind === "resource") return failure(RESOURCE_NOT_FOUND, "Resource not found", { uri: name });
+  if (concealed && kind === "resource") return noSuchResource(name);
   // The tool that the client called exists, so this is for the model to read.
   if (concealed && via) return toolError(`${unknownText(kind, name)}; search for its name.`);
   if (concealed) return failure(INVALID_PARAMS, unknownText(kind, name));

@@ -97,6 +97,8 @@ export type Outcome =
   /** The call has waited and nothing was sent, so it starts again at the first stage. */
   | { kind: "again" };
 
+export type Judgement = { kind: "passed"; call: Call } | Extract<Outcome, { kind: "refused" }>;
+
 /** A stage that only reads, and so can be run any number of times. */
 export interface Check<In = Call, Out = Call> {
   /** Its name in `weir explain`. */
@@ -128,6 +130,8 @@ export interface CallContext {
     /** The row that allowed the call, and the call as it was judged then. */
     row?: { seq: number; call: Call };
   };
+  /** Runs the checks on something else that this principal might ask for. */
+  judge(asked: Invocation): Promise<Judgement>;
   /** Whether the checks, run again now, make the same of `call`. */
   isStillAllowed(call: Call): Promise<boolean>;
 }

@@ -30,20 +30,29 @@ function targetOf({ view }: Access, ref: JsonObject): Target {
   return { kind: "unknown", answer: failure(INVALID_PARAMS, unknownText("resource template", uri)) };
 }
 
-/** The URI that `template` would be with these values. Only a rule is matched against it, so nothing is escaped. */
+/** About the URI that `template` would be with these values. Only globs are matched against it. */
 function expand(template: string, values: JsonObject): string {
   return template.replace(/\{([+#./;?&]?)([^{}]*)\}/g, (_, operator: string, names: string) => {
+    const encode = operator === "+" || operator === "#" ? encodeURI : encodeURIComponent;
     const filled = names.split(",").map((name) => String(member(values, name.replace(/(\*|:\d+)$/, "")) ?? "_"));
-    return operator.replace("+", "") + filled.join(",");
+    return operator.replace("+", "") + filled.map((value) => encode(value.toWellFormed())).join(",");
   });
 }
 
-function withoutGuarded({ view }: Access, { ref, argument, context }: JsonObject, result: string): Answer {
+function withoutGuarded(
+  { view: { resources } }: Access,
+  app: string,
+  { ref, argument, context }: JsonObject,
+  result: string,
+): Answer {
   const { uri } = objectOrEmpty(ref);
   const { values } = objectOrEmpty(objectOrEmpty(parseJson(result)).completion);
   if (typeof uri !== "string" || !Array.isArray(values)) return { result };
   const [name, given] = [String(objectOrEmpty(argument).name), objectOrEmpty(objectOrEmpty(context).arguments)];
-  const kept = values.filter((value) => view.resources.rulesFor(expand(uri, { ...given, [name]: value })).length === 0);
+  const kept = values.filter((value) => {
+    const expanded = expand(uri, { ...given, [name]: value });
+    return resources.reaches(app, expanded) && resources.rulesFor(expanded).length === 0;
+  });
   return kept.length === values.length ? { result } : success({ completion: { values: kept } });
 }
 
@@ -62,5 +71,5 @@ export async function complete(access: Access, params: JsonObject, caller: Calle
   }, caller);
   // Suggestions are a convenience, and the call that follows will say what is wrong with the server.
   if (!answer) return NO_VALUES;
-  return answer.result === undefined ? answer : withoutGuarded(access, params, answer.result);
+  return answer.result === undefined ? answer : withoutGuarded(access, target.app, params, answer.result);
 }

@@ -1,10 +1,8 @@
 // Running the checks on a call to a running gateway.
 import type { Access } from "./access.ts";
-import { argumentsOf, type Call, type Check, type Invocation, type NewCall, type Outcome } from "./call.ts";
+import { argumentsOf, type Call, type Check, type Invocation, type Judgement, type NewCall } from "./call.ts";
 import { CHECKS } from "./stages.ts";
 import { routeOf } from "./stages/name.ts";
-
-export type Judgement = { kind: "passed"; call: Call } | Extract<Outcome, { kind: "refused" }>;
 
 export async function runChecks(first: NewCall): Promise<Judgement> {
   // Each check gets what the one before has given, as the type of the list says.

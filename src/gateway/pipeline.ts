@@ -30,7 +30,13 @@ async function act(call: Call, context: CallContext, index = 0): Promise<Outcome
 }
 
 async function answerOf(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
-  const context: CallContext = { access, caller, done: {}, isStillAllowed: (call) => isStillAllowed(access, call) };
+  const context: CallContext = {
+    access,
+    caller,
+    done: {},
+    judge: (other) => judge(access, other, caller.signal),
+    isStillAllowed: (call) => isStillAllowed(access, call),
+  };
   for (let starts = 1;; starts++) {
     await refreshContract(access, asked);
     const judged = await judge(access, asked, caller.signal);

@@ -3,6 +3,7 @@ import type { Action, Check, NamedCall, NewCall } from "./call.ts";
 import { approval } from "./stages/approval.ts";
 import { argumentNames } from "./stages/arguments.ts";
 import { audit } from "./stages/audit.ts";
+import { contents } from "./stages/contents.ts";
 import { contract } from "./stages/contract.ts";
 import { justification } from "./stages/justification.ts";
 import { name } from "./stages/name.ts";
@@ -28,5 +29,6 @@ export const CHECKS: readonly [Check<NewCall, NamedCall>, Check<NamedCall>, ...C
 export const ACTIONS: readonly Action[] = [
   rateLimit,
   approval,
+  contents,
   audit,
 ];

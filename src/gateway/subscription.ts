@@ -4,7 +4,7 @@ import type { Answer } from "../wire/jsonrpc.ts";
 import type { Access } from "./access.ts";
 import { failureAnswer, refusalAnswer } from "./answers.ts";
 import type { Invocation } from "./call.ts";
-import { recordRefusal } from "./call_event.ts";
+import { callEvent, recordRefusal } from "./call_event.ts";
 import { judge } from "./judge.ts";
 
 export type Subscribed = { subscription: Disposable } | { refusal: Answer };
@@ -22,6 +22,7 @@ export async function subscribe(
     return { refusal: refusalAnswer(readOf(uri), judged.refusal) };
   }
   const { entry } = judged.call;
+  await access.gateway.store.append([callEvent(judged.call, entry, { decision: "allowed", reason: "a subscription" })]);
   using upstream = await access.gateway.pool.acquire(entry.app!, access.principal);
   const subscribed = await upstream.subscribe(uri, async (params) => {
     // An update may name a part of the resource, and the files may have changed since.

@@ -8,7 +8,8 @@ import { reportCatalog } from "../../src/catalog/report.ts";
 import { DEFAULT_APP_OPTIONS } from "../../src/config/types.ts";
 import { runChecks } from "../../src/gateway/judge.ts";
 import { plainGuardfile } from "../../src/guardfile/types.ts";
-import { GlobIndex, matchesGlob } from "../../src/policy/glob.ts";
+import { matchesGlob } from "../../src/base/glob.ts";
+import { GlobIndex } from "../../src/policy/glob.ts";
 
 const RUNS = { seed: 20261225, numRuns: 300 };
 const APPS = ["a", "b"];

@@ -20,6 +20,7 @@ export async function inProcess(world: World) {
     sent: [] as { app: string; kind: string; name?: string; uri?: string; args?: object }[],
     /** While this is set, a request waits for it, as for a server that is slow to start. */
     ready: undefined as Promise<void> | undefined,
+    error: undefined as object | undefined,
     result: (_app: string): object => ({ content: [] }),
   };
   const create = (spec) => ({
@@ -31,6 +32,7 @@ export async function inProcess(world: World) {
         return { failure: { cause: "superseded", mayHaveRun: false, superseded: true } };
       }
       upstream.sent.push({ app: spec.options.name, ...request });
+      if (upstream.error) return { answer: { error: JSON.stringify(upstream.error) } };
       return { answer: { result: JSON.stringify(upstream.result(spec.options.name)) } };
     },
   });

@@ -97,7 +97,7 @@ Deno.test("a read that two apps allow goes to the one that linked it to this ses
 Deno.test("a template settles a read, and its completions leave out what a rule guards", async () => {
   await using world = new World();
   const { read, accessOf, upstream, caller } = await configure(world, {
-    a: `resource "file:///*"`,
+    a: `resource "file:///docs/*"; resource "file:///keys/*"`,
     b: `resource "file:///*"`,
     rules: `rule "no" effect="deny" { resources "file:///docs/secret*" "file:///keys/*" }`,
     lockA: { templates: section(FILES, { name: "keys", uriTemplate: "file:///keys/{name}" }), globs: ["file:///*"] },
@@ -106,7 +106,9 @@ Deno.test("a template settles a read, and its completions leave out what a rule 
   assert.deepEqual(listed(accessOf("nobody"), "resourceTemplates"), []);
   await read("file:///docs/a");
   assert.equal(upstream.sent[0].app, "a");
-  upstream.result = () => ({ completion: { values: ["plan", "secret-plan"], total: 2 } });
+  upstream.result = () => ({
+    completion: { values: ["plan", "secret-plan", "../keys/ssh", "../../../etc"], total: 2 },
+  });
   const params = { ref: { type: "ref/resource", uri: FILES.uriTemplate }, argument: { name: "name", value: "" } };
   assert.deepEqual(JSON.parse((await accessOf().complete(params, caller)).result), {
     completion: { values: ["plan"] },
@@ -149,4 +151,30 @@ Deno.test("views are served by their app alone, where the gateway file's rules s
   assert.match((await alone.call({ kind: "tool", name: "wipe", args: {} }, caller)).error, /unknown tool/);
   await alone.call({ kind: "resource", name: uri }, caller);
   assert.deepEqual(upstream.sent.map(({ uri }) => uri), [uri]);
+});
+
+Deno.test("a read of a folder gives only the resources that could be read by themselves", async () => {
+  await using world = new World();
+  const { read, upstream } = await configure(world, {
+    a: `resource "file:///docs/*"`,
+    rules: `rule "no" effect="deny" { resources "file:///docs/secret*" }
+      rule "asks" effect="approve" { resources "file:///docs/pay*" }`,
+  });
+  const contentsOf = (...paths: string[]) => ({
+    contents: paths.map((path) => ({ uri: `file:///${path}`, text: "" })),
+  });
+  upstream.result = () => contentsOf("docs/plan", "docs/secret", "docs/payroll", "etc/passwd");
+  assert.deepEqual(await read("file:///docs/all"), contentsOf("docs/plan"));
+  upstream.result = () => contentsOf("docs/secret");
+  assert.equal((await read("file:///docs/all")).error.code, -32002);
+});
+
+Deno.test("a resource that its server lacks answers as a hidden one does", async () => {
+  await using world = new World();
+  const { read, upstream } = await configure(world, { a: `resource "file:///*"` });
+  const uri = "file:///missing";
+  for (const code of [-32002, -32602]) {
+    upstream.error = { code, message: "No such file, says the server." };
+    assert.deepEqual(await read(uri), { error: { code: -32002, message: "Resource not found", data: { uri } } });
+  }
 });

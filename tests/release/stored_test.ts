@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { parse as parseJson } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
-import { auditOf, outputOf, refOf } from "../support/gated.ts";
+import { allRowsOf, outputOf, refOf } from "../support/gated.ts";
 import { entry, hinted, remote, startRegistry } from "../support/registry.ts";
 import { textOf, World } from "../support/world.ts";
 import { filesIn, FIXTURES, fixtureText, layOut, pay, PAYMENTS } from "./layout.ts";
@@ -20,12 +20,14 @@ Deno.test("the release's audit log reads back the same rows, and verifies before
   const before = await verify();
   assert.deepEqual([before.ok, before.rows, before.head.seq, before.head.hash], [true, released.length, seq, hash]);
 
-  await (await serve(world)).call("bank__balance");
-  const [rows, after] = await Promise.all([auditOf(world), verify()]);
+  const session = await serve(world);
+  await session.call("bank__balance");
+  await session.close();
+  const [rows, after] = await Promise.all([allRowsOf(world), verify()]);
   assert.equal(released[0].event, "prune");
   // A row may have gained keys.
   released.forEach((row, index) => assert.deepEqual({ ...rows[index], ...row }, rows[index]));
-  assert.deepEqual([rows.at(-1).tool, rows.at(-1).decision], ["bank__balance", "allowed"]);
+  assert.deepEqual([rows[released.length].tool, rows[released.length].decision], ["bank__balance", "allowed"]);
   assert.deepEqual([after.ok, after.rows, after.head.hash], [true, rows.length, rows.at(-1).hash]);
 });
 
