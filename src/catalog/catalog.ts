@@ -21,6 +21,8 @@ export class Catalog {
   readonly inventory: readonly Entry[];
   readonly prompts: readonly Entry[];
   readonly resourceSources: readonly ResourceSource[];
+  /** The labels that some rule's `after` names. */
+  readonly labelsAfter: ReadonlySet<string>;
   #tiers = new Map<string, Tier1>();
   #selections = new Map<string, Selections>();
   #views = new Map<string, View>();
@@ -28,6 +30,7 @@ export class Catalog {
 
   constructor(readonly setup: Setup, readonly layout: Layout = MERGED, lastListed: LastListed = () => []) {
     this.inventory = buildInventory(setup, layout);
+    this.labelsAfter = new Set(setup.config.rules.flatMap(({ after }) => after?.labels ?? []));
     this.prompts = buildPrompts(setup, layout);
     this.resourceSources = buildResourceSources(setup, layout, lastListed);
   }

@@ -9,6 +9,7 @@ import { objectOrEmpty, without } from "../wire/json.ts";
 import { compactTool } from "./compact.ts";
 import type { Allowed, Entry, Fault, OwnTool } from "./entry.ts";
 import { faultOf } from "./fault.ts";
+import { toolLabels } from "./labels.ts";
 import { type Layout, MERGED } from "./layout.ts";
 import { aliasesFor } from "./names.ts";
 import { withheldStub } from "./native.ts";
@@ -73,8 +74,9 @@ function entryOf(candidate: Candidate, fullName: string, name: string, form: For
   const { app, tool, guardfile, contract, fault } = candidate;
   const definition = contract && !fault ? definitionOf(candidate, contract, name, form) : undefined;
   const hint = guardfile?.hints.get(tool) ?? (contract && hintOf(contract));
+  const labels = contract && toolLabels(guardfile, tool, contract, hint);
   // A candidate without a fault has a contract, which the types cannot follow.
-  return { kind: "tool", name, fullName, native: app === null, hint, definition, ...candidate } as Entry;
+  return { kind: "tool", name, fullName, native: app === null, hint, labels, definition, ...candidate } as Entry;
 }
 
 /** Every tool that any session could be shown, in byte order of name. */

@@ -7,6 +7,7 @@ import type { Tool } from "../contract/tool.ts";
 import { isObject } from "../wire/json.ts";
 import type { Entry } from "./entry.ts";
 import { faultOf } from "./fault.ts";
+import { givenLabels } from "./labels.ts";
 import type { Layout } from "./layout.ts";
 
 /** A prompt as the stages see it: with a schema for its arguments, as a tool has. */
@@ -30,6 +31,7 @@ function promptsOf(files: AppFiles, layout: Layout): Entry[] {
       name: fullName,
       native: false,
       guardfile,
+      labels: givenLabels(guardfile, "prompt", tool),
     } as const;
     const prompt = lockedOf(lock, "prompt").get(tool);
     const contract = prompt ? contractOf(prompt) : undefined;

@@ -1,4 +1,4 @@
-import { describeVerdict, listVerdict } from "../policy/verdict.ts";
+import { describeVerdict, isConditional, listVerdict } from "../policy/verdict.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Entry } from "./entry.ts";
 import { appFault } from "./fault.ts";
@@ -60,7 +60,7 @@ export function statusOf(view: View, entry: Entry): ToolStatus {
   if (entry.kind === "tool" && guardfile?.confirm.has(tool)) {
     return { status: "approve_gated", reason: "gated by the guardfile's confirm" };
   }
-  const conditional = rules.filter((rule) => rule.when).map((rule) => `"${rule.name}"`);
+  const conditional = rules.filter(isConditional).map((rule) => `"${rule.name}"`);
   return {
     status: "visible",
     reason: conditional.length ? `each call is checked by rule ${conditional.join(", ")}` : reason,
@@ -73,7 +73,10 @@ export function statusOfGlob(view: View, source: ResourceSource, glob: string): 
   if (bound.length === 0) return unbound(view);
   const fault = appFault(source.files);
   if (fault) return { status: "unavailable", reason: fault.reason };
-  const verdict = listVerdict(view.resources.rulesFor(glob === "*" ? "any:_" : glob.replaceAll("*", "_")), false);
+  const verdict = listVerdict(
+    view.resources.rulesFor(source, glob === "*" ? "any:_" : glob.replaceAll("*", "_")),
+    false,
+  );
   const reason = describeVerdict(verdict);
   if (verdict.effect === "deny") {
     return { status: view.options.policyFilter ? "hidden_policy" : "denied_visible", reason };

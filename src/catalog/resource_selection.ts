@@ -60,7 +60,7 @@ export class ResourceSelection {
     const byUri = new Map<string, Resource>();
     for (const source of this.sources) {
       for (const [uri, resource] of source.listed) {
-        const isShown = source.allows(uri) && this.#binds(source, uri) && !this.#hides(uri);
+        const isShown = source.allows(uri) && this.#binds(source, uri) && !this.#hides(source, uri);
         if (isShown && !source.entryFor(uri).fault) byUri.getOrInsert(uri, resource);
       }
     }
@@ -85,7 +85,7 @@ export class ResourceSelection {
     // A disabled app stands in nobody's way.
     const enabled = bound.filter(({ files }) => files.config.enabled);
     const chosen = enabled.length > 1 ? claimants(enabled, uri, linkedBy) : [enabled[0] ?? bound[0]];
-    if (this.#hides(uri)) return { kind: "hidden", entry: chosen[0].entryFor(uri) };
+    if (chosen.every((source) => this.#hides(source, uri))) return { kind: "hidden", entry: chosen[0].entryFor(uri) };
     if (chosen.length > 1) return { kind: "ambiguous", apps: chosen.map(({ app }) => app) };
     return { kind: "found", entry: chosen[0].entryFor(uri) };
   }
@@ -99,9 +99,11 @@ export class ResourceSelection {
       .map(({ app }) => app);
   }
 
-  /** Whether the guardfile of `app` allows the URI, and the roles bind it. */
-  reaches(app: string, uri: string): boolean {
-    return this.sources.some((source) => source.app === app && source.allows(uri) && this.#binds(source, uri));
+  /** Whether the guardfile of `app` allows the URI, the roles bind it, and no rule is about it. */
+  isOpen(app: string, uri: string): boolean {
+    const source = this.sources.find((each) => each.app === app);
+    return source !== undefined && source.allows(uri) && this.#binds(source, uri) &&
+      this.rulesFor(source, uri).length === 0;
   }
 
   /** What the roles bind of an app. */
@@ -109,21 +111,21 @@ export class ResourceSelection {
     return this.#globs.get(app) ?? [];
   }
 
-  rulesFor(uri: string): readonly Rule[] {
-    return this.findRules({ kind: "resource", fullName: uri, tool: uri, native: false });
+  rulesFor(source: ResourceSource, uri: string): readonly Rule[] {
+    return this.findRules(source.entryFor(uri));
   }
 
   #binds(source: ResourceSource, uri: string): boolean {
     return source.views.has(uri) ? this.#views.has(uri) : allowsUri(this.globsOf(source.app), uri);
   }
 
-  #hides(uri: string): boolean {
-    return this.options.policyFilter && listVerdict(this.rulesFor(uri), false).effect === "deny";
+  #hides(source: ResourceSource, uri: string): boolean {
+    return this.options.policyFilter && listVerdict(this.rulesFor(source, uri), false).effect === "deny";
   }
 
   /** A rule that catches a made-up expansion is about the whole template, and not about some of its URIs. */
-  #shows({ app }: ResourceSource, { uriTemplate }: ResourceTemplate): boolean {
-    const isBound = this.globsOf(app).some((glob) => matchesGlob(glob, uriTemplate));
-    return isBound && !this.#hides(uriTemplate.replace(EXPRESSION, "_"));
+  #shows(source: ResourceSource, { uriTemplate }: ResourceTemplate): boolean {
+    const isBound = this.globsOf(source.app).some((glob) => matchesGlob(glob, uriTemplate));
+    return isBound && !this.#hides(source, uriTemplate.replace(EXPRESSION, "_"));
   }
 }

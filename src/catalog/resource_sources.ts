@@ -11,6 +11,7 @@ import type { Guardfile } from "../guardfile/types.ts";
 import { allowsUri } from "../policy/uri.ts";
 import type { Entry } from "./entry.ts";
 import { appFault, faultOf } from "./fault.ts";
+import { givenLabels } from "./labels.ts";
 import type { Layout } from "./layout.ts";
 
 /** A read as the stages see it. */
@@ -66,7 +67,7 @@ export class ResourceSource {
   entryFor(uri: string): Entry {
     const { app, guardfile, files } = this;
     const named = { kind: "resource", source: "upstream", app, guardfile, native: false, contract: READ } as const;
-    const entry = { ...named, tool: uri, name: uri, fullName: uri };
+    const entry = { ...named, tool: uri, name: uri, fullName: uri, labels: givenLabels(guardfile, "resource", uri) };
     const fault = this.views.has(uri) ? faultOf(files, this.layout, "view", uri) : appFault(files);
     return fault ? { ...entry, fault } : { ...entry, definition: READ };
   }

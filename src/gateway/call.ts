@@ -1,8 +1,9 @@
 // What passes along the call path, and what a stage of it is.
+import type { Clock } from "../base/clock.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry, ServedEntry } from "../catalog/entry.ts";
 import type { View } from "../catalog/view.ts";
-import type { Kind, Rule } from "../policy/types.ts";
+import type { Facts, Kind, Rule } from "../policy/types.ts";
 import { normaliseUri } from "../policy/uri.ts";
 import type { RuleResult, Verdict } from "../policy/verdict.ts";
 import type { AuditEvent } from "../store/audit.ts";
@@ -32,10 +33,15 @@ export interface NewCall {
   catalog: Catalog;
   view: View;
   store: Store;
+  clock: Clock;
   /** Once the pins are in, the one value that policy sees, that a person approves, and that is forwarded. */
   args: JsonObject;
   /** Aborts when the client cancels the call. */
   signal?: AbortSignal;
+  /** The row that this very call has already, if it is being judged again. */
+  ownRow?: CallContext["done"]["row"];
+  /** Labels that `explain` is to take the session to have met just now. */
+  assumed?: readonly string[];
   /** For a resource, the apps whose results have named it to this principal. */
   linkedBy?: ReadonlySet<string>;
   /** Why an app could not be locked just now. Undefined where nothing has tried, as in `explain`. */
@@ -56,6 +62,10 @@ export interface Hold {
   /** The longest that a standing approval may last. */
   maxForMs: number;
   needsJustification: boolean;
+  /** Whoever decides needs a role from each of these lists. */
+  approvers: readonly (readonly string[])[];
+  /** Names the earlier calls whose marks made a rule fire, if any did. */
+  because?: string;
 }
 
 export interface Call extends NewCall {
@@ -65,6 +75,8 @@ export interface Call extends NewCall {
   /** What each rule that matches made of it. */
   ruleResults: readonly RuleResult[];
   hold?: Hold;
+  /** The session's marks, if a rule needs them. They can change at any moment. */
+  history?: Facts["history"];
 }
 
 export interface Refusal {

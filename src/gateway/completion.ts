@@ -49,10 +49,7 @@ function withoutGuarded(
   const { values } = objectOrEmpty(objectOrEmpty(parseJson(result)).completion);
   if (typeof uri !== "string" || !Array.isArray(values)) return { result };
   const [name, given] = [String(objectOrEmpty(argument).name), objectOrEmpty(objectOrEmpty(context).arguments)];
-  const kept = values.filter((value) => {
-    const expanded = expand(uri, { ...given, [name]: value });
-    return resources.reaches(app, expanded) && resources.rulesFor(expanded).length === 0;
-  });
+  const kept = values.filter((value) => resources.isOpen(app, expand(uri, { ...given, [name]: value })));
   return kept.length === values.length ? { result } : success({ completion: { values: kept } });
 }
 

@@ -1,4 +1,5 @@
 // What a call would meet at each gate. It starts no upstream, and spends and writes nothing.
+import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { WeirError } from "../base/errors.ts";
 import { likelyWord } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
@@ -80,17 +81,34 @@ async function checkOrRefuse(stage: Check, call: Call): Promise<GateResult> {
   }
 }
 
+export interface ExplainOptions {
+  /** Labels to assume, beside the marks in the store. Default: none. */
+  after?: readonly string[];
+  /** Default: the system's. */
+  clock?: Clock;
+}
+
 /** The name in `given` may be the one on the wire, or the full name. */
 export async function explainCall(
   catalog: Catalog,
   store: Store,
   { name: session, subject, ...settings }: Pick<SessionConfig, "name" | "subject"> & ListSettings,
   given: Invocation,
+  { after: assumed, clock = SYSTEM_CLOCK }: ExplainOptions = {},
 ): Promise<Explanation> {
   const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);
   const name = entries.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
   const view = catalog.viewOf(subject, settings);
-  const first: NewCall = { asked: { ...given, name }, session, catalog, view, store, args: argumentsOf(given) };
+  const first: NewCall = {
+    asked: { ...given, name },
+    session,
+    catalog,
+    view,
+    store,
+    clock,
+    assumed,
+    args: argumentsOf(given),
+  };
   let call = first as Call;
   let refusal: Refusal | undefined;
   let isJudged = false;

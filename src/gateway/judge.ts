@@ -16,15 +16,18 @@ export async function runChecks(first: NewCall): Promise<Judgement> {
   return { kind: "passed", call };
 }
 
+type More = Pick<NewCall, "signal" | "ownRow">;
+
 /** A call under the files as they are now. */
 export function newCall(
   { gateway, catalog, view, principal }: Access,
   asked: Invocation,
-  signal?: AbortSignal,
+  more: More = {},
 ): NewCall {
   return {
     asked,
-    signal,
+    ...more,
+    clock: gateway.clock,
     session: principal.id,
     catalog,
     view,
@@ -35,8 +38,8 @@ export function newCall(
   };
 }
 
-export function judge(access: Access, asked: Invocation, signal?: AbortSignal): Promise<Judgement> {
-  return runChecks(newCall(access, asked, signal));
+export function judge(access: Access, asked: Invocation, more: More = {}): Promise<Judgement> {
+  return runChecks(newCall(access, asked, more));
 }
 
 /** Has the upstream checked first, if what is asked for is not locked yet or was last seen drifted. */

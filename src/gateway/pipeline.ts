@@ -14,16 +14,19 @@ import { ACTIONS } from "./stages.ts";
 
 const MAX_STARTS = 100;
 
-async function isStillAllowed(access: Access, call: Call): Promise<boolean> {
-  const now = await judge(access, call.asked, call.signal);
+async function isStillAllowed({ access, judge }: CallContext, call: Call): Promise<boolean> {
+  const now = await judge(call.asked);
   // The checks themselves can take a while.
   return now.kind === "passed" && now.call.catalog === access.catalog && isJudgedAlike(call, now.call);
 }
 
 async function act(call: Call, context: CallContext, index = 0): Promise<Outcome> {
   // Any stage may have waited, for a slow condition or a busy store.
-  if (call.catalog !== context.access.catalog && !await context.isStillAllowed(call)) return { kind: "again" };
-  if (index === ACTIONS.length) return await forward(call, context);
+  const isLast = index === ACTIONS.length;
+  // A call that is made beside this one may have set a mark meanwhile.
+  const mayBeStale = call.catalog !== context.access.catalog || (isLast && call.history !== undefined);
+  if (mayBeStale && !await context.isStillAllowed(call)) return { kind: "again" };
+  if (isLast) return await forward(call, context);
   const action = ACTIONS[index];
   const next = (): Promise<Outcome> => act(call, context, index + 1);
   return await (action.appliesTo?.(call) === false ? next() : action.run(call, next, context));
@@ -34,12 +37,12 @@ async function answerOf(access: Access, asked: Invocation, caller: Caller): Prom
     access,
     caller,
     done: {},
-    judge: (other) => judge(access, other, caller.signal),
-    isStillAllowed: (call) => isStillAllowed(access, call),
+    judge: (other) => judge(access, other, { signal: caller.signal, ownRow: context.done.row }),
+    isStillAllowed: (call) => isStillAllowed(context, call),
   };
   for (let starts = 1;; starts++) {
     await refreshContract(access, asked);
-    const judged = await judge(access, asked, caller.signal);
+    const judged = await context.judge(asked);
     const outcome = judged.kind === "refused"
       ? judged
       : starts > MAX_STARTS

@@ -6,6 +6,7 @@ import { audit } from "./stages/audit.ts";
 import { contents } from "./stages/contents.ts";
 import { contract } from "./stages/contract.ts";
 import { justification } from "./stages/justification.ts";
+import { marks } from "./stages/marks.ts";
 import { name } from "./stages/name.ts";
 import { pins } from "./stages/pins.ts";
 import { policy } from "./stages/policy.ts";
@@ -20,6 +21,7 @@ export const CHECKS: readonly [Check<NewCall, NamedCall>, Check<NamedCall>, ...C
   readOnly,
   argumentNames,
   pins,
+  marks,
   policy,
   schema,
   justification,

@@ -10,25 +10,44 @@ import {
 } from "../../policy/verdict.ts";
 import { sentence, structured } from "../answers.ts";
 import { type Call, type Check, type Hold, pass, type Refusal, refuse } from "../call.ts";
+import { describeMarks } from "./marks.ts";
 import { schemaMisfit } from "./schema.ts";
 
 const DEFAULT_CONFIRM_HOLD_MS = 45_000;
 
-function holdOf(entry: ServedEntry, verdict: Verdict): Hold | undefined {
+/** Names the earlier calls that made rules of this effect fire. */
+function becauseOf({ history }: Call, results: readonly RuleResult[], effect: Verdict["effect"]): string | undefined {
+  const marks = results.flatMap(({ rule, marks }) => rule.effect === effect ? marks ?? [] : []);
+  return history && marks.length > 0 ? `after ${describeMarks(marks, history.now)}` : undefined;
+}
+
+function holdOf(entry: ServedEntry, verdict: Verdict, because: string | undefined): Hold | undefined {
   const confirm = entry.kind === "tool" ? entry.guardfile?.confirm.get(entry.tool) : undefined;
   if (verdict.effect !== "approve") {
     const limits = { holdMs: DEFAULT_CONFIRM_HOLD_MS, maxForMs: DEFAULT_MAX_FOR_MS };
-    return confirm && { rule: "confirm", ...confirm, ...limits, needsJustification: false };
+    return confirm && { rule: "confirm", ...confirm, ...limits, approvers: [], needsJustification: false };
   }
-  const { rule: { name, where, reason }, holdMs, maxForMs } = verdict;
+  const { rule: { name, where, reason }, holdMs, maxForMs, approvers } = verdict;
   const needsJustification = takesJustification(entry);
-  return { rule: name, where, message: confirm?.message ?? reason, holdMs, maxForMs, needsJustification };
+  return {
+    rule: name,
+    where,
+    message: confirm?.message ?? reason,
+    holdMs,
+    maxForMs,
+    approvers,
+    needsJustification,
+    because,
+  };
 }
 
-function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
+function denial(call: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
+  const { asked } = call;
+  const because = becauseOf(call, ruleResults, "deny");
   const { rule } = verdict;
   const failure = ruleResults.find((result) => result.rule === rule)?.failure;
-  const reason = describeVerdict(verdict) + (failure ? ` (its condition failed: ${failure})` : "");
+  const remark = failure ? `its condition failed: ${failure}` : because;
+  const reason = describeVerdict(verdict) + (remark ? ` (${remark})` : "");
   const retry = rule && !rule.when ? "Do not retry it" : "Do not retry it with these arguments";
   const told = `${asked.name} ${rule ? "is" : "was not called:"} ${sentence(reason)} ${retry}`;
   return { decision: "denied", reason, rule, ruleResults, told: `${told}; only the user can change the policy.` };
@@ -38,7 +57,7 @@ function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = [
 export const policy: Check = {
   gate: "policy",
   async check(call) {
-    const { entry, args, view, session: caller, signal } = call;
+    const { entry, args, view, session: caller, signal, history } = call;
     const rules = view.findRules(entry);
     // No correction of the arguments would get past this, so the model must not be asked for one.
     const outright = listVerdict(rules, entry.native);
@@ -46,7 +65,15 @@ export const policy: Check = {
     const misfit = rules.some((rule) => rule.when) && await schemaMisfit(call, false);
     if (misfit) return refuse({ decision: "invalid", reason: misfit });
 
-    const ruleResults = await applyRules(rules, { args, subject: view.subject, tool: entry.fullName, caller, signal });
+    const ruleResults = await applyRules(rules, {
+      args,
+      subject: view.subject,
+      tool: entry.fullName,
+      caller,
+      signal,
+      kind: entry.kind,
+      history,
+    });
     const verdict = verdictOf(ruleResults.filter(({ fires }) => fires).map(({ rule }) => rule), entry.native);
     if (verdict.effect === "deny") return refuse(denial(call, verdict, ruleResults));
     if (entry.source === "withheld") {
@@ -54,7 +81,12 @@ export const policy: Check = {
       const told = structured({ error: "verb_withheld", reason, alternative }, true);
       return refuse({ decision: "withheld", reason, told });
     }
-    return pass({ ...call, verdict, ruleResults, hold: holdOf(entry, verdict) });
+    return pass({
+      ...call,
+      verdict,
+      ruleResults,
+      hold: holdOf(entry, verdict, becauseOf(call, ruleResults, "approve")),
+    });
   },
-  describe: ({ verdict }) => describeVerdict(verdict),
+  describe: ({ verdict, hold }) => describeVerdict(verdict) + (hold?.because ? ` (${hold.because})` : ""),
 };
