@@ -1,9 +1,10 @@
 import { messageOf, UsageError } from "../../base/errors.ts";
-import { escapeUnseen, visible } from "../../base/text.ts";
+import { suggest } from "../../base/suggest.ts";
+import { escapeUnseen, quote, visible } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { explainCall, type Explanation } from "../../gateway/explain.ts";
-import type { Kind } from "../../policy/types.ts";
+import { BUILT_IN_LABELS, type Kind } from "../../policy/types.ts";
 import type { RuleResult } from "../../policy/verdict.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
@@ -26,6 +27,14 @@ function kindOf(catalog: Catalog, name: string): Kind {
     catalog.entriesOf(kind).some((entry) => entry.name === name || entry.fullName === name)
   );
   return known ?? (/^[a-z][a-z\d+.-]*:/i.test(name) ? "resource" : "tool");
+}
+
+/** A misspelt label would be assumed in vain, and the call would look allowed. */
+function expectKnownLabels({ setup, labelsAfter }: Catalog, labels: string[]): void {
+  const given = setup.apps.flatMap(({ guardfile }) => guardfile?.labels.map(({ label }) => label) ?? []);
+  const known = new Set([...BUILT_IN_LABELS, ...given, ...labelsAfter]);
+  const stray = labels.find((label) => !known.has(label));
+  if (stray !== undefined) throw new UsageError(`unknown label ${quote(stray)}; ${suggest(stray, known)}`);
 }
 
 function ruleRow({ rule, fires, failure }: RuleResult): string[] {
@@ -70,7 +79,7 @@ function explanationJson(
 
 export const command = defineCommand({
   usage: [
-    "explain TOOL [--session NAME] [--args JSON] [--json]",
+    "explain TOOL [--session NAME] [--args JSON] [--after LABEL]… [--json]",
     "explain (--prompt NAME | --resource URI) [--session NAME]",
   ],
   about: "Shows each gate that a call would meet, and the rule that decides. It starts no upstream and spends nothing.",
@@ -79,6 +88,7 @@ export const command = defineCommand({
     ...CONFIG_FLAG,
     ...SESSION_FLAG,
     args: { value: "JSON", help: "the call's arguments (default: {})" },
+    after: { value: "LABEL", repeats: true, help: "assume that the session has just made a call with this label" },
     prompt: { help: "the name is a prompt's, even if a tool has it too" },
     resource: { help: "the name is a resource's URI" },
     ...JSON_FLAG,
@@ -88,12 +98,13 @@ export const command = defineCommand({
     const args = parseArguments(flags.args);
     const catalog = new Catalog(await loadSetup(configPath(flags.config)));
     const session = pickSession(catalog.setup.config, flags.session);
+    expectKnownLabels(catalog, flags.after);
     await using store = new SqliteStore();
     const explanation = await explainCall(catalog, store, session, {
       kind: flags.resource ? "resource" : flags.prompt ? "prompt" : kindOf(catalog, tool),
       name: tool,
       args,
-    });
+    }, { after: flags.after });
     if (flags.json) printJson(explanationJson(explanation, session.name));
     else print(explanationText(explanation, session.name));
   },

@@ -28,7 +28,7 @@ export const marks: Check = {
     const now = clock.now();
     const before = ownRow?.call.history?.marks ?? [];
     // A call's own mark is stored before it is sent, and must not count against it.
-    const stored = (await store.marksOf(session))
+    const stored = (await store.marks(session))
       .flatMap((mark) => mark.seq === ownRow?.seq ? before.filter(({ label }) => label === mark.label) : [mark]);
     const marks = [...assumed.map((label): Mark => ({ label, seq: 0, tool: "", at: now })), ...stored];
     return pass({ ...call, history: { marks, now } });
