@@ -3,7 +3,7 @@ import type { Clock } from "../base/clock.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry, ServedEntry } from "../catalog/entry.ts";
 import type { View } from "../catalog/view.ts";
-import type { Facts, Kind, Rule } from "../policy/types.ts";
+import type { Facts, Kind, Mark, Rule } from "../policy/types.ts";
 import { normaliseUri } from "../policy/uri.ts";
 import type { RuleResult, Verdict } from "../policy/verdict.ts";
 import type { AuditEvent } from "../store/audit.ts";
@@ -64,8 +64,8 @@ export interface Hold {
   needsJustification: boolean;
   /** Whoever decides needs a role from each of these lists. */
   approvers: readonly (readonly string[])[];
-  /** Names the earlier calls whose marks made a rule fire, if any did. */
-  because?: string;
+  /** The marks that made a rule fire. */
+  because: readonly Mark[];
 }
 
 export interface Call extends NewCall {

@@ -2,7 +2,7 @@ import { canonicalJson, contractHash } from "../contract/canonical.ts";
 import type { Call } from "./call.ts";
 
 function judgementOf({ view, entry: { app, tool, guardfile, contract }, args, hold }: Call): string {
-  const guards = [guardfile?.rateLimit, hold?.rule, hold?.approvers, hold?.because !== undefined];
+  const guards = [guardfile?.rateLimit, hold?.rule, hold?.approvers, hold?.because.length];
   return canonicalJson([view.subject.user, app, guardfile?.endpoint, tool, contractHash(contract), args, guards]);
 }
 

@@ -6,5 +6,7 @@ export type EarlierCall = Pick<Mark, "label" | "seq" | "tool" | "at">;
 /** Such as `after web__fetch (untrusted, row 12)`. Undefined when there are none. */
 export function earlierCallsText(calls: readonly EarlierCall[] = []): string | undefined {
   if (calls.length === 0) return undefined;
-  return `after ${calls.map(({ tool, label, seq }) => `${tool} (${label}, row ${seq})`).join(" and ")}`;
+  return `after ${
+    calls.map(({ tool, label, seq }) => `${tool} (${label}${seq > 0 ? `, row ${seq}` : ""})`).join(" and ")
+  }`;
 }

@@ -65,7 +65,7 @@ Deno.test("a mark holds for its session and its time, whether a call or a read s
     await clock.advance(3_599_000);
     assert.match(
       textOf(await call("app__send")),
-      /denied by rule "after-strangers" \(after the untrusted call of .* 59m59s ago/,
+      /denied by rule "after-strangers", after (app__read|note:.*) \(untrusted, row \d+\)/,
     );
     assert(!(await ask({ kind: "tool", name: "app__send", args: {} }, "other")).isError);
     await clock.advance(1000);

@@ -8,24 +8,24 @@ import {
   type Verdict,
   verdictOf,
 } from "../../policy/verdict.ts";
+import type { Mark } from "../../policy/types.ts";
+import { earlierCallsText } from "../../store/marks.ts";
 import { sentence, structured } from "../answers.ts";
 import { type Call, type Check, type Hold, pass, type Refusal, refuse } from "../call.ts";
-import { describeMarks } from "./marks.ts";
 import { schemaMisfit } from "./schema.ts";
 
 const DEFAULT_CONFIRM_HOLD_MS = 45_000;
 
-/** Names the earlier calls that made rules of this effect fire. */
-function becauseOf({ history }: Call, results: readonly RuleResult[], effect: Verdict["effect"]): string | undefined {
-  const marks = results.flatMap(({ rule, marks }) => rule.effect === effect ? marks ?? [] : []);
-  return history && marks.length > 0 ? `after ${describeMarks(marks, history.now)}` : undefined;
+/** The marks that made rules of this effect fire. */
+function marksBehind(results: readonly RuleResult[], effect: Verdict["effect"]): Mark[] {
+  return [...new Set(results.flatMap(({ rule, marks }) => rule.effect === effect ? marks ?? [] : []))];
 }
 
-function holdOf(entry: ServedEntry, verdict: Verdict, because: string | undefined): Hold | undefined {
+function holdOf(entry: ServedEntry, verdict: Verdict, because: Mark[]): Hold | undefined {
   const confirm = entry.kind === "tool" ? entry.guardfile?.confirm.get(entry.tool) : undefined;
   if (verdict.effect !== "approve") {
     const limits = { holdMs: DEFAULT_CONFIRM_HOLD_MS, maxForMs: DEFAULT_MAX_FOR_MS };
-    return confirm && { rule: "confirm", ...confirm, ...limits, approvers: [], needsJustification: false };
+    return confirm && { rule: "confirm", ...confirm, ...limits, approvers: [], because, needsJustification: false };
   }
   const { rule: { name, where, reason }, holdMs, maxForMs, approvers } = verdict;
   const needsJustification = takesJustification(entry);
@@ -41,13 +41,12 @@ function holdOf(entry: ServedEntry, verdict: Verdict, because: string | undefine
   };
 }
 
-function denial(call: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
-  const { asked } = call;
-  const because = becauseOf(call, ruleResults, "deny");
+function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
+  const because = earlierCallsText(marksBehind(ruleResults, "deny"));
   const { rule } = verdict;
   const failure = ruleResults.find((result) => result.rule === rule)?.failure;
-  const remark = failure ? `its condition failed: ${failure}` : because;
-  const reason = describeVerdict(verdict) + (remark ? ` (${remark})` : "");
+  const reason = describeVerdict(verdict) +
+    (failure ? ` (its condition failed: ${failure})` : because ? `, ${because}` : "");
   const retry = rule && !rule.when ? "Do not retry it" : "Do not retry it with these arguments";
   const told = `${asked.name} ${rule ? "is" : "was not called:"} ${sentence(reason)} ${retry}`;
   return { decision: "denied", reason, rule, ruleResults, told: `${told}; only the user can change the policy.` };
@@ -85,8 +84,9 @@ export const policy: Check = {
       ...call,
       verdict,
       ruleResults,
-      hold: holdOf(entry, verdict, becauseOf(call, ruleResults, "approve")),
+      hold: holdOf(entry, verdict, marksBehind(ruleResults, "approve")),
     });
   },
-  describe: ({ verdict, hold }) => describeVerdict(verdict) + (hold?.because ? ` (${hold.because})` : ""),
+  describe: ({ verdict, hold }) =>
+    [describeVerdict(verdict), earlierCallsText(hold?.because)].filter(Boolean).join(", "),
 };
