@@ -37,6 +37,11 @@ export function durationFlag(flag: string, text: string): number {
   return ms;
 }
 
+export function countFlag(flag: string, text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new UsageError(`${flag} must be a whole number, at least 1`);
+  return Number(text);
+}
+
 export function urlFlag(flag: string, url: string): string {
   const fault = urlFault(url);
   if (fault) throw new UsageError(`${flag} ${fault}`);

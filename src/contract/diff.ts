@@ -23,8 +23,6 @@ export interface FieldChange {
 
 export interface Change extends Difference {
   fields: FieldChange[];
-  /** The same as `name`. */
-  tool: string;
 }
 
 export interface Comparison {
@@ -73,7 +71,7 @@ export function compare(expected: Expected, live: Listing): Comparison {
       const definitions = listed.get(type)?.get(name) ?? [];
       const fields = definitions.flatMap((definition) => diffContracts(lockedOf(lock, type).get(name), definition));
       const isTwice = kind === "unlocked" && isDuplicated(definitions);
-      return { type, name, tool: name, kind: isTwice ? "duplicated" : kind, fields };
+      return { type, name, kind: isTwice ? "duplicated" : kind, fields };
     },
   );
   const known = new Set([...allowed, ...lock.others, ...lock.entries.keys()]);

@@ -166,6 +166,11 @@ export function adoptItems(expected: Expected, items: readonly Item[], live: Lis
   };
 }
 
+/** The listing to make a first lock from. Later starts ask for views only if that lock holds one. */
+export function listingToLock(expected: Expected, live: Listing): Listing {
+  return live.withoutViews && allowedOf(expected, "view", live).length === 0 ? live.withoutViews : live;
+}
+
 /** The lock with an entry for all that is allowed and not locked yet. No contract is replaced. */
 export function lockNew(expected: Expected, live: Listing): Lock {
   const unlockedIn = (each: Expected): Item[] => differences(each, live).filter(({ kind }) => kind === "unlocked");

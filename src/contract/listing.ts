@@ -14,6 +14,8 @@ export interface Listing {
   resources?: Resource[];
   /** Left out because a key stands in the name or the schema. The names are masked. */
   keptOut?: Item[];
+  /** What a server with no lock yet offers to a client that shows no views, if it tells the two apart. */
+  withoutViews?: Listing;
 }
 
 /** The definitions of one kind by name, of which a faulty server may give several. */

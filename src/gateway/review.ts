@@ -2,7 +2,7 @@
 import { qualify } from "../catalog/names.ts";
 import { type AppFiles, expectLoaded, type LoadedApp } from "../config/setup.ts";
 import { type Change, compare, type Comparison } from "../contract/diff.ts";
-import { adoptItems, driftIn } from "../contract/drift.ts";
+import { adoptItems, driftIn, listingToLock } from "../contract/drift.ts";
 import { readDriftNote, writeDriftNote } from "../contract/drift_note.ts";
 import type { Listing } from "../contract/listing.ts";
 import { updateLock } from "../contract/lock_file.ts";
@@ -33,8 +33,9 @@ export function reviewOf(files: LoadedApp, live: Listing): Review {
 /** Asks the upstream, compares, and leaves a note of any drift for running gateways. */
 export async function reviewApp(app: AppFiles): Promise<Review> {
   const files = expectLoaded(app);
-  const live = await inspectUpstream(files.guardfile, files.config);
-  const drift = driftIn(expectedOf(files.guardfile, files.lock), live);
+  const expected = expectedOf(files.guardfile, files.lock);
+  const live = listingToLock(expected, await inspectUpstream(files.guardfile, files.config));
+  const drift = driftIn(expected, live);
   writeDriftNote(files.config.guardfile, files.lock, drift);
   return reviewOf({ ...files, drift }, live);
 }

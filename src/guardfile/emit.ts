@@ -42,8 +42,6 @@ export interface EmitOptions {
   folder?: string;
 }
 
-export { kdlString };
-
 /** Someone's description as one line within the limit: cut at a word, and never inside a character. */
 export function toInstructions(description: string): string | undefined {
   const line = description.toWellFormed().replace(/[\s\p{Cc}]+/gu, " ").trim();

@@ -4,7 +4,7 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import { statIfPresent, writeAtomically } from "../base/files.ts";
 import { MAX_FILE_BYTES, MIB } from "../base/limits.ts";
 import { byteLength, quote } from "../base/text.ts";
-import { driftIn, lockNew } from "../contract/drift.ts";
+import { driftIn, listingToLock, lockNew } from "../contract/drift.ts";
 import { itemOf, labelOf } from "../contract/kinds.ts";
 import type { Listing } from "../contract/listing.ts";
 import { EMPTY_LOCK, type Lock } from "../contract/lock.ts";
@@ -116,13 +116,18 @@ export async function pull(source: UpstreamSource, options: PullOptions): Promis
   // An endpoint that no guardfile can hold is refused before anything is started.
   composeGuardfile(source, [], { scope, file });
   const reach = { endpoint: source.endpoint, forwardRoots, forwardSampling };
-  const listing = await inspectUpstream(reach, connecting).catch((error) => {
+  const live = await inspectUpstream(reach, connecting).catch((error) => {
     throw new WeirError(`${quote(source.name)} cannot be pulled: ${withFlagAdvice(messageOf(error))}`, {
       cause: error,
     });
   });
-  const extras = { ...extrasOffered(listing, kinds), forwardSampling };
-  const composed = composeGuardfile(source, listing.tools, { scope, keep, file, forwardRoots, extras });
+  const compose = (listing: Listing): Composed => {
+    const extras = { ...extrasOffered(listing, kinds), forwardSampling };
+    return composeGuardfile(source, listing.tools, { scope, keep, file, forwardRoots, extras });
+  };
+  const first = compose(live);
+  const listing = listingToLock(expectedOf(first.guardfile, EMPTY_LOCK), live);
+  const composed = listing === live ? first : compose(listing);
   return { ...composed, lock: lockNew(expectedOf(composed.guardfile, EMPTY_LOCK), listing), listing };
 }
 

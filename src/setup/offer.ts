@@ -5,7 +5,7 @@ import { MAX_FILE_BYTES } from "../base/limits.ts";
 import { readSaved, replaceSaved } from "../base/saved_text.ts";
 import type { LoadedApp } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
-import { lockNew } from "../contract/drift.ts";
+import { listingToLock, lockNew } from "../contract/drift.ts";
 import type { Listing } from "../contract/listing.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import { type Additions, withAdditions } from "../guardfile/edit.ts";
@@ -41,7 +41,10 @@ export async function allowMore(files: LoadedApp, additions: Additions, live: Li
   // Whatever else awaits its lock was not asked for, and under `--frozen` it needs a review.
   const asked = { allowed: tools, prompts, resources, instructions };
   // The lock goes first, so that no gateway trusts a later answer.
-  const lock = await updateLock(path, (current) => lockNew({ ...expectedOf(guardfile, current), ...asked }, live));
+  const lock = await updateLock(path, (current) => {
+    const expected = expectedOf(guardfile, current);
+    return lockNew({ ...expected, ...asked }, listingToLock(expected, live));
+  });
   replaceSaved(saved, text);
   return { ...files, guardfile, lock };
 }

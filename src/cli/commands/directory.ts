@@ -11,7 +11,7 @@ import { JSON_FLAG } from "../common.ts";
 import type { FlagValues } from "../flags.ts";
 import { print, printJson, table, tell } from "../output.ts";
 import { showProgress } from "../progress.ts";
-import { durationFlag, refuseFlags } from "../upstream_flags.ts";
+import { countFlag, durationFlag, refuseFlags } from "../upstream_flags.ts";
 import { REGISTRY_FLAG, registryFrom, SCOPE_FLAG, scopeFrom } from "../upstream_source.ts";
 
 /** A short --timeout is meant for servers, and one slow page of the registry would end the whole sweep. */
@@ -35,11 +35,6 @@ const FLAGS = {
 } as const;
 
 type DirectoryFlags = FlagValues<typeof FLAGS>;
-
-function countFlag(flag: string, text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new UsageError(`${flag} must be a whole number, at least 1`);
-  return Number(text);
-}
 
 function reread(file: string, folder: string, flags: DirectoryFlags): Sweep {
   refuseFlags(flags, ["registry", "limit", "concurrency", "timeout"], "does not go with --from, which is offline");
