@@ -78,7 +78,8 @@ export class Actor {
     }
   }
 
-  #expect({ expected, revision, recheckMs, listTimeoutMs }: ExpectedMessage): void {
+  #expect({ expected, revision, recheckMs, listTimeoutMs, masksResults }: ExpectedMessage): void {
+    this.#forwarder.masksResults = masksResults;
     this.#reporter.revision = revision;
     this.#lister.timeoutMs = listTimeoutMs;
     this.#checker.expect({ ...expected, lock: parseLock(expected.lock, "the lock") }, recheckMs);

@@ -170,7 +170,7 @@ export class ContractChecker {
       const listed = definitionsIn(listing, type);
       return allowedOf(expected, type).filter((name) => listed?.has(name)).map((name) => keyOf(type, name));
     }));
-    if (!this.#others.value) return;
+    if (!this.#others.value) return void this.#others.refresh()?.catch(() => {});
     const isLate = this.#awaitsLateItems;
     if (isLate) this.#unreported = listing;
     else this.#report(listing);

@@ -17,6 +17,8 @@ const CALL_BACK_MS = 250;
 export interface ExchangeOptions extends RequestOptions {
   signal: AbortSignal;
   ask: Ask;
+  /** Rejects unless the request, which has waited for input, may still go on. */
+  mayGoOn(): Promise<void>;
   /** Tells of a task's progress, whether or not the client asked for it. */
   onTaskProgress(params: JsonObject): void;
 }
@@ -42,19 +44,22 @@ export async function exchange(
     if (nestsDeeperThan(wanted, MAX_NESTING)) throw new UpstreamError("its question is nested too deeply");
     const inputResponses = await answerAll(Object.entries(wanted.requests), options.ask);
     if (!inputResponses) await delay(CALL_BACK_MS);
+    await options.mayGoOn().catch((error) => Promise.reject(afterSending(error)));
     params = { ...request, inputResponses, requestState: wanted.requestState };
   }
   throw new UpstreamError(`it asked for input more than ${MAX_ROUNDS} times`);
 }
 
-/** A response without what belongs to the upstream's hop. Secrets are taken out of errors, and never out of a success. */
+/** A response without what belongs to the upstream's hop. Secrets are taken out of errors, and out of a success only if `masksResults`. */
 export function answerFrom(
   method: string,
   { result, error }: Pick<Response, "result" | "error">,
   secrets: Secrets,
+  masksResults = false,
 ): Answer {
-  if (isObject(error)) return { error: JSON.stringify(secrets.redactJson(error)) };
+  const mask = masksResults ? secrets.inLog : secrets;
+  if (isObject(error)) return { error: JSON.stringify(mask.redactJson(error)) };
   if (!isObject(result)) throw new UpstreamError("its answer is not an MCP result");
-  const neutral = neutralResult(result.isError ? secrets.redactJson(result) : result);
+  const neutral = neutralResult(result.isError || masksResults ? mask.redactJson(result) : result);
   return success(method === "resources/read" ? without(neutral, "ttlMs", "cacheScope") : neutral);
 }

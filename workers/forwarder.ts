@@ -50,6 +50,8 @@ function targetOf(expected: Expected, method: CallMessage["method"], params: Jso
 
 /** Sends a client's request, if the guardfile allows it and its contract holds. */
 export class Forwarder {
+  masksResults = false;
+
   constructor(
     private readonly session: Session,
     private readonly checker: ContractChecker,
@@ -82,18 +84,30 @@ export class Forwarder {
         onProgress: !wantsProgress ? undefined : needsTask ? onTaskProgress : progress,
         progressUntil: taskEnd,
         onTaskProgress,
+        answerable: message.answerable,
+        mayGoOn: () => this.#mayGoOn(id, method, params),
         ask: (request) => this.questions.ask(request, id, signal),
       });
       if (view && !response.error && !isLockedView(view, response.result)) {
         this.checker.changed("resources");
         throw new DriftError("changed");
       }
-      return answerFrom(method, response, this.outbox.secrets);
+      return answerFrom(method, response, this.outbox.secrets, this.masksResults);
     } catch (error) {
       const { sessionLost, unseen } = detailsOf(error);
       if (sessionLost) this.session.replace(connection);
       if (sessionLost && unseen && !isRetry) return await this.forward(message, signal, gate, true);
       throw error;
+    }
+  }
+
+  async #mayGoOn(id: number, method: CallMessage["method"], params: JsonObject): Promise<void> {
+    for (let expected; expected !== this.checker.expected;) {
+      expected = this.checker.expected;
+      const { item } = targetOf(expected, method, params);
+      if (item) await this.checker.refresh(item);
+      if (!await this.outbox.confirm(id)) throw new UpstreamError("it may no longer go on");
+      if (item) this.checker.contractOf(item);
     }
   }
 

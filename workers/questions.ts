@@ -9,13 +9,12 @@ import type { RootsGate } from "./roots_gate.ts";
 /** Rejects when the request has no answer that could stand for "none". */
 export type Ask = (request: InputRequest) => Promise<JsonObject>;
 
-/** The answers to a modern upstream's input requests by key, one after the other. Undefined if there are none. */
+/** The answers to a modern upstream's input requests by key. Undefined if there are none. */
 export async function answerAll(requests: [string, unknown][], ask: Ask): Promise<JsonObject | undefined> {
-  const answers: [string, JsonObject][] = [];
-  for (const [key, request] of requests) {
+  const answers = await Promise.all(requests.map(async ([key, request]) => {
     const { method, params } = objectOrEmpty(request);
-    answers.push([key, await ask({ method: String(method), params: objectOrEmpty(params) })]);
-  }
+    return [key, await ask({ method: String(method), params: objectOrEmpty(params), key })];
+  }));
   return answers.length > 0 ? Object.fromEntries(answers) : undefined;
 }
 

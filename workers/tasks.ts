@@ -1,6 +1,6 @@
 // Weir is the client of an upstream's tasks, in both designs. Its own client sees a plain call.
 import { delay } from "../src/base/async.ts";
-import { UpstreamError } from "../src/connection/link.ts";
+import { detailsOf, UpstreamError } from "../src/connection/link.ts";
 import type { Relay, Response } from "../src/connection/relay.ts";
 import type { Era } from "../src/wire/eras.ts";
 import { isObject, type JsonObject, objectOrEmpty, without } from "../src/wire/json.ts";
@@ -11,6 +11,9 @@ export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
 const RELATED_TASK = "io.modelcontextprotocol/related-task";
 const POLL_MS = { usual: 1000, least: 50, most: 10_000 };
 const CANCEL_WAIT_MS = 5000;
+const MAX_FAILED_POLLS = 3;
+/** For a task whose server sets no limit. */
+const DEFAULT_TTL_MS = 24 * 60 * 60 * 1000;
 
 type Outcome = Pick<Response, "result" | "error">;
 
@@ -40,7 +43,7 @@ function endedWithoutResult({ status, statusMessage }: JsonObject): Outcome {
 
 /** Polls a task to its end, and cancels it if its call ends first. */
 export async function finishTask(relay: Relay, created: JsonObject, options: ExchangeOptions): Promise<Outcome> {
-  const { signal, tag, ask, onTaskProgress } = options;
+  const { signal, tag, ask, mayGoOn, onTaskProgress } = options;
   const { taskId } = created;
   const extensions = { [TASKS_EXTENSION]: {} };
   const request = (method: string, params = {}, until = signal): Promise<Response> =>
@@ -48,17 +51,24 @@ export async function finishTask(relay: Relay, created: JsonObject, options: Exc
   const answered = new Set<string>();
   /** A legacy server holds this request until the task ends, and puts its questions meanwhile. */
   let legacyResult: Promise<Response> | undefined;
-  let lastNews = "";
+  const startedAt = performance.now();
+  const poll = (failures = 0): Promise<Response> =>
+    request("tasks/get").catch(async (error) => {
+      if (signal.aborted || relay.ended || detailsOf(error).sessionLost || failures >= MAX_FAILED_POLLS) throw error;
+      await delay(pauseFor(created));
+      return await poll(failures + 1);
+    });
   const aborted = new Promise((resolve) => signal.addEventListener("abort", resolve));
   try {
     for (let task = created;;) {
-      const { status, statusMessage, lastUpdatedAt } = task;
+      const { status, statusMessage, ttl, ttlMs = ttl } = task;
       const hasEnded = status === "completed" || status === "failed" || status === "cancelled";
-      const news = JSON.stringify([status, statusMessage, lastUpdatedAt]);
-      if (!hasEnded && news !== lastNews) {
+      if (!hasEnded) {
+        if (performance.now() - startedAt > (Number(ttlMs) || DEFAULT_TTL_MS)) {
+          throw new UpstreamError("its task has outlived its ttl");
+        }
         onTaskProgress(typeof statusMessage === "string" ? { message: statusMessage } : {});
       }
-      lastNews = news;
       if (status === "cancelled") return endedWithoutResult(task);
       if (relay.era === "legacy") {
         if (status !== "working") (legacyResult ??= request("tasks/result")).catch(() => {});
@@ -73,10 +83,10 @@ export async function finishTask(relay: Relay, created: JsonObject, options: Exc
         const fresh = Object.entries(objectOrEmpty(task.inputRequests)).filter(([key]) => !answered.has(key));
         for (const [key] of fresh) answered.add(key);
         const inputResponses = await answerAll(fresh, ask);
-        if (inputResponses) await request("tasks/update", { inputResponses });
+        if (inputResponses) await mayGoOn().then(() => request("tasks/update", { inputResponses }));
       }
       if (!hasEnded) await Promise.race([delay(pauseFor(task)), aborted]);
-      const { result, error } = await request("tasks/get");
+      const { result, error } = await poll();
       if (isObject(error)) return { error };
       if (!isObject(result)) throw new UpstreamError("its answer to tasks/get is not a task");
       task = result;
@@ -87,7 +97,7 @@ export async function finishTask(relay: Relay, created: JsonObject, options: Exc
   }
 }
 
-/** Numbers a task's progress, which comes from its server's notices and from changes of its status, so that it rises. */
+/** Numbers a task's progress, which comes from its server's notices and from its polls, so that it rises. */
 export function risingProgress(report: (params: JsonObject) => void): (params: JsonObject) => void {
   let last = -1;
   return (params) => {

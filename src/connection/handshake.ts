@@ -2,7 +2,7 @@ import { Client, type ClientCapabilities, ProtocolError, SdkHttpError, SseError 
 import { messageOf, WeirError } from "../base/errors.ts";
 import { WEIR } from "../base/version.ts";
 import type { Secrets } from "../guardfile/secrets.ts";
-import type { ConnectPlan } from "./plan.ts";
+import { type ConnectPlan, VIEWS_EXTENSION } from "./plan.ts";
 import type { Era } from "../wire/eras.ts";
 import { httpFailure } from "./http_link.ts";
 import { type Link, UpstreamError } from "./link.ts";
@@ -16,7 +16,7 @@ export function clientCapabilities({ forwardRoots, forwardSampling, declaresView
     elicitation: { form: {}, url: {} },
     ...forwardRoots && { roots: { listChanged: true } },
     ...forwardSampling && { sampling: {} },
-    ...declaresViews && { extensions: { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } } },
+    ...declaresViews && { extensions: { [VIEWS_EXTENSION]: { mimeTypes: ["text/html;profile=mcp-app"] } } },
   };
 }
 

@@ -1,6 +1,8 @@
 import type { Endpoint } from "../guardfile/types.ts";
 import type { Era } from "../wire/eras.ts";
 
+export const VIEWS_EXTENSION = "io.modelcontextprotocol/ui";
+
 /** A stdio upstream's program, found by the supervisor, since a worker may not look around. */
 export interface Launch {
   executable: string;
@@ -34,6 +36,9 @@ export interface ConnectPlan {
   /** Bounds the handshake. */
   connectTimeoutMs: number;
 }
+
+/** What a server may ask for. The first two are the modes of elicitation. */
+export type Answerable = "form" | "url" | "sampling" | "roots";
 
 /** The name of an `oauth2-client`, or null for the sign-in of `weir login`. */
 export type TokenName = string | null;

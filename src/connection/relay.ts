@@ -15,6 +15,7 @@ import {
   success,
 } from "../wire/jsonrpc.ts";
 import { mirrorHeaders } from "../wire/mirror_headers.ts";
+import type { Answerable } from "./plan.ts";
 import { type Delivery, type Link, type MessageSink, type SendGate, UpstreamError } from "./link.ts";
 
 /** Far above the SDK's own ids, which count from zero. Some servers take only numbers. */
@@ -47,6 +48,8 @@ export interface RequestOptions {
   progressUntil?: DisposableStack;
   /** Declared to a modern upstream for this request alone. */
   extensions?: JsonObject;
+  /** What the client can be asked. A modern upstream is told of no more. Default: all that weir declares. */
+  answerable?: Answerable[];
   /** Of the tool that is called, for the arguments that it wants in headers. */
   inputSchema?: unknown;
 }
@@ -58,6 +61,21 @@ interface Awaited extends RequestOptions {
   cancel(): void;
   resolve(response: Response): void;
   reject(error: unknown): void;
+}
+
+function forRequest(declared: JsonObject, { extensions, answerable }: RequestOptions): JsonObject {
+  const capabilities = {
+    ...declared,
+    ...extensions && { extensions: { ...objectOrEmpty(declared.extensions), ...extensions } },
+  };
+  if (!answerable) return capabilities;
+  const modes = (["form", "url"] as const).filter((mode) => answerable.includes(mode)).map((mode) => [mode, {}]);
+  return {
+    ...capabilities,
+    elicitation: modes.length > 0 ? Object.fromEntries(modes) : undefined,
+    sampling: answerable.includes("sampling") ? declared.sampling : undefined,
+    roots: answerable.includes("roots") ? declared.roots : undefined,
+  };
 }
 
 /** Carries weir's own requests over a link, and takes their answers before the SDK can alter them. */
@@ -72,20 +90,18 @@ export class Relay implements MessageSink {
   #questions = new Map<string, AbortController>();
   #nextId = FIRST_ID;
 
-  constructor(private readonly capabilities: { extensions?: object }, private readonly events: RelayEvents) {}
+  constructor(private readonly capabilities: JsonObject, private readonly events: RelayEvents) {}
 
   get busy(): boolean {
     return this.#awaited.size > 0;
   }
 
   request(method: string, params: JsonObject, options: RequestOptions = {}): Promise<Response> {
-    const { signal, meta = {}, onProgress, progressUntil, extensions, inputSchema } = options;
+    const { signal, meta = {}, onProgress, progressUntil, inputSchema } = options;
     const refusal = this.ended ?? (signal?.aborted && "it was cancelled");
     if (refusal) return Promise.reject(new UpstreamError(refusal, { unseen: true }));
     const id = this.#nextId++;
-    const capabilities = extensions
-      ? { ...this.capabilities, extensions: { ...this.capabilities.extensions, ...extensions } }
-      : this.capabilities;
+    const capabilities = this.era === "modern" ? forRequest(this.capabilities, options) : this.capabilities;
     const _meta = outboundMeta(this.era, onProgress ? { ...meta, progressToken: id } : meta, capabilities);
     progressUntil?.adopt(this.#taskProgress.set(id, onProgress), (listeners) => void listeners.delete(id));
     const headers = this.era === "modern" ? mirrorHeaders(method, params, inputSchema) : undefined;

@@ -15,11 +15,10 @@ import type { Listing } from "../contract/listing.ts";
 import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import { expectedOf } from "../guardfile/expected.ts";
-import { allowsUri } from "../policy/uri.ts";
 import type { Store } from "../store/store.ts";
-import { readListingNote } from "../upstream/listing_note.ts";
 import type { InstancePool } from "../upstream/pool.ts";
 import type { SupervisorEvents, UpstreamSpec } from "../upstream/supervisor.ts";
+import { AppResources } from "./app_resources.ts";
 
 /** Clients allow as little as 10 s for start-up. */
 const LIST_WAIT_MS = 8000;
@@ -66,16 +65,16 @@ export class App {
   #wantsViews = false;
   /** What the pool was last given, as text. */
   #specText: string | undefined;
-  /** All that the server last listed, and those that the guardfile allows. Each is worked out when it is first needed. */
-  #resources: { listed?: readonly Resource[]; allowed?: readonly Resource[] } = {};
+  #resources: AppResources;
 
   #events: SupervisorEvents = {
     checked: (drift, live) => this.#checked(drift, live),
-    resources: (resources) => this.#takeResources(resources),
+    resources: (resources, owner) => this.#takeResources(resources, owner),
     log: (line) => this.#log(line),
   };
 
   constructor(public files: AppFiles, private readonly context: AppContext) {
+    this.#resources = new AppResources(isInService(files) ? files.guardfile : undefined);
     if (isInService(files)) context.pool.set(files.config.name, this.#specOf(files), this.#events);
   }
 
@@ -86,15 +85,19 @@ export class App {
       unlockedItems({ ...this.#expectedOf(files), views: false }).length > 0;
   }
 
-  /** The allowed resources, as the server last listed them, in this gateway or an earlier one. */
+  /** The allowed resources that everyone is shown. */
   get resources(): readonly Resource[] {
-    const globs = this.files.guardfile?.resources ?? [];
-    return this.#resources.allowed ??= this.#listedResources?.filter(({ uri }) => allowsUri(globs, uri)) ?? [];
+    return this.resourcesOf();
+  }
+
+  /** Those of a principal's own instance, where it has listed any. The array stays the same while they do. */
+  resourcesOf(who?: { id: string }): readonly Resource[] {
+    return this.#resources.of(who?.id) ?? [];
   }
 
   /** Whether the guardfile allows resources, and the server has never been asked for them. */
   get awaitsResources(): boolean {
-    return this.#listedResources === undefined;
+    return this.#resources.of() === undefined;
   }
 
   /** Holds the server to its views from now on, and locks those that are new. */
@@ -112,8 +115,9 @@ export class App {
     const { pool } = this.context;
     const { name } = files.config;
     this.files = files;
-    const isSameServer = JSON.stringify(before.guardfile?.endpoint) === JSON.stringify(files.guardfile?.endpoint);
-    this.#resources = isSameServer ? { listed: this.#resources.listed } : {};
+    if (files.guardfile !== before.guardfile || isInService(files) !== isInService(before)) {
+      this.#resources = new AppResources(isInService(files) ? files.guardfile : undefined);
+    }
     if (!isInService(files)) {
       this.#specText = undefined;
       return pool.remove(name);
@@ -149,25 +153,20 @@ export class App {
     await this.#locking;
   }
 
-  get #listedResources(): readonly Resource[] | undefined {
-    const { files } = this;
-    if (!isInService(files) || files.guardfile.resources.length === 0) return [];
-    return this.#resources.listed ??= readListingNote(files.guardfile.endpoint).resources;
-  }
-
-  #takeResources(listed: readonly Resource[]): void {
-    this.#resources = { listed };
+  #takeResources(listed: Resource[], owner?: string): void {
+    this.#resources.take(listed, owner);
     this.context.changed();
   }
 
-  /** A lock without views is left so until a client could use one. */
+  /** A first lock takes in the views. An older one without them is left so until a client could use one. */
   #expectedOf({ guardfile, lock }: LoadedApp): Expected {
-    return { ...expectedOf(guardfile, lock), views: this.#wantsViews || lockedOf(lock, "view").size > 0 };
+    const views = this.#wantsViews || lock.entries.size === 0 || lockedOf(lock, "view").size > 0;
+    return { ...expectedOf(guardfile, lock), views };
   }
 
   #specOf(files: LoadedApp): UpstreamSpec {
-    const { endpoint, forwardRoots, forwardSampling } = files.guardfile;
-    const guardfile = { endpoint, forwardRoots, forwardSampling };
+    const { endpoint, forwardRoots, forwardSampling, maskSecrets } = files.guardfile;
+    const guardfile = { endpoint, forwardRoots, forwardSampling, maskSecrets };
     return { guardfile, options: files.config, expected: this.#expectedOf(files) };
   }
 
@@ -182,8 +181,7 @@ export class App {
       this.problem = messageOf(error);
       this.#retryLock();
     }
-    // A server that cannot list its resources is not started again for each client that asks.
-    if (this.awaitsResources) this.#resources = { listed: [] };
+    this.#resources.giveUp();
     this.#checking = undefined;
   }
 

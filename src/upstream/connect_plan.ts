@@ -1,8 +1,9 @@
 import { pathToFileURL } from "node:url";
 import type { AppOptions } from "../config/types.ts";
-import type { ConnectPlan } from "../connection/plan.ts";
+import { type ConnectPlan, VIEWS_EXTENSION } from "../connection/plan.ts";
 import type { Expected } from "../contract/drift.ts";
-import type { Lock } from "../contract/lock.ts";
+import type { Listing } from "../contract/listing.ts";
+import { type Lock, lockedOf } from "../contract/lock.ts";
 import { viewsNamedBy } from "../contract/view.ts";
 import type { Guardfile } from "../guardfile/types.ts";
 import { objectOrEmpty } from "../wire/json.ts";
@@ -12,9 +13,10 @@ import { proxyFor } from "./proxy.ts";
 
 /** What a supervisor is to run, and what it holds the upstream to. */
 export interface UpstreamSpec {
-  guardfile: Pick<Guardfile, "endpoint" | "forwardRoots"> & Partial<Pick<Guardfile, "forwardSampling">>;
-  /** `name` is the app's. `roots` are folders for a local server with `forward-roots`, while no client gives any. */
-  options: AppOptions & { name?: string; roots?: string[] };
+  guardfile: Pick<Guardfile, "endpoint" | "forwardRoots"> & Partial<Pick<Guardfile, "forwardSampling" | "maskSecrets">>;
+  /** `name` is the app's. `roots` are folders for a local server with `forward-roots`, while no client gives any.
+   * `withoutViews` lists a server that has no lock yet as a client without views would see it. */
+  options: AppOptions & { name?: string; roots?: string[]; withoutViews?: boolean };
   expected: Expected;
 }
 
@@ -23,8 +25,13 @@ export function reachOf({ guardfile: { endpoint, forwardRoots, forwardSampling }
   return JSON.stringify([endpoint, forwardRoots, !!forwardSampling]);
 }
 
-export function locksViews({ entries }: Lock): boolean {
-  return entries.values().some((tool) => objectOrEmpty(tool?._meta).ui || viewsNamedBy([tool]).length > 0);
+export function locksViews(lock: Lock): boolean {
+  return lockedOf(lock, "view").size > 0;
+}
+
+/** Whether a server shows that it knows of views, and so may list something else to a client without them. */
+export function knowsViews({ capabilities, tools }: Listing): boolean {
+  return VIEWS_EXTENSION in objectOrEmpty(capabilities.extensions) || viewsNamedBy(tools).length > 0;
 }
 
 export function connectPlanFor({ guardfile, options, expected: { lock } }: UpstreamSpec): ConnectPlan {
@@ -39,8 +46,8 @@ export function connectPlanFor({ guardfile, options, expected: { lock } }: Upstr
     forwardRoots,
     defaultRoots: roots.map((folder) => pathToFileURL(folder).href),
     forwardSampling,
-    // A server may list other tools to a client with views, so a lock that was made without them stays without.
-    declaresViews: lock.entries.size === 0 || locksViews(lock),
+    // A server may list other tools to a client with views, so it is listed as it was when it was locked.
+    declaresViews: lock.entries.size === 0 && !options.withoutViews || locksViews(lock),
     connectTimeoutMs: options.connectTimeoutMs,
   };
 }

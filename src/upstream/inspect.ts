@@ -4,8 +4,9 @@ import { type AppOptions, DEFAULT_APP_OPTIONS } from "../config/types.ts";
 import type { Listing } from "../contract/listing.ts";
 import { EMPTY_LOCK, type Lock, offeredWhenLocked, unlocked } from "../contract/lock.ts";
 import { readLock } from "../contract/lock_file.ts";
+import { withOwnValues } from "../guardfile/user_values.ts";
 import type { Guardfile } from "../guardfile/types.ts";
-import type { UpstreamSpec } from "./connect_plan.ts";
+import { knowsViews, type UpstreamSpec } from "./connect_plan.ts";
 import { noteListing } from "./listing_note.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -24,6 +25,8 @@ export interface InspectOptions extends Partial<AppOptions> {
   name?: string;
 }
 
+type Inspected = UpstreamSpec["guardfile"] & Partial<Pick<Guardfile, "path" | "can">>;
+
 function lockOf(path: string | undefined): Lock {
   try {
     return path ? readLock(path) : EMPTY_LOCK;
@@ -34,9 +37,20 @@ function lockOf(path: string | undefined): Lock {
 }
 
 /** Connects as the gateway does, lists all that is offered and disconnects. Nothing is allowed, so nothing can be called. */
-export async function inspectUpstream(
-  guardfile: UpstreamSpec["guardfile"] & Partial<Pick<Guardfile, "path" | "can">>,
-  { log, lock = lockOf(guardfile.path), ...options }: InspectOptions = {},
+export async function inspectUpstream(guardfile: Inspected, options: InspectOptions = {}): Promise<Listing> {
+  const { lock = lockOf(guardfile.path) } = options;
+  const own = { ...guardfile, endpoint: withOwnValues(guardfile.endpoint) };
+  const listing = await survey(own, { ...options, lock });
+  if (listing.capabilities.resources) noteListing(own.endpoint, { resources: listing.resources });
+  if (lock.entries.size > 0 || !knowsViews(listing)) return listing;
+  // Whoever makes the first lock needs this one too, in case no tool with a view is allowed.
+  const both = { ...listing, withoutViews: await survey(own, { ...options, lock, withoutViews: true }) };
+  return both;
+}
+
+async function survey(
+  guardfile: Inspected,
+  { log, lock, ...options }: InspectOptions & { lock: Lock; withoutViews?: boolean },
 ): Promise<Listing> {
   let lastWords: string[] = [];
   const remember = (line: string): void => {
@@ -52,9 +66,7 @@ export async function inspectUpstream(
   });
   using _cleanup = beforeInterrupt(() => supervisor.stop());
   try {
-    const listing = await supervisor.survey([...offeredWhenLocked(lock), ...unlocked(lock, can)]);
-    if (listing.capabilities.resources) noteListing(endpoint, { resources: listing.resources });
-    return listing;
+    return await supervisor.survey([...offeredWhenLocked(lock), ...unlocked(lock, can)]);
   } catch (error) {
     const said = lastWords.filter((line) => !line.includes(messageOf(error)));
     throw new WeirError([messageOf(error), ...said].join("\n  "));

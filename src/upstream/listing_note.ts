@@ -22,15 +22,17 @@ const NoteJson = z.object({
   resources: z.optional(z.array(z.custom<Resource>((resource) => typeof objectOrEmpty(resource).uri === "string"))),
 });
 
-function pathFor(endpoint: Endpoint): string {
+/** An instance of one principal's own has a note of its own, in each folder, since its roots may be that project's. */
+function pathFor(endpoint: Endpoint, owner: string | undefined): string {
   // The round trip drops the fields that are undefined.
-  return stateFileFor("listings", canonicalJson(JSON.parse(JSON.stringify(endpoint))));
+  const key = canonicalJson(JSON.parse(JSON.stringify(endpoint)));
+  return stateFileFor("listings", owner === undefined ? key : JSON.stringify([key, owner, Deno.cwd()]));
 }
 
 /** A note that is missing or cannot be read is an empty one: the server's next run replaces it. */
-export function readListingNote(endpoint: Endpoint): ListingNote {
+export function readListingNote(endpoint: Endpoint, owner?: string): ListingNote {
   try {
-    const { lateTools, resources } = NoteJson.parse(parseJson(readTextIfPresent(pathFor(endpoint)) ?? "{}"));
+    const { lateTools, resources } = NoteJson.parse(parseJson(readTextIfPresent(pathFor(endpoint, owner)) ?? "{}"));
     return { lateTools, resources };
   } catch {
     return { lateTools: [] };
@@ -38,13 +40,17 @@ export function readListingNote(endpoint: Endpoint): ListingNote {
 }
 
 /** Adds tools to the note, and replaces its resources. */
-export function noteListing(endpoint: Endpoint, { lateTools = [], resources }: Partial<ListingNote>): void {
-  const before = readListingNote(endpoint);
+export function noteListing(
+  endpoint: Endpoint,
+  { lateTools = [], resources }: Partial<ListingNote>,
+  owner?: string,
+): void {
+  const before = readListingNote(endpoint, owner);
   const byName = new Map([...before.lateTools, ...lateTools].map((tool) => [tool.name, tool]));
   const note = { lateTools: [...byName.values()].slice(-MAX_TOOLS), resources: resources ?? before.resources };
   if (JSON.stringify(note) === JSON.stringify(before)) return;
   try {
-    writeAtomically(pathFor(endpoint), JSON.stringify({ version: 1, ...note }) + "\n", { secret: true });
+    writeAtomically(pathFor(endpoint, owner), JSON.stringify({ version: 1, ...note }) + "\n", { secret: true });
   } catch {
     // The price of forgetting is that the server is started to be asked.
   }

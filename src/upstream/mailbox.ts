@@ -1,6 +1,6 @@
 // The messages between a supervisor and its worker. Payloads travel as JSON text, which keeps every number whole.
 // Those of one tick cross in one array, since waking the other thread costs more than the rest of a call.
-import type { ConnectPlan, TokenName } from "../connection/plan.ts";
+import type { Answerable, ConnectPlan, TokenName } from "../connection/plan.ts";
 import type { Drift, Expected } from "../contract/drift.ts";
 import type { Era } from "../wire/eras.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
@@ -14,6 +14,7 @@ export interface ExpectedMessage {
   /** The lock is in the format of its file. */
   expected: Omit<Expected, "lock"> & { lock: string };
   recheckMs: number;
+  masksResults: boolean;
   /** Bounds one listing. */
   listTimeoutMs: number;
 }
@@ -25,6 +26,7 @@ export interface CallMessage {
   params: string;
   meta: string | undefined;
   wantsProgress: boolean;
+  answerable?: Answerable[];
   /** It has waited already, so it needs a `confirm` before it leaves. */
   isHeld?: boolean;
 }

@@ -1,6 +1,9 @@
 // Which running instance of an app serves whom, and when it is stopped.
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { WeirError } from "../base/errors.ts";
+import type { Resource } from "../contract/kinds.ts";
+import type { RequestResult } from "./request.ts";
+import type { UpdateListener } from "./subscribers.ts";
 import { Supervisor, type SupervisorEvents, type UpstreamSpec } from "./supervisor.ts";
 
 /** One instance of an app's server. It starts at its first use. */
@@ -21,6 +24,15 @@ interface Slot {
   idleTimer?: Disposable;
 }
 
+/** Outlives its instance, so that it goes on when a paused app is enabled again. */
+interface Subscription {
+  app: string;
+  who?: { id: string };
+  uri: string;
+  listener: UpdateListener;
+  atInstance?: Disposable;
+}
+
 interface PooledApp {
   spec: UpstreamSpec;
   events: SupervisorEvents;
@@ -38,6 +50,7 @@ export class InstancePool implements Pool {
   readonly #clock: Clock;
   readonly #create: (spec: UpstreamSpec, events: SupervisorEvents) => Instance;
   #apps = new Map<string, PooledApp>();
+  #subscriptions = new Set<Subscription>();
   #stopping = new Set<Promise<unknown>>();
 
   constructor({ clock = SYSTEM_CLOCK, create }: InstancePoolOptions = {}) {
@@ -47,7 +60,13 @@ export class InstancePool implements Pool {
 
   /** Adds an app, or changes it. True if an instance now has another server to reach. */
   set(name: string, spec: UpstreamSpec, events: SupervisorEvents): boolean {
+    const isNew = !this.#apps.has(name);
     const app = this.#apps.getOrInsert(name, { spec, events, slots: [] });
+    if (isNew) {
+      for (const each of this.#subscriptions) {
+        if (each.app === name) this.#resubscribe(each).catch(() => {});
+      }
+    }
     const idleChanged = spec.options.idleMs !== app.spec.options.idleMs;
     app.spec = spec;
     if (idleChanged) app.slots.forEach((slot) => this.#restartIdleTimer(app, slot));
@@ -77,12 +96,13 @@ export class InstancePool implements Pool {
       send: (request, caller) => instance.send(request, caller),
       inspect: () => instance.inspect(),
       subscribe: async (uri, listener) => {
-        const outcome = await instance.subscribe(uri, listener);
-        if ("refusal" in outcome) return outcome;
-        const subscription = new DisposableStack();
-        subscription.use(this.#use(name, app, slot));
-        subscription.use(outcome.subscription);
-        return { subscription };
+        const subscription: Subscription = { app: name, who, uri, listener };
+        const refusal = await this.#subscribe(subscription, app, slot);
+        if (refusal) return { refusal };
+        this.#subscriptions.add(subscription);
+        const end = (): void =>
+          void (this.#subscriptions.delete(subscription) && subscription.atInstance?.[Symbol.dispose]());
+        return { subscription: { [Symbol.dispose]: end } };
       },
       [Symbol.dispose]: () => use[Symbol.dispose](),
     };
@@ -107,6 +127,23 @@ export class InstancePool implements Pool {
     await Promise.all(this.#stopping);
   }
 
+  async #subscribe(subscription: Subscription, app: PooledApp, slot: Slot): Promise<RequestResult | undefined> {
+    using held = new DisposableStack();
+    held.use(this.#use(subscription.app, app, slot));
+    const outcome = await slot.instance.subscribe(subscription.uri, subscription.listener);
+    if ("refusal" in outcome) return outcome.refusal;
+    held.use(outcome.subscription);
+    subscription.atInstance = held.move();
+  }
+
+  async #resubscribe(subscription: Subscription): Promise<void> {
+    await Promise.all(this.#stopping);
+    const app = this.#apps.get(subscription.app);
+    if (!app || await this.#subscribe(subscription, app, this.#slotFor(app, subscription.who?.id))) return;
+    if (this.#subscriptions.has(subscription)) subscription.listener({ uri: subscription.uri });
+    else subscription.atInstance?.[Symbol.dispose]();
+  }
+
   /** Keeps an instance from being idle. */
   #use(name: string, app: PooledApp, slot: Slot): Disposable {
     slot.users++;
@@ -123,7 +160,8 @@ export class InstancePool implements Pool {
     // A server remembers roots, so one that is given them serves one principal. The first takes over the one for checks.
     const isOwn = id !== undefined && spec.guardfile.forwardRoots;
     const known = isOwn ? slots.find(({ owner }) => owner === id) ?? slots.find(({ owner }) => !owner) : slots[0];
-    const slot = known ?? { instance: this.#create(spec, events), users: 0 };
+    const resources = (listed: Resource[]): void => events.resources?.(listed, slot.owner);
+    const slot: Slot = known ?? { instance: this.#create(spec, { ...events, resources }), users: 0 };
     if (!known) slots.push(slot);
     if (isOwn) slot.owner = id;
     return slot;

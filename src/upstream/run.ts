@@ -2,12 +2,12 @@ import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { InputRequest } from "../wire/eras.ts";
+import type { Era, InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import { RecentCallers } from "./recent_callers.ts";
 import type { Caller } from "./caller.ts";
 import { rememberEra } from "./era_memory.ts";
-import type { ConnectPlan } from "../connection/plan.ts";
+import type { Answerable, ConnectPlan } from "../connection/plan.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
 import { Pending, type PendingOptions } from "./pending.ts";
 import { abortCause, type Failure, type RequestResult, SUPERSEDED } from "./request.ts";
@@ -30,6 +30,13 @@ export interface RunEvents {
   down(cause: string): void;
 }
 
+const QUESTIONS: [Answerable, InputRequest][] = [
+  ["form", { method: "elicitation/create", params: { mode: "form" } }],
+  ["url", { method: "elicitation/create", params: { mode: "url" } }],
+  ["sampling", { method: "sampling/createMessage", params: {} }],
+  ["roots", { method: "roots/list" }],
+];
+
 /** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their timers. */
 export class Run {
   #handle: WorkerHandle;
@@ -38,6 +45,7 @@ export class Run {
   #callers: RecentCallers;
   #nextId = 1;
   #connected = false;
+  #era: Era | undefined;
   #connectTimer: Disposable;
   #isRetiring = false;
   #whenQuiet: (() => void) | undefined;
@@ -75,7 +83,8 @@ export class Run {
       this.#pending.set(id, pending);
       if (this.#connected) pending.restartTimer();
       caller?.signal.addEventListener("abort", () => this.#abandon(id, abortCause(caller.signal)));
-      this.post(request.type === "call" ? { ...request, id, isHeld: pending.isHeld } : { ...request, id });
+      if (request.type !== "call") return this.post({ ...request, id });
+      this.post({ ...request, id, isHeld: pending.isHeld, answerable: this.#answerableBy(caller) });
     });
   }
 
@@ -92,6 +101,15 @@ export class Run {
     for (const [id, { isHeld }] of this.#pending) this.#settle(id, { failure: { cause, mayHaveRun: !isHeld } });
     for (const question of this.#questions.values()) question.abort();
     return this.#handle.stop(patient);
+  }
+
+  /** A legacy upstream was told once, in the handshake. */
+  #answerableBy(caller: Caller | undefined): Answerable[] | undefined {
+    if (this.#era === "legacy") return undefined;
+    const hasOwnRoots = Boolean(this.plan.defaultRoots?.length);
+    return QUESTIONS.flatMap(([name, question]) =>
+      caller?.canAnswer(question) || name === "roots" && hasOwnRoots ? [name] : []
+    );
   }
 
   #fail(cause: string, sent?: number[]): void {
@@ -132,7 +150,15 @@ export class Run {
 
   async #confirm({ ticket, id }: Of<"confirm">): Promise<void> {
     try {
-      if (await this.#pending.get(id)?.options.confirm?.() === false) this.#withdraw(id, SUPERSEDED);
+      const asking = this.#pending.get(id);
+      if (await asking?.options.confirm?.() === false) {
+        // One that is asking between two rounds has been sent once, and cannot start again.
+        if (asking!.isHeld) this.#withdraw(id, SUPERSEDED);
+        else {this.#abandon(
+            id,
+            "it was no longer allowed when its question had been answered, so the answer was not sent",
+          );}
+      }
     } catch (error) {
       this.#abandon(id, messageOf(error));
     }
@@ -158,6 +184,7 @@ export class Run {
       }
       case "connected":
         this.#connected = true;
+        this.#era = message.era;
         this.#connectTimer[Symbol.dispose]();
         if (message.era !== this.plan.era) rememberEra(this.plan.endpoint, message.era);
         return this.#pending.forEach((pending) => pending.restartTimer());

@@ -3,13 +3,14 @@ import { formatDuration } from "../base/duration.ts";
 import { messageOf, WeirError } from "../base/errors.ts";
 import { MAX_CALLS_IN_FLIGHT } from "../base/limits.ts";
 import { contractHash } from "../contract/canonical.ts";
-import type { Drift } from "../contract/drift.ts";
+import { allowedOf, type Drift } from "../contract/drift.ts";
 import type { Resource } from "../contract/kinds.ts";
 import type { Listing } from "../contract/listing.ts";
 import { lockedOf, lockText } from "../contract/lock.ts";
+import type { Tool } from "../contract/tool.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import type { Caller } from "./caller.ts";
-import { connectPlanFor, locksViews, reachOf, type UpstreamSpec } from "./connect_plan.ts";
+import { connectPlanFor, knowsViews, locksViews, reachOf, type UpstreamSpec } from "./connect_plan.ts";
 import { noteListing } from "./listing_note.ts";
 import type { PendingOptions } from "./pending.ts";
 import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest, wireFormOf } from "./request.ts";
@@ -29,8 +30,8 @@ const STOPPED = "weir has stopped it";
 export interface SupervisorEvents {
   /** A check against the current lock has ended. `live` is given while it has something to add to the lock. */
   checked(drift: Drift, live?: Listing): void;
-  /** All that the upstream lists now, allowed or not. */
-  resources?(resources: Resource[]): void;
+  /** All that the upstream lists now, allowed or not. The pool adds the principal whose own instance it is. */
+  resources?(resources: Resource[], owner?: string): void;
   log(line: string): void;
 }
 
@@ -45,6 +46,7 @@ export class Supervisor {
   #inFlight = 0;
   #backoff = { failures: 0, until: 0, cause: "" };
   #stopped = false;
+  #withoutViews = false;
   #subscribers = new Subscribers((uri) => this.#unsubscribe(uri));
   /** The upstream's answer to the subscription of each URI that has subscribers. */
   #subscribed = new Map<string, Promise<RequestResult>>();
@@ -232,7 +234,8 @@ export class Supervisor {
       report: (report) => run === this.#run && this.#take(report),
     };
     const files = new ValueFiles(this.spec.guardfile.endpoint);
-    const run: Run = this.#run = new Run(connectPlanFor(this.spec), events, this.clock, this.start);
+    const plan = connectPlanFor({ ...this.spec, options: { withoutViews: this.#withoutViews, ...this.spec.options } });
+    const run: Run = this.#run = new Run(plan, events, this.clock, this.start);
     this.#values = { files };
     if (!files.isEmpty) this.#pollValues(this.#values);
     this.#postExpected();
@@ -256,11 +259,22 @@ export class Supervisor {
     if (report.type === "updated") this.#subscribers.notify(parseJson(report.params) as JsonObject);
     else if (report.type === "listed") {
       const items = parseJson(report.text);
-      noteListing(this.spec.guardfile.endpoint, { [report.list]: items });
       if (report.list === "resources") this.events.resources?.(items as Resource[]);
+      else noteListing(this.spec.guardfile.endpoint, { lateTools: items as Tool[] });
     } else if (report.revision === this.#revision) {
-      this.events.checked(report.drift, report.live === undefined ? undefined : parseJson(report.live) as Listing);
+      const live = report.live === undefined ? undefined : parseJson(report.live) as Listing;
+      if (!live || !this.#isListedForViewsInVain(live)) return this.events.checked(report.drift, live);
+      this.#withoutViews = true;
+      this.restart();
+      this.inspect().catch(() => {});
     }
+  }
+
+  /** A first lock without a view must come from a listing without them, since that is what later starts get. */
+  #isListedForViewsInVain(live: Listing): boolean {
+    const { expected } = this.spec;
+    return Boolean(this.#run?.plan.declaresViews) && expected.lock.entries.size === 0 && knowsViews(live) &&
+      allowedOf(expected, "view", live).length === 0;
   }
 
   #down(run: Run, cause: string): void {
@@ -289,6 +303,7 @@ export class Supervisor {
       revision: this.#revision,
       expected: { ...expected, lock: lockText(expected.lock) },
       recheckMs,
+      masksResults: Boolean(this.spec.guardfile.maskSecrets),
       listTimeoutMs: timeoutMs,
     });
   }

@@ -25,7 +25,9 @@ function create() {
   on("tools/list", "ListToolsRequestSchema", (_, { mcpReq }) => {
     const client = mcpReq?.envelope?.["io.modelcontextprotocol/clientCapabilities"] ?? server.getClientCapabilities();
     const view = client.extensions?.[UI] && { _meta: { ui: { resourceUri: "ui://chart" } } };
-    return { tools: ["touch", "sample"].map((name) => ({ name, inputSchema: { type: "object" }, ...view })) };
+    const plain = { name: "plain", description: view ? "For views." : "For text." };
+    const tools = [{ name: "touch", ...view }, { name: "sample", ...view }, plain];
+    return { tools: tools.map((tool) => ({ ...tool, inputSchema: { type: "object" } })) };
   });
   on("tools/call", "CallToolRequestSchema", async ({ params }, { mcpReq }) => {
     if (params.name === "touch") return await server.sendResourceUpdated(params.arguments), say("touched");

@@ -12,7 +12,13 @@ const STATE = {
   description: "Greets.",
   view: { text: "<p>chart</p>", _meta: { ui: { csp: { connectDomains: [] } } } },
 };
-const ALLOWED = { allowed: ["touch", "sample"], prompts: ["greet"], resources: ["note://open/*"], instructions: true };
+const ALLOWED = {
+  allowed: ["touch", "sample"],
+  prompts: ["greet"],
+  resources: ["note://open/*"],
+  instructions: true,
+  views: true,
+};
 
 for (const era of ["legacy", "modern"]) {
   const start = (world: World, allowed = {}, more = {}) =>
@@ -42,7 +48,6 @@ for (const era of ["legacy", "modern"]) {
       await send({ kind: "prompt", name: "private" }),
       await read("note://closed/b"),
       await read("note://open/../../closed/b"),
-      await read("ui://chart"),
       await complete({ type: "ref/resource", uri: "note://closed/{id}" }),
       await complete({ type: "ref/prompt", name: "private" }),
     ];
@@ -104,8 +109,28 @@ for (const era of ["legacy", "modern"]) {
     };
     const open = await start(world, {}, { forwardSampling: true });
     assert.deepEqual(JSON.parse(textOf(await open.call("sample", {}, able))), sample);
-    assert.match(JSON.stringify(await open.call("sample")), /the client did not provide/);
+    assert.match(JSON.stringify(await open.call("sample")), era === "modern" ? /-32021/ : /the client did not provide/);
     const closed = await start(world);
     assert.doesNotMatch(JSON.stringify(await closed.call("sample", {}, able)), /sampled/);
   });
 }
+
+Deno.test("a call that is no longer allowed when its question is answered gets no second round", async () => {
+  await using world = new World();
+  const command = ["node", SERVER, "modern", world.write("state.json", JSON.stringify(STATE))];
+  const { send } = await supervised(world, command, ALLOWED, { forwardSampling: true });
+  let isAllowed = true;
+  const ask =
+    () => (isAllowed = false, Promise.resolve({ role: "assistant", model: "m", content: { type: "text", text: "" } }));
+  const request = { kind: "tool", name: "sample", isStillAllowed: () => Promise.resolve(isAllowed) };
+  const failure = await send(request, { canAnswer: () => true, ask });
+  assert.match(failure.cause, /no longer allowed when its question had been answered/);
+  assert.equal(failure.superseded, undefined);
+});
+
+Deno.test("a first lock without a view is made from what a client without views is shown", async () => {
+  await using world = new World();
+  const command = ["node", SERVER, "legacy", world.write("state.json", JSON.stringify(STATE))];
+  const { lock } = await supervised(world, command, { allowed: ["plain"], views: true });
+  assert.equal(lock.entries.get("plain").description, "For text.");
+});

@@ -73,3 +73,23 @@ Deno.test("a renamed app starts only when its old instance is gone", async () =>
   assert(pool.isRunning("renamed"));
   await assert.rejects(use(), /taken out of service/);
 });
+
+Deno.test("a subscription goes on when its app is paused and enabled again", async () => {
+  const { pool, instances } = poolOf(specOf());
+  const heard = [];
+  await (await pool.acquire("app")).subscribe("note://a", (params) => heard.push(params));
+  pool.remove("app");
+  pool.set("app", specOf(), {});
+  instances[0].stopped.resolve();
+  await settle();
+  assert.deepEqual([instances[1].running, heard], [true, [{ uri: "note://a" }]]);
+});
+
+Deno.test("what an instance with a principal's roots lists is told as that principal's", async () => {
+  const told = [];
+  const create = (_, events) => ({ inspect: () => events.resources([]) });
+  const pool = new InstancePool({ create });
+  pool.set("app", { ...specOf(), guardfile: { forwardRoots: true } }, { resources: (_, owner) => told.push(owner) });
+  for (const who of [undefined, { id: "a" }, { id: "b" }]) (await pool.acquire("app", who)).inspect();
+  assert.deepEqual(told, [undefined, "a", "b"]);
+});

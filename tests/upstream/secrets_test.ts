@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { Secrets } from "../../src/guardfile/secrets.ts";
 import { Scripted, tool } from "../support/scripted.ts";
 import { ScriptedHttp } from "../support/scripted_http.ts";
-import { eventually, textOf, World } from "../support/world.ts";
+import { realServer } from "../support/servers.ts";
+import { eventually, stdioGuardfile, textOf, World } from "../support/world.ts";
 
 const MARK = "hunter2-";
 /** Longer than any message that weir cuts short, as a signed token is. */
@@ -97,4 +98,15 @@ Deno.test("a secret is masked whole when another is part of it, and in its escap
   for (const form of [`account-7:pa"ss/word`, `account-7:pa\\"ss/word`, "account-7%3Apa%22ss%2Fword"]) {
     assert.equal(secrets.redact(`<${form}>`), "<[redacted]>");
   }
+});
+
+Deno.test("under mask-secrets a result is masked too, and not otherwise", async () => {
+  await using world = new World();
+  world.env.THE_KEY = SECRET;
+  const guardfile = (beside: string) =>
+    stdioGuardfile(realServer("everything"), ["get-env"], { inside: "env KEY env THE_KEY", beside });
+  world.configure({ open: guardfile(""), masked: guardfile("mask-secrets") });
+  const weir = await world.serve();
+  const keyOf = async (app: string) => JSON.parse(textOf(await weir.call(`${app}__get-env`))).KEY;
+  assert.deepEqual([await keyOf("open"), await keyOf("masked")], [SECRET, "[redacted]"]);
 });

@@ -34,9 +34,14 @@ async function run(era: string, results: unknown[], abort = new AbortController(
     if (signal.aborted) return Promise.reject(new Error("cancelled"));
     sent.push(method === "tasks/update" ? params.inputResponses : method);
     const next = results.shift();
-    return Promise.resolve({ result: typeof next === "function" ? next() : next });
+    return Promise.try(() => ({ result: typeof next === "function" ? next() : next }));
   };
-  const options = { signal: abort.signal, onTaskProgress() {}, ask: () => Promise.resolve({ action: "accept" }) };
+  const options = {
+    signal: abort.signal,
+    onTaskProgress() {},
+    mayGoOn: () => Promise.resolve(),
+    ask: () => Promise.resolve({ action: "accept" }),
+  };
   return { outcome: await exchange({ era, request }, "tools/call", {}, options).catch(String), sent: sent.slice(1) };
 }
 
@@ -79,4 +84,14 @@ Deno.test("a task's progress rises, wherever it comes from", () => {
   assert.deepEqual(steps, [{ progress: 0 }, { progress: 1 }, { progress: 2 }, { progress: 5, total: 9 }, {
     progress: 6,
   }]);
+});
+
+Deno.test("a task survives a failed poll, and ends at its ttl", async () => {
+  const dropped = () => assert.fail("dropped");
+  assert.deepEqual(
+    (await run("modern", [CREATED.modern, dropped, task("completed", { result: DONE })])).outcome.result,
+    DONE,
+  );
+  const { outcome, sent } = await run("modern", [CREATED.modern, task("working", { ttlMs: 1 })]);
+  assert.deepEqual([outcome, sent.at(-1)], ["Error: its task has outlived its ttl", "tasks/cancel"]);
 });
