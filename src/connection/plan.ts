@@ -11,6 +11,10 @@ export interface Launch {
   env: Record<string, string>;
   /** The arguments are already quoted for cmd.exe. */
   verbatim: boolean;
+  /** Variables of the guardfile's that a sandbox sets itself. */
+  setInside?: string[];
+  /** The executable only makes a sandbox, and the server leads a process group of its own within it. */
+  hasOwnSession?: boolean;
 }
 
 export interface HttpProxy {

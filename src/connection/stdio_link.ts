@@ -32,7 +32,8 @@ function spawn(
 ): Deno.ChildProcess {
   const env = { ...launch.env };
   for (const { name, value } of ownEnv) {
-    if (name !== "PATH") context.secrets.note(name, value, env[name] = resolveValue(value));
+    if (name === "PATH" || launch.setInside?.includes(name)) continue;
+    context.secrets.note(name, value, env[name] = resolveValue(value));
   }
   for (const { name, value } of filled) context.secrets.note(name, value, resolveValue(value));
   try {

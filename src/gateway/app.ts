@@ -18,12 +18,15 @@ import { expectedOf } from "../guardfile/expected.ts";
 import type { Store } from "../store/store.ts";
 import type { InstancePool } from "../upstream/pool.ts";
 import type { SupervisorEvents, UpstreamSpec } from "../upstream/supervisor.ts";
-import { AppResources } from "./app_resources.ts";
+import { AppResources } from "../upstream/app_resources.ts";
 
 /** Clients allow as little as 10 s for start-up. */
 const LIST_WAIT_MS = 8000;
 /** An app with no lock has no tool to call, so no later use would start it again. */
 const LOCK_RETRY_MS = [2000, 10_000, 60_000];
+
+/** A server that tries hosts without end must not fill the audit log. */
+const REFUSED_HOSTS = { count: 100, perMs: 60_000 };
 
 export interface AppContext {
   /** Never write a lock. */
@@ -63,6 +66,7 @@ export class App {
   #relocked: string[] = [];
 
   #wantsViews = false;
+  #refusedHosts = { since: -Infinity, addresses: new Set<string>() };
   /** What the pool was last given, as text. */
   #specText: string | undefined;
   #resources: AppResources;
@@ -70,6 +74,7 @@ export class App {
   #events: SupervisorEvents = {
     checked: (drift, live) => this.#checked(drift, live),
     resources: (resources, owner) => this.#takeResources(resources, owner),
+    refused: (address) => this.#noteRefusedHost(address),
     log: (line) => this.#log(line),
   };
 
@@ -165,8 +170,8 @@ export class App {
   }
 
   #specOf(files: LoadedApp): UpstreamSpec {
-    const { endpoint, forwardRoots, forwardSampling, maskSecrets } = files.guardfile;
-    const guardfile = { endpoint, forwardRoots, forwardSampling, maskSecrets };
+    const { endpoint, forwardRoots, forwardSampling, maskSecrets, path } = files.guardfile;
+    const guardfile = { endpoint, forwardRoots, forwardSampling, maskSecrets, path };
     return { guardfile, options: files.config, expected: this.#expectedOf(files) };
   }
 
@@ -254,6 +259,20 @@ export class App {
       this.problem = messageOf(error);
       this.#log(`cannot be locked: ${this.problem}`);
     }
+  }
+
+  #noteRefusedHost(address: string): void {
+    const now = this.context.clock.elapsed();
+    if (now >= this.#refusedHosts.since + REFUSED_HOSTS.perMs) {
+      this.#refusedHosts = { since: now, addresses: new Set() };
+    }
+    const { addresses } = this.#refusedHosts;
+    if (addresses.has(address) || addresses.size >= REFUSED_HOSTS.count) return;
+    addresses.add(address);
+    const app = this.files.config.name;
+    this.#log(`its sandbox refused ${address}; to allow that, run weir sandbox ${app}`);
+    this.context.store.append([{ event: "sandbox", decision: "refused", app, reason: address }])
+      .catch((error) => log(messageOf(error)));
   }
 
   #log(line: string): void {

@@ -13,10 +13,12 @@ import { proxyFor } from "./proxy.ts";
 
 /** What a supervisor is to run, and what it holds the upstream to. */
 export interface UpstreamSpec {
-  guardfile: Pick<Guardfile, "endpoint" | "forwardRoots"> & Partial<Pick<Guardfile, "forwardSampling" | "maskSecrets">>;
+  guardfile:
+    & Pick<Guardfile, "endpoint" | "forwardRoots">
+    & Partial<Pick<Guardfile, "forwardSampling" | "maskSecrets" | "path">>;
   /** `name` is the app's. `roots` are folders for a local server with `forward-roots`, while no client gives any.
    * `withoutViews` lists a server that has no lock yet as a client without views would see it. */
-  options: AppOptions & { name?: string; roots?: string[]; withoutViews?: boolean };
+  options: AppOptions & { name?: string; roots?: string[]; withoutViews?: boolean; gatewayFiles?: readonly string[] };
   expected: Expected;
 }
 

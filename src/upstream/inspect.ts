@@ -23,6 +23,9 @@ export interface InspectOptions extends Partial<AppOptions> {
   roots?: string[];
   /** The app's, for messages. */
   name?: string;
+  gatewayFiles?: readonly string[];
+  /** Gets each `HOST:PORT` that its sandbox refuses. */
+  onRefusedHost?: (address: string) => void;
 }
 
 type Inspected = UpstreamSpec["guardfile"] & Partial<Pick<Guardfile, "path" | "can">>;
@@ -62,6 +65,10 @@ async function survey(
   const roots = options.roots ?? [endpoint.transport === "stdio" && endpoint.cwd || Deno.cwd()];
   const supervisor = new Supervisor({ guardfile, options: { ...DEFAULT_APP_OPTIONS, ...options, roots }, expected }, {
     checked: () => {},
+    refused: (address) => {
+      (log ?? remember)(`its sandbox refused ${address}`);
+      options.onRefusedHost?.(address);
+    },
     log: log ?? remember,
   });
   using _cleanup = beforeInterrupt(() => supervisor.stop());

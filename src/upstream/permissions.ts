@@ -24,6 +24,6 @@ export function permissionsFor({ endpoint, launch, proxy }: ConnectPlan): Deno.P
     return { ...granted, run: false, net, sys: ["ca"], env: [...granted.env || [], ...TRUST_VARIABLES] };
   }
   // Deno refuses a scoped `run` to a child whose environment steers the dynamic linker.
-  const steersLinker = endpoint.env.some(({ name }) => /^(LD|DYLD)_/i.test(name));
+  const steersLinker = endpoint.env.some(({ name }) => /^(LD|DYLD)_/i.test(name) && !launch!.setInside?.includes(name));
   return { ...granted, net: false, run: steersLinker || [launch!.executable] };
 }

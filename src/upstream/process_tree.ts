@@ -91,11 +91,12 @@ export async function endOnWindows(
  * Ends the process tree of a child that leads its own group: it waits, then asks, then kills. Call it before the child's
  * input is closed, while the tree can still be traced.
  */
-export async function endProcessTree(pid: number, isPatient: () => boolean): Promise<void> {
+export async function endProcessTree(pid: number, isPatient: () => boolean, isSandbox = false): Promise<void> {
   const grace = (): typeof GRACE_MS => isPatient() ? PATIENT_GRACE_MS : GRACE_MS;
   if (Deno.build.os === "windows") return await endOnWindows(pid, () => grace().eof + grace().term);
   const lingering = await waitForEnd(livingGroups(new Set([pid])), () => grace().eof);
-  signalAll(lingering, "SIGTERM");
+  // Ending the sandbox itself would kill the server at once.
+  signalAll(isSandbox ? lingering.difference(new Set([pid])) : lingering, "SIGTERM");
   const stubborn = await waitForEnd(lingering, () => grace().term);
   signalAll(stubborn, "SIGKILL");
   await waitForEnd(stubborn, () => grace().kill);

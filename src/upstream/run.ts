@@ -62,6 +62,10 @@ export class Run {
     this.#connectTimer = clock.after(plan.connectTimeoutMs, () => this.#fail(cause));
   }
 
+  get isOutdated(): boolean {
+    return this.#handle.isOutdated?.() ?? false;
+  }
+
   get isBusy(): boolean {
     return this.#pending.size > 0;
   }

@@ -15,6 +15,7 @@ import { noteListing } from "./listing_note.ts";
 import type { PendingOptions } from "./pending.ts";
 import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest, wireFormOf } from "./request.ts";
 import { RETIRED, Run, type RunEvents, type WorkerRequest } from "./run.ts";
+import { SandboxedWorker } from "./sandboxed_worker.ts";
 import { Subscribers, type UpdateListener } from "./subscribers.ts";
 import { ValueFiles } from "./value_files.ts";
 import { startWorker, type WorkerStarter } from "./worker_handle.ts";
@@ -32,6 +33,8 @@ export interface SupervisorEvents {
   checked(drift: Drift, live?: Listing): void;
   /** All that the upstream lists now, allowed or not. The pool adds the principal whose own instance it is. */
   resources?(resources: Resource[], owner?: string): void;
+  /** Its sandbox has refused a connection to `HOST:PORT`. */
+  refused?(address: string): void;
   log(line: string): void;
 }
 
@@ -183,7 +186,7 @@ export class Supervisor {
     }
     this.#inFlight++;
     const signal = options.caller?.signal;
-    this.#restartForNewValues();
+    this.#restartIfOutdated();
     try {
       // A request that was still waiting when its run retired goes to the next one.
       for (let hasWaited = false;; hasWaited = true) {
@@ -233,24 +236,33 @@ export class Supervisor {
       // What a retiring run finds is about a server that is on its way out.
       report: (report) => run === this.#run && this.#take(report),
     };
-    const files = new ValueFiles(this.spec.guardfile.endpoint);
+    const { guardfile: { endpoint, path }, options: { gatewayFiles = [] } } = this.spec;
+    const isSandboxed = endpoint.transport === "stdio" && endpoint.sandbox;
+    const onRefused = (address: string): void => this.events.refused?.(address);
+    const start: WorkerStarter = isSandboxed
+      ? (plan, receive) => new SandboxedWorker(plan, receive, this.start, { gatewayFiles, guardfile: path, onRefused })
+      : this.start;
+    const files = new ValueFiles(endpoint);
     const plan = connectPlanFor({ ...this.spec, options: { withoutViews: this.#withoutViews, ...this.spec.options } });
-    const run: Run = this.#run = new Run(plan, events, this.clock, this.start);
+    const run: Run = this.#run = new Run(plan, events, this.clock, start);
     this.#values = { files };
-    if (!files.isEmpty) this.#pollValues(this.#values);
+    if (!files.isEmpty || isSandboxed) this.#pollValues(this.#values);
     this.#postExpected();
   }
 
   #pollValues(values: { timer?: Disposable }): void {
     values.timer = this.clock.after(VALUE_POLL_MS, () => {
-      if (this.#restartForNewValues()) this.inspect().catch(() => {});
+      if (this.#restartIfOutdated()) this.inspect().catch(() => {});
       else this.#pollValues(values);
     });
   }
 
-  #restartForNewValues(): boolean {
-    if (!this.#values?.files.haveChanged()) return false;
-    this.events.log("restarting it, since a file that holds one of its values has changed");
+  #restartIfOutdated(): boolean {
+    const hasNewValue = this.#values?.files.haveChanged();
+    if (!hasNewValue && !this.#run?.isOutdated) return false;
+    this.events.log(
+      `restarting it, since a file that ${hasNewValue ? "holds one of its values" : "its sandbox hides"} has changed`,
+    );
     this.restart();
     return true;
   }

@@ -16,6 +16,8 @@ export interface WorkerHandle {
   post(message: ToWorker): void;
   /** Resolves once the worker and its processes are gone. They get longer to exit while every stop is `patient`. */
   stop(patient?: boolean): Promise<void>;
+  /** Whether it should be started afresh. */
+  isOutdated?(): boolean;
 }
 
 export type WorkerStarter = (plan: ConnectPlan, receive: (message: FromWorker) => void) => WorkerHandle;
@@ -34,7 +36,7 @@ class WebWorkerHandle implements WorkerHandle {
   #isPatient = false;
   readonly post = batched<ToWorker>((messages) => this.#worker.postMessage(messages));
 
-  constructor(plan: ConnectPlan, private readonly receive: (message: FromWorker) => void) {
+  constructor(private readonly plan: ConnectPlan, private readonly receive: (message: FromWorker) => void) {
     requireRoomForWorker(starting.size);
     this.#worker = new Worker(WORKER, { type: "module", deno: { permissions: permissionsFor(plan) } });
     this.#worker.onmessage = ({ data }: MessageEvent<FromWorker[]>) => data.forEach((message) => this.#route(message));
@@ -64,7 +66,8 @@ class WebWorkerHandle implements WorkerHandle {
   }
 
   #end(pid: number): Promise<void> {
-    const ending = this.#children.get(pid) ?? endProcessTree(pid, () => this.#isPatient).catch(() => {});
+    const ending = this.#children.get(pid) ??
+      endProcessTree(pid, () => this.#isPatient, this.plan.launch?.hasOwnSession).catch(() => {});
     this.#children.set(pid, ending);
     return ending;
   }

@@ -1,7 +1,7 @@
 import type { Resource } from "../contract/kinds.ts";
 import type { Guardfile } from "../guardfile/types.ts";
 import { allowsUri } from "../policy/uri.ts";
-import { noteListing, readListingNote } from "../upstream/listing_note.ts";
+import { noteListing, readListingNote } from "./listing_note.ts";
 
 const NONE: readonly Resource[] = [];
 

@@ -1,0 +1,175 @@
+import { join } from "node:path";
+import { WeirError } from "../../base/errors.ts";
+import { statIfPresent } from "../../base/files.ts";
+import { configFolder, homeFolder, resolveFrom } from "../../base/folders.ts";
+import { randomHex } from "../../base/hash.ts";
+import { shellWord } from "../../base/shell.ts";
+import type { Launch } from "../../connection/plan.ts";
+import { resolveValue } from "../../guardfile/providers.ts";
+import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
+import { bubblewrapArguments, type BubblewrapOptions, INSIDE, SYSTEM_PATHS } from "./bubblewrap.ts";
+import { accessOf, type FileView, fileViewOf, hiddenStamp } from "./file_view.ts";
+import { proxyVariables, startHostProxy } from "./host_proxy.ts";
+import { loadRuntime } from "./load_runtime.ts";
+import { ownFiles } from "./own_files.ts";
+import { isWithin, realPathOf } from "./paths.ts";
+import { preparePrivateHome } from "./private_home.ts";
+import { programPaths } from "./program.ts";
+import { findTool, missingForSandbox, needsProxy } from "./requirements.ts";
+
+/** They name the user's own folders, the display, or a way out that the sandbox does not have. */
+const NOT_INHERITED = /^(XDG_\w+|DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|\w+_PROXY|(DOCKER|CONTAINER)_\w+)$/i;
+const TRUSTED_FILES = /^(SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE|DENO_CERT)$/;
+/** These would load code into the program that makes the sandbox, before there is one. */
+const STEERS_LINKER = /^((LD|DYLD)_\w+|GCONV_PATH|BASH_ENV|ENV)$/;
+/** On macOS a server reads everything but these and what is hidden. */
+const MACOS_PRIVATE = ["/Users", "/Volumes", "/private/tmp", "/private/var/folders"];
+
+export interface ConfineOptions {
+  gatewayFiles: readonly string[];
+  guardfile?: string;
+  /** The person whose own instance it is. */
+  owner?: string;
+  onRefused(address: string): void;
+}
+
+/** A way to start a server in its sandbox, with what that needs while the server runs. */
+export interface Confined extends Disposable {
+  launch: Launch;
+  /** Whether the sandbox no longer hides all that it should, and has to be made again. */
+  isOutdated(): boolean;
+}
+
+interface Inner {
+  sandbox: Sandbox;
+  view: FileView;
+  home: string;
+  privateHome: string;
+  /** Undefined: the private home. */
+  cwd: string | undefined;
+  variables: Record<string, string>;
+  command: string[];
+  onRefused(address: string): void;
+}
+
+type Wrapped = Pick<Launch, "executable" | "args" | "env">;
+
+async function onLinux({ sandbox, onRefused, ...inner }: Inner, held: DisposableStack): Promise<Wrapped> {
+  const { hosts } = sandbox;
+  let network: BubblewrapOptions["network"] = hosts.includes("*") ? "shared" : "none";
+  let { variables } = inner;
+  if (needsProxy(sandbox)) {
+    // Not in the state folder, whose path may be too long for a socket's.
+    const folder = held.adopt(
+      Deno.makeTempDirSync({ prefix: "weir-" }),
+      (path) => Deno.removeSync(path, { recursive: true }),
+    );
+    const socket = join(folder, "proxy");
+    held.use(await startHostProxy({ hosts, onRefused, access: { socket } }));
+    network = { socket, socat: findTool("socat")!, hosts };
+    variables = { ...variables, ...proxyVariables(`http://127.0.0.1:${INSIDE.proxyPort}`) };
+  }
+  const args = bubblewrapArguments({ ...inner, cwd: inner.cwd ?? INSIDE.home, network, variables });
+  return { executable: findTool("bwrap")!, args, env: { HOME: INSIDE.home, TMPDIR: INSIDE.temporary } };
+}
+
+async function onMacOs(
+  { sandbox, view, home, privateHome, cwd, variables, command, onRefused }: Inner,
+  held: DisposableStack,
+): Promise<Wrapped> {
+  const { hosts } = sandbox;
+  const token = randomHex(16);
+  const proxy = needsProxy(sandbox)
+    ? held.use(await startHostProxy({ hosts, onRefused, access: { token } }))
+    : undefined;
+  const temporary = held.adopt(
+    realPathOf(Deno.makeTempDirSync({ prefix: "weir-" })),
+    (path) => Deno.removeSync(path, { recursive: true }),
+  );
+  const pathsWith = (...accesses: string[]): string[] =>
+    view.rules.filter(({ access }) => accesses.includes(access)).map(({ path }) => path);
+  const isUnderWrite = (path: string): boolean => pathsWith("write").some((folder) => isWithin(path, folder));
+  const assignments = Object.entries({
+    ...variables,
+    TMPDIR: temporary,
+    NO_PROXY: "",
+    no_proxy: "",
+    NODE_USE_ENV_PROXY: "1",
+  })
+    .map(([name, value]) => `${name}=${value}`);
+  const line = (await loadRuntime()).wrapCommandWithSandboxMacOS({
+    command: `cd ${shellWord(cwd ?? privateHome)} && exec ${
+      ["/usr/bin/env", ...assignments, ...command].map(shellWord).join(" ")
+    }`,
+    binShell: "/bin/sh",
+    needsNetworkRestriction: !hosts.includes("*"),
+    httpProxyPort: proxy?.port,
+    proxyAuthToken: token,
+    readConfig: {
+      denyOnly: [...MACOS_PRIVATE, home, ...pathsWith("hide")],
+      allowWithinDeny: [...pathsWith("read", "write"), privateHome, temporary],
+    },
+    writeConfig: {
+      allowOnly: [...pathsWith("write"), privateHome, temporary, "/dev/null", "/dev/stdout", "/dev/stderr"],
+      denyWithinAllow: pathsWith("read", "hide").filter(isUnderWrite),
+    },
+  });
+  return { executable: "/bin/sh", args: ["-c", `exec ${line}`], env: { HOME: privateHome } };
+}
+
+/** Throws where the sandbox cannot be had: the server is never started without it. */
+export async function confine(
+  endpoint: StdioEndpoint,
+  sandbox: Sandbox,
+  launch: Launch,
+  options: ConfineOptions,
+): Promise<Confined> {
+  const missing = missingForSandbox(sandbox);
+  if (missing) throw new WeirError(missing);
+  const isLinux = Deno.build.os === "linux";
+  const home = homeFolder();
+  const cwd = endpoint.cwd ?? Deno.cwd();
+  // Otherwise a server that may write there could make the folder itself, and fill it.
+  if (sandbox.write.some((path) => isWithin(configFolder(), path))) {
+    Deno.mkdirSync(configFolder(), { recursive: true, mode: 0o700 });
+  }
+  const privateHome = preparePrivateHome(endpoint, {
+    home,
+    named: [...sandbox.read, ...sandbox.write],
+    owner: options.owner,
+  });
+  const needed = [
+    ...isLinux
+      ? [...SYSTEM_PATHS, realPathOf("/etc/resolv.conf"), findTool("socat") ?? "/usr"]
+      : ["/usr", "/opt", "/Library"],
+    ...programPaths(launch, cwd, realPathOf(home)),
+    ...Object.entries(launch.env).filter(([name]) => TRUSTED_FILES.test(name)).map(([, path]) => path),
+  ];
+  const view = fileViewOf(sandbox, needed, await ownFiles(endpoint, options.gatewayFiles, options.guardfile));
+  const stamp = hiddenStamp(view);
+  const steering = endpoint.env.filter(({ name }) => STEERS_LINKER.test(name));
+  const hasRelativeFile = launch.args.some((arg) => !arg.startsWith("/") && statIfPresent(join(cwd, arg))?.isFile);
+  const keepsCwd = endpoint.cwd || hasRelativeFile || accessOf(view.rules, realPathOf(cwd)) === "write";
+  using held = new DisposableStack();
+  const wrapped = await (isLinux ? onLinux : onMacOs)({
+    sandbox,
+    view,
+    home,
+    privateHome,
+    cwd: keepsCwd ? cwd : undefined,
+    variables: Object.fromEntries(steering.map(({ name, value }) => [name, resolveValue(value)])),
+    // To the server `~` is its private home.
+    command: [launch.executable, ...launch.args.map((arg) => /^~(\/|$)/.test(arg) ? resolveFrom(cwd, arg) : arg)],
+    onRefused: options.onRefused,
+  }, held);
+  const keepsProxy = (name: string): boolean => sandbox.hosts.includes("*") && /_PROXY$/i.test(name);
+  const inherited = Object.entries(launch.env).filter(([name]) => !NOT_INHERITED.test(name) || keepsProxy(name));
+  const ownHome = accessOf(view.rules, realPathOf(home)) === "write" && { HOME: home };
+  const env = { ...Object.fromEntries(inherited), ...wrapped.env, ...ownHome };
+  const resources = held.move();
+  return {
+    launch: { ...wrapped, env, verbatim: false, setInside: steering.map(({ name }) => name), hasOwnSession: isLinux },
+    isOutdated: () => isLinux && hiddenStamp(view) !== stamp,
+    [Symbol.dispose]: () => resources.dispose(),
+  };
+}

@@ -1,0 +1,5 @@
+export type Runtime = typeof import("./runtime.ts");
+
+export function loadRuntime(): Promise<Runtime> {
+  return import(new URL(import.meta.url.endsWith(".ts") ? "./runtime.ts" : "./weir_sandbox.js", import.meta.url).href);
+}

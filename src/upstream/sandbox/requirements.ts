@@ -1,0 +1,38 @@
+import type { Sandbox } from "../../guardfile/types.ts";
+import { planLaunch } from "../launch.ts";
+
+const PACKAGES = { bwrap: "bubblewrap", socat: "socat" };
+
+export function needsProxy({ hosts }: Sandbox): boolean {
+  return hosts.length > 0 && !hosts.includes("*");
+}
+
+/** Found by weir's own PATH, and never by the server's. */
+export function findTool(command: keyof typeof PACKAGES): string | undefined {
+  try {
+    return planLaunch({ transport: "stdio", command, args: [], env: [] }).executable;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What this machine lacks for a sandbox, and what to do about it. It starts no process. */
+export function missingForSandbox(sandbox: Sandbox, os: string = Deno.build.os, find = findTool): string | undefined {
+  if (os === "darwin") return undefined;
+  if (os !== "linux") return "a sandbox needs Linux or macOS; run weir under WSL 2, or remove the sandbox block";
+  const tools = needsProxy(sandbox) ? ["bwrap", "socat"] as const : ["bwrap"] as const;
+  const missing = tools.filter((tool) => !find(tool)).map((tool) => PACKAGES[tool]);
+  if (missing.length === 0) return undefined;
+  return `its sandbox needs ${missing.join(" and ")}; install with, for example, sudo apt install ${missing.join(" ")}`;
+}
+
+/** Why a sandbox cannot be had here, if it cannot. It tries one. */
+export async function sandboxProblem(sandbox: Sandbox): Promise<string | undefined> {
+  const missing = missingForSandbox(sandbox);
+  if (missing || Deno.build.os !== "linux") return missing;
+  const args = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"];
+  const { success, stderr } = await new Deno.Command(findTool("bwrap")!, { args, stdin: "null" }).output();
+  if (success) return undefined;
+  return `bubblewrap cannot make a sandbox here (${new TextDecoder().decode(stderr).trim().split("\n")[0]}); ` +
+    "allow it unprivileged user namespaces, on Ubuntu 24.04 and later with an AppArmor profile for bwrap";
+}

@@ -1,0 +1,58 @@
+import { messageOf } from "../base/errors.ts";
+import type { ConnectPlan } from "../connection/plan.ts";
+import type { FromWorker, ToWorker } from "./mailbox.ts";
+import type { Confined, ConfineOptions } from "./sandbox/confine.ts";
+import type { WorkerHandle, WorkerStarter } from "./worker_handle.ts";
+
+/** A worker whose server runs in a sandbox. Messages wait while the sandbox is made. */
+export class SandboxedWorker implements WorkerHandle {
+  #waiting: ToWorker[] = [];
+  #running: { worker: WorkerHandle; confined: Confined } | undefined;
+  #starting: Promise<void>;
+  #isStopping = false;
+
+  constructor(
+    plan: ConnectPlan,
+    receive: (message: FromWorker) => void,
+    start: WorkerStarter,
+    options: ConfineOptions,
+  ) {
+    this.#starting = this.#start(plan, receive, start, options).catch((error) => {
+      if (!this.#isStopping) receive({ type: "down", cause: messageOf(error), sent: [] });
+    });
+  }
+
+  post(message: ToWorker): void {
+    if (this.#running) this.#running.worker.post(message);
+    else this.#waiting.push(message);
+  }
+
+  isOutdated(): boolean {
+    return this.#running?.confined.isOutdated() ?? false;
+  }
+
+  async stop(patient?: boolean): Promise<void> {
+    this.#isStopping = true;
+    if (!this.#running) await this.#starting;
+    await this.#running?.worker.stop(patient);
+    this.#running?.confined[Symbol.dispose]();
+  }
+
+  async #start(
+    plan: ConnectPlan,
+    receive: (message: FromWorker) => void,
+    start: WorkerStarter,
+    options: ConfineOptions,
+  ): Promise<void> {
+    const { endpoint, launch } = plan;
+    if (endpoint.transport !== "stdio" || !endpoint.sandbox || !launch) throw new Error("it has no sandbox");
+    const { confine } = await import("./sandbox/confine.ts");
+    using held = new DisposableStack();
+    const confined = held.use(await confine(endpoint, endpoint.sandbox, launch, options));
+    if (this.#isStopping) return;
+    const worker = start({ ...plan, launch: confined.launch }, receive);
+    this.#waiting.splice(0).forEach((message) => worker.post(message));
+    this.#running = { worker, confined };
+    held.move();
+  }
+}
