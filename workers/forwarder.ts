@@ -102,12 +102,13 @@ export class Forwarder {
   }
 
   async #mayGoOn(id: number, method: CallMessage["method"], params: JsonObject): Promise<void> {
-    for (let expected; expected !== this.checker.expected;) {
-      expected = this.checker.expected;
+    for (;;) {
+      const { expected } = this.checker;
       const { item } = targetOf(expected, method, params);
       if (item) await this.checker.refresh(item);
       if (!await this.outbox.confirm(id)) throw new UpstreamError("it may no longer go on");
       if (item) this.checker.contractOf(item);
+      if (expected === this.checker.expected) return;
     }
   }
 
