@@ -58,8 +58,9 @@ export function methodNamed(name: string, era: Era, { access, agreed }: Peer): S
 }
 
 export function methodNotFound(name: string, { prompts, resources }: Offers): Answer {
-  const served = ["tools", prompts && "prompts", resources && "resources"].filter(Boolean).join(" and ");
-  return failure(METHOD_NOT_FOUND, `weir: method ${quote(name)} not found; weir serves ${served} only`);
+  const served = prompts || resources ? "" : "; weir serves tools only";
+  const next = name.startsWith("tasks/") ? "; call the tool plainly, and weir runs its task to the end" : served;
+  return failure(METHOD_NOT_FOUND, `weir: method ${quote(name)} not found${next}`);
 }
 
 async function initialize({ params }: OpenRequest, peer: Peer): Promise<Answer> {
