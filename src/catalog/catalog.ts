@@ -28,7 +28,11 @@ export class Catalog {
   #views = new Map<string, View>();
   #byPrincipal = new WeakMap<object, View>();
 
-  constructor(readonly setup: Setup, readonly layout: Layout = MERGED, lastListed: LastListed = () => []) {
+  constructor(
+    readonly setup: Setup,
+    readonly layout: Layout = MERGED,
+    private readonly lastListed: LastListed = () => [],
+  ) {
     this.inventory = buildInventory(setup, layout);
     this.labelsAfter = new Set(setup.config.rules.flatMap(({ after }) => after?.labels ?? []));
     this.prompts = buildPrompts(setup, layout);
@@ -45,21 +49,19 @@ export class Catalog {
 
   viewOf(subject: Subject, settings: ListSettings = {}): View {
     const key = subjectKey(subject) + (settings.list === "search" ? JSON.stringify(settings.always ?? []) : "");
-    return this.#views.getOrInsertComputed(key, () => {
-      const { rules, catalog } = this.setup.config;
-      const applies = rules.map((rule) => appliesTo(rule, subject));
-      const selections = this.#selections.getOrInsertComputed(
-        JSON.stringify([subject.roles.toSorted(), applies]),
-        () => this.#select(subject.roles, rules.filter((_, index) => applies[index])),
-      );
-      return new View(subject, catalog, selections, settings);
-    });
+    return this.#views.getOrInsertComputed(
+      key,
+      () => new View(subject, this.setup.config.catalog, this.#selectionsFor(subject), settings),
+    );
   }
 
   /** Like {@link viewOf}, and quick enough for every call. A principal that has no subject any more gets nothing. */
   viewFor(principal: { id: string; subject: Subject | undefined; listing?: ListSettings }): View {
     return this.#byPrincipal.getOrInsertComputed(principal, () => {
       const { id: user, subject } = principal;
+      if (subject && this.resourceSources.some(({ isPersonal }) => isPersonal)) {
+        return this.#personalView(subject, principal);
+      }
       if (subject) return this.viewOf(subject, principal.listing);
       const nobody = { user, roles: [], type: "agent", agency: "autonomous", attestation: "none" } as const;
       return new View(nobody, this.setup.config.catalog, this.#select([], []));
@@ -90,6 +92,26 @@ export class Catalog {
   /** Any tool or prompt by wire name, whoever may see it. */
   find(name: string, kind: "tool" | "prompt" = "tool"): Entry | undefined {
     return this.entriesOf(kind).find((entry) => entry.name === name);
+  }
+
+  #selectionsFor(subject: Subject): Selections {
+    const { rules } = this.setup.config;
+    const applies = rules.map((rule) => appliesTo(rule, subject));
+    return this.#selections.getOrInsertComputed(
+      JSON.stringify([subject.roles.toSorted(), applies]),
+      () => this.#select(subject.roles, rules.filter((_, index) => applies[index])),
+    );
+  }
+
+  /** Shares all but the resources, which are as the principal's own instances list them. */
+  #personalView(subject: Subject, principal: { id: string; listing?: ListSettings }): View {
+    const options = this.setup.config.catalog;
+    const shared = this.#selectionsFor(subject);
+    const resources = once(() => {
+      const sources = buildResourceSources(this.setup, this.layout, (files) => this.lastListed(files, principal));
+      return new ResourceSelection(sources, this.#bindingsOf(subject.roles), shared.tools, shared.findRules, options);
+    });
+    return new View(subject, options, { ...shared, resources }, principal.listing);
   }
 
   #bindingsOf(roles: readonly string[]): Binding[] {

@@ -17,8 +17,8 @@ import type { Layout } from "./layout.ts";
 /** A read as the stages see it. */
 const READ: Tool = { name: "resources/read", inputSchema: { type: "object", properties: { uri: { type: "string" } } } };
 
-/** The resources that an app's server listed last. */
-export type LastListed = (files: AppFiles) => readonly Resource[];
+/** The resources that an app's server listed last: to the principal `who`, if that has an instance of its own. */
+export type LastListed = (files: AppFiles, who?: { id: string }) => readonly Resource[];
 
 /** One app's resources. */
 export class ResourceSource {
@@ -53,6 +53,11 @@ export class ResourceSource {
       if (locked) listed.set(uri, listedView(locked, listed.get(uri)));
     }
     return this.#listed = listed;
+  }
+
+  /** Whether each principal has an instance of its own, which may list other resources. */
+  get isPersonal(): boolean {
+    return this.guardfile.forwardRoots || this.files.config.perUser === true;
   }
 
   get servesViews(): boolean {

@@ -76,7 +76,11 @@ export class Coordinator {
   catalogIn(layout: Layout): Catalog {
     return this.#catalogs.getOrInsertComputed(
       layout,
-      () => new Catalog(this.setup, layout, ({ config }) => this.apps.get(config.name)?.resources ?? []),
+      () =>
+        new Catalog(this.setup, layout, ({ config }, who) => {
+          const app = this.apps.get(config.name);
+          return (who ? app?.resourcesOf(who) : app?.resources) ?? [];
+        }),
     );
   }
 
