@@ -1,8 +1,11 @@
 // The entry point of an upstream's Web Worker.
 import { batched } from "../src/base/async.ts";
+import { dropRuntimeSpans } from "../src/base/runtime_spans.ts";
 import type { FromWorker, ToWorker } from "../src/upstream/mailbox.ts";
 import { Actor } from "./actor.ts";
 import { Outbox } from "./outbox.ts";
+
+dropRuntimeSpans();
 
 const mailbox = self as unknown as {
   onmessage: (event: MessageEvent<ToWorker[]>) => void;

@@ -1,0 +1,221 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { findTool, missingForSandbox } from "../../src/upstream/sandbox/requirements.ts";
+import { treeOf } from "../support/processes.ts";
+import { listenOnLoopback } from "../support/scripted_http.ts";
+import { realServer } from "../support/servers.ts";
+import { eventually, isAlive, kdl, stdioGuardfile, textOf, World } from "../support/world.ts";
+
+const PROBE = ["node", join(import.meta.dirname!, "..", "support", "scripted_probe.mjs")];
+const CHROMIUM = findTool("chromium");
+
+function sandboxTest(name: string, fn: (world: World) => Promise<void>, hasMore = true) {
+  const hasTools = Deno.build.os === "linux" && findTool("bwrap") && findTool("socat") && hasMore;
+  const ignore = !hasTools && !Deno.env.get("CI") || Deno.build.os !== "linux";
+  Deno.test(
+    ignore ? `${name} (needs Linux, bubblewrap, socat and, for a browser, Chromium)` : name,
+    { ignore },
+    async () => {
+      await using world = new World();
+      world.write("home/.ssh/id", "private key");
+      world.write("home/src/.env", "KEY=hidden");
+      world.write("home/src/app/main.txt", "project");
+      await fn(world);
+    },
+  );
+}
+
+const probe = (rules: string, more = "") =>
+  stdioGuardfile(PROBE, ["run"], { inside: `${more}\nsandbox {\n${rules}\n}` });
+
+async function serve(world: World) {
+  const weir = await world.serve();
+  const run = async (code: string, app = "app") => textOf(await weir.call(`${app}__run`, { code }));
+  const path = (name: string) => kdl(world.path(name));
+  const read = (name: string) => run(`fs.readFileSync(${path(name)})`);
+  const write = (name: string) => run(`fs.writeFileSync(${path(name)}, "written")`);
+  return { weir, run, path, read, write };
+}
+
+const site = (world: World, text: string) => listenOnLoopback(world, (_, response) => response.end(text));
+
+sandboxTest("the filesystem server, rooted at the home folder, is kept to one project", async (world) => {
+  const home = world.env.HOME;
+  Deno.symlinkSync(`${home}/.ssh`, `${home}/src/keys`);
+  world.write("home/.config/weir/secrets/token", "weir's secret");
+  const inside = `sandbox { write "~/src"; hide "~/src/.env"; }`;
+  world.configure({
+    files: stdioGuardfile(realServer("filesystem", home), ["read_text_file", "write_file"], { inside }),
+  });
+  const weir = await world.serve();
+  const read = (path: string) => weir.call("files__read_text_file", { path: `${home}/${path}` });
+  const write = (path: string) => weir.call("files__write_file", { path: `${home}/${path}`, content: "new" });
+  assert.equal(textOf(await read("src/app/main.txt")), "project", weir.stderr);
+  await write("src/app/main.txt");
+  assert.equal(world.read("home/src/app/main.txt"), "new");
+  for (const path of [".ssh/id", "src/keys/id", "src/.env", ".config/weir/secrets/token"]) {
+    assert.equal((await read(path)).isError, true, path);
+  }
+  for (const path of ["elsewhere", ".ssh/authorized_keys", "src/.env"]) {
+    assert.equal((await write(path)).isError, true, path);
+  }
+  assert.equal(world.read("home/src/.env"), "KEY=hidden");
+});
+
+sandboxTest("a write lands where it is named or private, and fails everywhere else", async (world) => {
+  world.write("home/docs/note", "note");
+  world.write("home/src/vault/key", "key");
+  world.configure({ app: probe(`read "~/docs" "~/src/app"; write "~/src"; hide "~/src/vault"`) });
+  const { weir, run, read, write } = await serve(world);
+  assert.deepEqual([await read("home/docs/note"), await run(`fs.readFileSync(os.homedir() + "/docs/note")`)], [
+    "note",
+    "note",
+  ]);
+  for (const name of ["outside", "home/new", "home/docs/new", "home/src/app/new", "home/src/vault/new"]) {
+    assert.match(await write(name), /^failed/, name);
+  }
+  for (const path of ["/tmp/x", "/x", "/dev/x", "/etc/x"]) {
+    assert.match(await run(`fs.writeFileSync("${path}", "")`), /^failed/);
+  }
+  for (const folder of ["os.tmpdir()", "os.homedir()"]) {
+    assert.equal(await run(`fs.writeFileSync(${folder} + "/own", "kept")`), "undefined");
+  }
+  await weir.close();
+  assert.equal(await (await serve(world)).run(`fs.readFileSync(os.homedir() + "/own")`), "kept");
+  assert(!world.exists("home/own"));
+});
+
+sandboxTest("weir's own files stay out of reach when all around them is writable", async (world) => {
+  world.write("secrets/token", "weir's secret");
+  world.write("home/deep/er/key", "another app's key");
+  const other = stdioGuardfile(PROBE, [], { inside: `env KEY file "~/deep/er/key"` });
+  world.configure({ app: probe(`write "." "~"; read "state" "secrets"`), other });
+  assert.equal((await world.weir("accept", "app", "--yes")).code, 0);
+  const { run, path, read, write } = await serve(world);
+  assert.equal(await read("home/.ssh/id"), "private key");
+  for (
+    const name of [
+      "weir.kdl",
+      "app.mcp.kdl",
+      "app.mcp.lock",
+      "other.mcp.kdl",
+      "secrets/token",
+      "state/weir.db",
+      "home/deep/er/key",
+    ]
+  ) {
+    assert.match(await read(name) + await write(name), /^failed.*failed/, name);
+  }
+  assert.match(await write("home/.config/weir/weir.kdl"), /^failed/);
+  for (const name of ["weir.kdl", "state", "home/.config", "home/deep", "home/deep/er"]) {
+    assert.match(await run(`fs.renameSync(${path(name)}, ${path(`${name}2`)})`), /^failed/, name);
+  }
+});
+
+sandboxTest("a hidden file stays hidden when it is saved anew, or made later", async (world) => {
+  world.configure({ app: probe(`write "~/src"; hide "~/src/.env" "~/src/later"`) });
+  const { read } = await serve(world);
+  assert.equal(await read("home/src/app/main.txt"), "project");
+  for (const name of ["home/src/.env", "home/src/later"]) {
+    world.write(name, "saved by rename");
+    assert.match(await read(name), /^failed/);
+  }
+});
+
+sandboxTest("a link that the server could have made is not followed at its next start", async (world) => {
+  Deno.symlinkSync(world.path("home/.ssh"), world.path("home/src/docs"));
+  world.configure({ app: probe(`write "~/src"; read "~/src/docs"`) });
+  const { code, stderr } = await world.weir("diff", "app");
+  assert.match(stderr, /a link in a folder that it may write to/);
+  assert.equal(code, 1);
+});
+
+sandboxTest("a named folder may be a link, and a changed sandbox restarts the server", async (world) => {
+  world.write("disk/note", "note");
+  Deno.symlinkSync(world.path("disk"), world.path("home/docs"));
+  world.configure({ app: probe("") });
+  const { read } = await serve(world);
+  assert.match(await read("home/docs/note"), /^failed/);
+  world.write("app.mcp.kdl", probe(`read "~/docs"`));
+  await eventually(async () => await read("home/docs/note") === "note");
+});
+
+sandboxTest("servers with different hosts run at once, and none of their processes outlives weir", async (world) => {
+  const [a, b] = [await site(world, "A"), await site(world, "B")];
+  const hostOf = (url: string) => kdl(new URL(url).host);
+  using _socket = Deno.listen({ transport: "unix", path: world.path("home/agent.sock") });
+  world.configure({
+    a: probe(`host ${hostOf(a)}`),
+    b: probe(`host ${hostOf(b)}`),
+    none: probe(""),
+    any: probe(`host "*"`),
+  });
+  const weir = await world.spawn("serve").initialize();
+  const run = async (app: string, code: string) => textOf((await weir.call(`${app}__run`, { code })).result);
+  const [proxied, direct] = [(url) => `get("${url}/")`, (url) => `fetch("${url}").then((reply) => reply.text())`];
+  assert.deepEqual(await Promise.all([run("a", proxied(a)), run("b", proxied(b))]), ["A", "B"], weir.stderr);
+  assert.deepEqual([await run("a", proxied(b)), await run("a", proxied(b)), await run("b", proxied(a))], [
+    "403",
+    "403",
+    "403",
+  ]);
+  assert.deepEqual([await run("a", direct(a)), await run("any", direct(a))], ["A", "A"]);
+  for (const app of ["b", "none"]) assert.match(await run(app, direct(a)), /^failed/);
+  assert.match(await run("any", `connect(${kdl(world.path("home/agent.sock"))})`), /^failed/);
+  const { stdout } = await world.weir("audit", "--json");
+  const rows = stdout.trim().split("\n").map((line) => JSON.parse(line)).filter(({ event }) => event === "sandbox");
+  assert.deepEqual(rows.map(({ app, reason }) => `${app} ${reason}`).sort(), [
+    `a ${new URL(b).host}`,
+    `b ${new URL(a).host}`,
+  ]);
+  const tree = treeOf(weir.child.pid).map(({ pid }) => pid);
+  weir.child.kill("SIGKILL");
+  await eventually(() => !tree.some(isAlive));
+});
+
+sandboxTest("a browser reaches another site neither by navigation, a click nor a redirect", async (world) => {
+  let strays = 0;
+  const other = await listenOnLoopback(world, (_, response) => (strays++, response.end("other")));
+  const named = await listenOnLoopback(world, ({ url }, response) => {
+    if (url === "/away") response.writeHead(302, { location: other }).end();
+    else response.writeHead(200, { "content-type": "text/html" }).end(`<title>Named</title><a href="${other}">go</a>`);
+  });
+  const command = realServer("playwright", "--headless", "--isolated", "--no-sandbox", "--executable-path", CHROMIUM);
+  const inside = `sandbox { host ${kdl(new URL(named).host)}; }`;
+  world.configure({ web: stdioGuardfile(command, ["browser_navigate", "browser_click"], { inside }) });
+  const weir = await world.serve();
+  assert.match(textOf(await weir.call("web__browser_navigate", { url: named })), /Title: Named/, weir.stderr);
+  assert.match(textOf(await weir.call("web__browser_click", { target: "a" })), new RegExp(`URL: ${other}`));
+  for (const url of [other, `${named}/away`]) await weir.call("web__browser_navigate", { url });
+  assert.equal(strays, 0);
+  assert(weir.stderr.includes(`its sandbox refused ${new URL(other).host}`), weir.stderr);
+}, Boolean(CHROMIUM));
+
+sandboxTest("npx installs a package into the private home, and runs it", async (world) => {
+  const manifest = { name: "probe-server", version: "1.0.0", bin: "probe.mjs" };
+  world.write("home/packed/package/package.json", JSON.stringify(manifest));
+  world.write("home/packed/package/probe.mjs", `#!/usr/bin/env node\n${Deno.readTextFileSync(PROBE[1])}`);
+  const { stdout: tarball } = await world.command(["tar", "-czf", "-", "-C", "home/packed", "package"]).output();
+  const registry = await listenOnLoopback(world, ({ url, method }, response) => {
+    if (method !== "GET") return response.end("{}");
+    const versions = {
+      "1.0.0": { ...manifest, bin: { "probe-server": "probe.mjs" }, dist: { tarball: `${registry}/p.tgz` } },
+    };
+    response.end(
+      url === "/p.tgz" ? tarball : JSON.stringify({ name: manifest.name, "dist-tags": { latest: "1.0.0" }, versions }),
+    );
+  });
+  const inside = `env npm_config_registry literal ${kdl(registry)}\nsandbox { host ${kdl(new URL(registry).host)}; }`;
+  world.configure({ app: stdioGuardfile(["npx", "-y", "probe-server"], ["run"], { inside }) });
+  const { run, weir } = await serve(world);
+  assert.equal(await run("1 + 1"), "2", weir.stderr);
+  assert(!world.exists("home/.npm"));
+});
+
+Deno.test("where a sandbox cannot be had, the cause says what to install", () => {
+  const only = (name: string) => (tool: string) => tool === name ? tool : undefined;
+  assert.match(missingForSandbox({ hosts: [] }, "linux", only("socat")), /apt install bubblewrap$/);
+  assert.match(missingForSandbox({ hosts: ["example.com"] }, "linux", only("bwrap")), /apt install socat$/);
+  assert.equal(missingForSandbox({ hosts: ["*"] }, "linux", only("bwrap")), undefined);
+  assert.match(missingForSandbox({ hosts: [] }, "windows"), /needs Linux or macOS/);
+});
