@@ -1,16 +1,11 @@
 // What `approvals`, `approve` and `deny` share.
 import { accountName } from "../base/account.ts";
 import { visible } from "../base/text.ts";
-import type { Approval, ApprovalStatus, StandingApproval } from "../store/approvals.ts";
+import { type Approval, type ApprovalStatus, approversText, type StandingApproval } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
+import { earlierCallsText } from "../store/marks.ts";
 import { type ShownArgument, shownArguments } from "../store/shown_arguments.ts";
-import { CONFIG_FLAG } from "./common.ts";
 import { table } from "./output.ts";
-
-/** For commands that read only the state folder, so that one set of flags serves every command in a script. */
-export const UNUSED_CONFIG_FLAG = {
-  config: { ...CONFIG_FLAG.config, help: "has no effect: all gateway files share the state folder (WEIR_STATE_DIR)" },
-} as const;
 
 export function inTerminal(): { where: string; by?: string } {
   return { where: "the terminal", by: accountName() };
@@ -37,7 +32,16 @@ function argumentText({ name, isText, text }: ShownArgument): string {
 export function approvalText(approval: Approval): string {
   const { user, session, rule, message, requestedAt, expiresAt, justification, args } = approval;
   const times = { asked: timeText(requestedAt), expires: timeText(expiresAt) };
-  const head = headed(approval, { user, session, rule, message, ...times, justification });
+  const head = headed(approval, {
+    user,
+    session,
+    rule,
+    message,
+    because: earlierCallsText(approval.because),
+    "decided by": approversText(approval),
+    ...times,
+    justification,
+  });
   return [head, "", shownArguments(args).map(argumentText).join("\n") || "  (no arguments)"].join("\n");
 }
 

@@ -26,6 +26,8 @@ const GROUPS: Record<string, Commands> = {
     upgrade: ["move a server to another release", () => import("./commands/upgrade.ts")],
     disable: ["pause a server", () => import("./commands/disable.ts")],
     enable: ["bring a paused server back", () => import("./commands/enable.ts")],
+    rename: ["give a server another name", () => import("./commands/rename.ts")],
+    remove: ["take a server out, with its files", () => import("./commands/remove.ts")],
   },
   "Review changes": {
     diff: ["show how servers differ from their locks", () => import("./commands/diff.ts")],
@@ -35,6 +37,7 @@ const GROUPS: Record<string, Commands> = {
     approvals: ["list the calls that wait for a person", () => import("./commands/approvals.ts")],
     approve: ["let one waiting call run", () => import("./commands/approve.ts")],
     deny: ["refuse a waiting call", () => import("./commands/deny.ts")],
+    labels: ["show or clear what sessions have been forwarded", () => import("./commands/labels.ts")],
   },
   "See what happens": {
     doctor: ["check the whole setup", () => import("./commands/doctor.ts")],
@@ -58,7 +61,7 @@ const GROUPS: Record<string, Commands> = {
 const COMMANDS: Commands = Object.assign({}, ...Object.values(GROUPS));
 
 /** These start a client's servers without the client, which would put some of their variables together. */
-const STAND_IN_FOR_A_CLIENT = ["tools", "allow", "login", "doctor", "ui", "diff", "accept", "upgrade"];
+const STAND_IN_FOR_A_CLIENT = ["tools", "allow", "login", "doctor", "ui", "diff", "accept", "upgrade", "sandbox"];
 
 /** Their stderr goes to a client, where a person may never find it. */
 const KEEP_A_LOG = ["serve", "serve-upstream"];

@@ -5,6 +5,7 @@ import { log } from "../base/log.ts";
 import { escapeUnseen, visible } from "../base/text.ts";
 import type { Approval, Ruling, StandingTerms } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
+import { earlierCallsText } from "../store/marks.ts";
 import type { Caller } from "../upstream/caller.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, objectOrEmpty } from "../wire/json.ts";
@@ -27,10 +28,12 @@ function standingFields(maxForMs: number): JsonObject {
   };
 }
 
-function questionAbout({ ref, app, tool, args, justification, rule, message, maxForMs }: Approval): InputRequest {
+function questionAbout(approval: Approval): InputRequest {
+  const { ref, args, justification, rule, message, maxForMs, because } = approval;
   const lines = [
-    `weir: approve this call of ${visible(toolWithApp({ app, tool }))}? (${rule}, reference ${ref})`,
+    `weir: approve this call of ${visible(toolWithApp(approval))}? (${rule}, reference ${ref})`,
     message,
+    because.length > 0 && `It comes ${visible(earlierCallsText(because)!)}.`,
     `Arguments: ${escapeUnseen(args)}`,
     justification && `The model's reason: ${visible(justification)}`,
   ];

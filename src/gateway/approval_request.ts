@@ -5,10 +5,13 @@ import { notifyDesktop } from "../base/notify.ts";
 import { cutToBytes, visible } from "../base/text.ts";
 import { pinsOf } from "../catalog/entry.ts";
 import { canonicalJson, contractHash } from "../contract/canonical.ts";
-import { type Approval, type GatedCall, MAX_PENDING_PER_USER } from "../store/approvals.ts";
+import { type Approval, approversText, type GatedCall, MAX_PENDING_PER_USER } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
-import type { Call, Hold, Refusal } from "./call.ts";
+import { notifyWebhook, pageLink } from "./approval_webhook.ts";
+import type { Call, Hold, NewCall, Refusal } from "./call.ts";
 import { masked } from "./call_event.ts";
+import type { Coordinator } from "./coordinator.ts";
+import { isSignedIn } from "./principal.ts";
 
 const MAX_JUSTIFICATION_BYTES = 2000;
 
@@ -18,18 +21,30 @@ export const TOO_MANY_PENDING: Refusal = {
     `this user is at the limit of ${MAX_PENDING_PER_USER} pending approval requests; have them decide some with weir approvals`,
 };
 
-/**
- * What an approval is bound to: the user, app, tool, contract and canonical arguments. The whole endpoint counts too,
- * since a test server and the real one may differ in one variable or header. It holds sources, and no resolved secret.
- */
-export function callKey({ view, entry: { app, tool, contract, guardfile }, args }: Call): string {
-  return hashOf(canonicalJson([view.subject.user, app, guardfile?.endpoint, tool, contractHash(contract), args]));
+/** Whose approvals and rate limits a call uses. A signed-in person never shares them with a session's user. */
+export function ownerOf({ session, view }: Pick<NewCall, "session" | "view">): string {
+  return isSignedIn(session) ? session : view.subject.user;
 }
 
-/** What a standing approval is bound to: the same, but of the arguments only those that the user has pinned. */
+/**
+ * What an approval is bound to: the owner, app, tool, contract and canonical arguments, and any approvers. The whole
+ * endpoint counts too, since a test server and the real one may differ in one variable or header. It holds sources, and
+ * no resolved secret.
+ */
+export function callKey(call: Call, args: unknown = call.args): string {
+  const { entry: { app, tool, contract, guardfile }, hold } = call;
+  const parts = [ownerOf(call), app, guardfile?.endpoint, tool, contractHash(contract), args];
+  return hashOf(canonicalJson([...parts, ...hold?.approvers ?? []]));
+}
+
+/**
+ * What a standing approval is bound to: the same, but of the arguments only those that the user has pinned. The labels
+ * that made a rule ask count too, so that one given before the model read a stranger's text covers nothing after it.
+ */
 export function scopeKey(call: Call): string {
-  const pinned = [...pinsOf(call.entry).keys()].map((name) => [name, call.args[name]]);
-  return callKey({ ...call, args: Object.fromEntries(pinned) });
+  const pinned = [...pinsOf(call.entry).keys()].sort().map((name) => [name, call.args[name]]);
+  const labels = [...new Set(call.hold?.because.map(({ label }) => label))].sort();
+  return callKey(call, [pinned, labels]);
 }
 
 export function gatedCall(call: Call, hold: Hold): GatedCall {
@@ -39,9 +54,10 @@ export function gatedCall(call: Call, hold: Hold): GatedCall {
     scope: scopeKey(call),
     session,
     user: view.subject.user,
-    owner: view.subject.user,
-    because: [],
-    approvers: [],
+    owner: ownerOf(call),
+    because: hold.because.map(({ label, seq, tool, at }) => ({ label, seq, tool, at })),
+    approvers: hold.approvers,
+    kind: entry.kind,
     app: entry.app,
     tool: entry.fullName,
     args: JSON.stringify(masked(entry, args)),
@@ -52,9 +68,20 @@ export function gatedCall(call: Call, hold: Hold): GatedCall {
   };
 }
 
-export function announce(approval: Approval): void {
-  const { ref, user } = approval;
-  const tool = toolWithApp(approval);
-  log(`${user} asks to call ${visible(tool)}; decide with weir approve ${ref} or weir deny ${ref}`);
-  notifyDesktop("weir: a call needs your approval", `weir approve ${ref}: ${user} asks to call ${tool}`);
+/** How a request gets decided, as a phrase that starts with a verb. */
+export function howToDecide(approval: Approval, { config }: Pick<Coordinator, "config">): string {
+  const { ref, approvers, owner } = approval;
+  const page = pageLink(config, "approvals") ?? "the gateway's page";
+  if (approvers.length > 0) return `have someone else with ${approversText(approval)} decide it at ${page}`;
+  return isSignedIn(owner) && config.identity?.pageClient ? `decide it at ${page}` : `run weir approve ${ref}`;
+}
+
+export function announce(approval: Approval, gateway: Pick<Coordinator, "config" | "store">): void {
+  const { ref, user, app, tool, rule, kind, approvers } = approval;
+  const news = `${user} asks ${kind === "tool" ? "to call" : "for"} ${toolWithApp(approval)}`;
+  const details = { ref, user, app, tool, rule };
+  notifyWebhook(gateway, { event: "approval", text: `weir: ${news} (rule ${rule}, reference ${ref}).`, details });
+  if (approvers.length > 0) return log(`${visible(news)} (${ref}); ${howToDecide(approval, gateway)}`);
+  log(`${visible(news)}; decide with weir approve ${ref} or weir deny ${ref}`);
+  notifyDesktop("weir: a call needs your approval", `weir approve ${ref}: ${news}`);
 }

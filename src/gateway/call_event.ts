@@ -4,7 +4,7 @@ import { MAX_NESTING } from "../base/limits.ts";
 import { log } from "../base/log.ts";
 import { type Entry, pinsOf } from "../catalog/entry.ts";
 import { justificationField } from "../catalog/names.ts";
-import type { AuditEvent } from "../store/audit.ts";
+import { type AuditEvent, reasonWithKind } from "../store/audit.ts";
 import { keptArguments } from "../store/kept_arguments.ts";
 import { isObject, type JsonObject, nestsDeeperThan, without } from "../wire/json.ts";
 import type { Call, NewCall, Refusal } from "./call.ts";
@@ -33,7 +33,16 @@ export function callEvent(
   const { session, view, asked } = call;
   const tool = entry?.fullName ?? asked.name;
   const args = auditedArguments(call, entry);
-  return { event: "call", session, user: view.subject.user, app: entry?.app, tool, args, ...decided };
+  return {
+    event: "call",
+    session,
+    user: view.subject.user,
+    app: entry?.app,
+    tool,
+    args,
+    ...decided,
+    reason: reasonWithKind(asked.kind, decided.reason),
+  };
 }
 
 /** A refusal stands whether or not it could be written down. */

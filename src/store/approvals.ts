@@ -2,6 +2,7 @@
 import { formatDuration } from "../base/duration.ts";
 import { WeirError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import type { Kind } from "../policy/types.ts";
 import type { EarlierCall } from "./marks.ts";
 
 const HOUR_MS = 3_600_000;
@@ -24,6 +25,7 @@ export interface GatedCall {
   /** Whose request it is. Unlike `user`, it tells a signed-in person from a session's user of the same name. */
   owner: string;
   app: string | null;
+  kind: Kind;
   tool: string;
   /** JSON text of what will be forwarded, with pinned values masked. */
   args: string;
@@ -82,9 +84,11 @@ export interface Standing {
 }
 
 /** All about a request but its call's arguments, which may be large. Times are milliseconds since the epoch. */
-export interface ApprovalStatus
-  extends
-    Pick<GatedCall, "user" | "owner" | "app" | "tool" | "rule" | "message" | "maxForMs" | "because" | "approvers"> {
+export interface ApprovalStatus extends
+  Pick<
+    GatedCall,
+    "user" | "owner" | "app" | "kind" | "tool" | "rule" | "message" | "maxForMs" | "because" | "approvers"
+  > {
   ref: string;
   /** Of the one call that asked. A standing approval that came of it has a state of its own. */
   state: ApprovalState;

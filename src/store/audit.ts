@@ -1,5 +1,6 @@
 import { hashOf } from "../base/hash.ts";
 import { DRIFT_KINDS } from "../contract/drift.ts";
+import type { Kind } from "../policy/types.ts";
 
 export const MAX_KEPT_BYTES = 8 * 1024;
 /** What the first row is chained to. */
@@ -56,8 +57,15 @@ export interface AuditRow extends Required<Omit<AuditEvent, "marks">> {
 }
 
 /** A tool for a person to read. One that is served under its own name does not tell its app. */
-export function toolWithApp({ app, tool }: { app: string | null; tool: string }): string {
-  return app === null || tool.startsWith(`${app}__`) ? tool : `${tool} (${app})`;
+export function toolWithApp({ app, tool, kind = "tool" }: { app: string | null; tool: string; kind?: Kind }): string {
+  const name = app === null || tool.startsWith(`${app}__`) ? tool : `${tool} (${app})`;
+  return kind === "tool" ? name : `the ${kind} ${name}`;
+}
+
+/** A row's fields are fixed by the chain, so one about a prompt or a resource says that at the start of its reason. */
+export function reasonWithKind(kind: Kind, ...parts: (string | null | undefined)[]): string {
+  const reason = parts.filter(Boolean).join("; ");
+  return kind === "tool" ? reason : `[${kind}] ${reason}`.trimEnd();
 }
 
 /** A place in the chain. */

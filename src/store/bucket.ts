@@ -13,12 +13,15 @@ export interface BucketLevel {
   at: number;
 }
 
-/** The bucket of an upstream that has a rate limit. */
-export function bucketOf({ name, endpoint, rateLimit: limit }: Guardfile): Bucket | undefined {
+/** The bucket of an upstream that has a rate limit. `owner` counts only if that is `per="user"`. */
+export function bucketOf({ name, endpoint, rateLimit: limit }: Guardfile, owner = ""): Bucket | undefined {
   if (!limit) return undefined;
   const target = endpoint.transport === "stdio" ? [endpoint.command, endpoint.args] : endpoint.url;
   // Copies of a guardfile share a bucket. One with a looser limit has its own, or it would refill the stricter one's.
-  return { id: hashOf(JSON.stringify([name, target, limit.count, limit.perMs])), limit };
+  return {
+    id: hashOf(JSON.stringify([name, target, limit.count, limit.perMs, ...limit.perUser ? [owner] : []])),
+    limit,
+  };
 }
 
 /** A level from the future was stored before the clock was set back. That jump refills as a jump forward would. */

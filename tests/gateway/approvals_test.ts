@@ -24,6 +24,7 @@ const gated = (key: string, user = "me") => {
     key,
     scope: key,
     owner: user,
+    kind: "tool",
     because: [],
     approvers: [],
     message: null,

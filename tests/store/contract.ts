@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { Store } from "../../src/store/store.ts";
 import { FakeClock } from "../support/fake_clock.ts";
-import { World } from "../support/world.ts";
+import { eventually, World } from "../support/world.ts";
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
@@ -14,6 +14,7 @@ export const gated = (key: string, more = {}) => {
     key,
     scope: "pay",
     owner: "me",
+    kind: "tool",
     because: [],
     approvers: [],
     message: null,
@@ -31,10 +32,13 @@ export const gated = (key: string, more = {}) => {
 export const APPROVED = { state: "approved", where: "a test" } as const;
 export const DENIED = { state: "denied", where: "a test" } as const;
 
-/** `connect` gives another store on the same data each time that it is called with the same world. */
-export function storeContract(name: string, connect: (world: World, clock: FakeClock) => Store | Promise<Store>) {
+type Connect = (world: World, clock: FakeClock) => Store | Promise<Store>;
+
+/** Its tests, by title. `connect` must give another store on the same data each time that one test calls it. */
+export function storeContract() {
+  const tests = new Map<string, (connect: Connect) => Promise<void>>();
   function test(title: string, body: (given) => Promise<void>) {
-    Deno.test(`${name}: ${title}`, async () => {
+    tests.set(title, async (connect) => {
       await using world = new World();
       const clock = new FakeClock();
       await using store = await connect(world, clock);
@@ -203,4 +207,139 @@ export function storeContract(name: string, connect: (world: World, clock: FakeC
     clock.epoch += HOUR;
     assert.deepEqual([(await admit("a")).kind, (await admit("b")).kind], ["opened", "opened"]);
   });
+
+  test("a standing approval covers its scope until it ends, and never a denied call", async ({ store, clock, admit, open, rows }) => {
+    const [ref, waiting, denied] = [await open("a"), await open("b"), await open("c")];
+    const standing = (forMs: number) => ({ ...APPROVED, by: "ada", standing: { forMs, when: null } });
+    await assert.rejects(store.decide(ref, standing(HOUR + 1)), /at most 1h/);
+    await store.decide(ref, standing(60_000));
+    await store.decide(denied, { ...DENIED, reason: "Not her." });
+    const kindOf = async (key: string, more = {}) =>
+      (await store.admit(gated(key, more), { claim: true, covering: [ref] })).kind;
+    for (const key of "aabd") assert.equal(await kindOf(key), "granted");
+    assert.equal((await store.approvalStatus(waiting)).state, "used");
+    assert.equal((await admit("c", { covering: [ref] })).approval.decision.reason, "Not her.");
+    clock.epoch += 1000;
+    const others = [
+      await kindOf("e", { scope: "other" }),
+      await kindOf("f", { maxForMs: 0 }),
+      await kindOf("g", { maxForMs: 1000 }),
+      (await admit("h")).kind,
+    ];
+    assert.deepEqual(others, Array(4).fill("opened"));
+    assert.deepEqual((await store.standingApprovals()).map(({ standing, decision }) => [standing.uses, decision.by]), [[
+      3,
+      "ada",
+    ]]);
+    assert.equal((await rows({ ref, decision: "used" })).length, 4);
+    clock.epoch += 59_000;
+    assert.deepEqual([await kindOf("i"), await store.standingApprovals()], ["opened", []]);
+  });
+
+  test("revoking a standing approval makes its calls ask again", async ({ store, admit, open, clock }) => {
+    const ref = await open("a");
+    await store.markHeld(ref, 5000);
+    assert.equal(
+      (await store.decide(ref, { ...APPROVED, standing: { forMs: HOUR, when: "true" } })).heldUntil,
+      clock.now() + 5000,
+    );
+    assert.equal((await store.decide(ref, DENIED)).standing.state, "revoked");
+    for (const key of "ab") assert.equal((await admit(key, { covering: [ref] })).kind, "opened");
+    await assert.rejects(store.decide(ref, DENIED), /was revoked/);
+    assert.equal((await store.recentApprovals(clock.now())).length, 3);
+  });
+
+  test("with approvers, only a signed-in holder of each list's role decides, and never the caller", async ({ store }) => {
+    const call = gated("a", { owner: "signed-in:co:me", approvers: [["lead", "boss"], ["security"]] });
+    const { ref } = (await store.admit(call, { claim: true })).approval;
+    const roles = ["boss", "security"];
+    const refused = [undefined, { id: "signed-in:co:me", user: "x", roles }, { id: "y", user: "Me", roles }, {
+      id: "z",
+      user: "z",
+      roles: ["boss"],
+    }];
+    for (const signedIn of refused) {
+      for (const ruling of [APPROVED, DENIED]) {
+        await assert.rejects(store.decide(ref, { ...ruling, signedIn }), /someone other than its caller/);
+      }
+    }
+    await store.decide(ref, { ...APPROVED, signedIn: { id: "z", user: "z", roles } });
+    assert.equal((await store.admit(call, { claim: true })).kind, "granted");
+  });
+
+  test("outcomes follow their calls, and add up to each tool's usage", async ({ store, clock }) => {
+    const seq = await store.append([call("a"), call("a"), call("a"), call("B"), call("a", { reason: "[prompt]" })]);
+    for (const [index, [decision, ms]] of [["ok", 5], ["error", 900], ["ok", 7]].entries()) {
+      store.appendLater(() => ({
+        event: "result",
+        decision,
+        tool: "a",
+        args: JSON.stringify({ call: seq + index, ms, bytes: 1 }),
+      }));
+    }
+    assert.equal(await store.append([call("c", { decision: "denied" })]), 9);
+    assert.deepEqual((await store.resultRows([2, 4])).map(({ decision }) => decision), ["error"]);
+    const usage = await store.usage(clock.now());
+    assert.deepEqual(usage.map(({ tool, calls, errors, medianMs }) => [tool, calls, errors, medianMs]), [
+      ["a", 3, 1, 7],
+      ["B", 1, 0, null],
+    ]);
+    assert.deepEqual([await store.usage(clock.now() + 1), await store.countRows({ toolContains: "b" })], [[], 1]);
+  });
+
+  test("a call marks its session with its row, and clearing is on record", async ({ store, other, clock, rows }) => {
+    const read = (session: string, marks: string[]) => store.append([call("web__get", { session, marks })]);
+    await Promise.all([read("s", ["private", "untrusted"]), read("s", ["untrusted"]), read("t", ["untrusted"])]);
+    assert.deepEqual((await other.marks("s")).map(({ label, seq, tool, at }) => [label, seq, tool, at]), [[
+      "private",
+      1,
+      "web__get",
+      clock.now(),
+    ], ["untrusted", 2, "web__get", clock.now()]]);
+    assert.equal((await other.clearMarks("s", "ada")).length, 2);
+    assert.deepEqual((await store.marks()).map(({ session }) => session), ["t"]);
+    assert.deepEqual((await rows({ event: "labels" })).map(({ session, reason }) => [session, reason]), [[
+      "s",
+      "private, untrusted",
+    ]]);
+  });
+
+  test("a record is shared, expires, and is taken or made by only one", async ({ store: { records }, other, clock }) => {
+    await records.put("s", "kept", "1");
+    const made = await Promise.all(
+      [records, other.records].map((each) => each.put("s", "k", "2", { ttlMs: 10, only: "new" })),
+    );
+    assert.deepEqual([made.sort(), [...await other.records.list("s")]], [[false, true], [["k", "2"], ["kept", "1"]]]);
+    clock.epoch += 10;
+    assert.deepEqual([await records.get("s", "k"), await records.put("s", "k", "3", { only: "existing" })], [
+      undefined,
+      false,
+    ]);
+    const taken = await Promise.all([records, other.records].map((each) => each.take("s", "kept")));
+    assert.deepEqual(taken.sort(), ["1", undefined]);
+  });
+
+  test("a lock has one holder at a time, and is free again after a failure", async ({ store, other, clock }) => {
+    const [held, release] = [Promise.withResolvers(), Promise.withResolvers()];
+    const first = assert.rejects(store.records.exclusively("l", () => (held.resolve(), release.promise)), /failed/);
+    await held.promise;
+    let entered = false;
+    const second = other.records.exclusively("l", () => entered = true);
+    for (let trip = 0; trip < 5; trip++) await Promise.all([other.records.get("s", "k"), clock.advance(50)]);
+    assert.equal(entered, false);
+    release.reject(new Error("failed"));
+    await first;
+    await eventually(async () => (await clock.advance(50), entered));
+    await second;
+  });
+
+  test("messages of any size arrive whole and in order, on their channel", async ({ store: { messages } }) => {
+    const heard = [];
+    using _ = await messages.subscribe("c", (message) => heard.push(message));
+    const sent = ["\0'".repeat(9000), "short", ""];
+    await Promise.all([messages.publish("other", "no"), ...sent.map((message) => messages.publish("c", message))]);
+    await eventually(() => heard.length >= 3);
+    assert.deepEqual(heard, sent);
+  });
+  return tests;
 }

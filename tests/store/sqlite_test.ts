@@ -12,7 +12,9 @@ const MIB = 1024 * 1024;
 const fileOf = (world: World) => world.path("state", "weir.db");
 const large = (count: number) => Array(count).fill(call("t", { args: JSON.stringify({ text: "x".repeat(8000) }) }));
 
-storeContract("SQLite", (world, clock) => new SqliteStore({ path: fileOf(world), clock }));
+for (const [title, run] of storeContract()) {
+  Deno.test(`SQLite: ${title}`, () => run((world, clock) => new SqliteStore({ path: fileOf(world), clock })));
+}
 
 Deno.test("an older file is read while locked, and gains its tables without a new version", async () => {
   await using world = new World();

@@ -1,10 +1,10 @@
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import type { Store } from "../../store/store.ts";
 import { parseJson } from "../../wire/json.ts";
-import { approvalText, standingText, timeText, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { approvalText, standingText, timeText } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
-import { JSON_FLAG } from "../common.ts";
+import { CONFIG_FLAG, JSON_FLAG } from "../common.ts";
 import { print, printJson, tell } from "../output.ts";
+import { storeFor } from "../store_for.ts";
 
 async function listPending(store: Store, json: boolean): Promise<void> {
   const pending = await store.pendingApprovals();
@@ -34,9 +34,9 @@ export const command = defineCommand({
   usage: ["approvals [--standing] [--json]"],
   about: "Lists the calls that wait for a person, oldest first.",
   example: "weir approvals",
-  flags: { standing: { help: "list the standing approvals in force instead" }, ...JSON_FLAG, ...UNUSED_CONFIG_FLAG },
+  flags: { standing: { help: "list the standing approvals in force instead" }, ...JSON_FLAG, ...CONFIG_FLAG },
   async run({ flags }): Promise<void> {
-    await using store = new SqliteStore();
+    await using store = await storeFor(flags.config);
     await (flags.standing ? listStanding : listPending)(store, flags.json);
   },
 });

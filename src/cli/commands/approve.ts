@@ -9,12 +9,12 @@ import {
   type Ruling,
   type StandingTerms,
 } from "../../store/approvals.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { type JsonObject, parseJson } from "../../wire/json.ts";
-import { approvalText, callsText, inTerminal, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { approvalText, callsText, inTerminal } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
-import { YES_FLAG } from "../common.ts";
+import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
 import { confirmOrThrow, print, tell } from "../output.ts";
+import { storeFor } from "../store_for.ts";
 
 function termsText({ forMs, when }: StandingTerms): string {
   return `for ${formatDuration(forMs)}, ${when === null ? "whatever their arguments" : `when ${visible(when)}`}`;
@@ -43,7 +43,7 @@ export const command = defineCommand({
     for: { value: "DURATION", help: "a standing approval, up to the rule's max-for (default: 1h at most)" },
     when: { value: "CONDITION", help: "with --for: only for calls that meet this condition" },
     ...YES_FLAG,
-    ...UNUSED_CONFIG_FLAG,
+    ...CONFIG_FLAG,
   },
   args: [1, Infinity],
   async run({ flags, args }): Promise<void> {
@@ -52,7 +52,7 @@ export const command = defineCommand({
     }
     const standing = flags.for === undefined ? undefined : await readStandingTerms(flags.for, flags.when);
     const ruling: Ruling = { state: "approved", standing, ...inTerminal() };
-    await using store = new SqliteStore();
+    await using store = await storeFor(flags.config);
     const approvals: Approval[] = [];
     for (const ref of new Set(args)) approvals.push(expectOpen(ref, await store.findApproval(ref), ruling));
     print(approvals.map(approvalText).join("\n\n"));

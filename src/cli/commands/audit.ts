@@ -1,20 +1,17 @@
-import { parseDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
 import { suggest } from "../../base/suggest.ts";
 import { plural, quote } from "../../base/text.ts";
 import { type AuditFilter, DECISIONS } from "../../store/audit.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import type { Store } from "../../store/store.ts";
-import { UNUSED_CONFIG_FLAG } from "../approval_view.ts";
 import { DEFAULT_TABLE_ROWS, listRows } from "../audit_view.ts";
 import { defineCommand } from "../command.ts";
-import { JSON_FLAG, wholeNumber, YES_FLAG } from "../common.ts";
+import { CONFIG_FLAG, JSON_FLAG, wholeNumber, YES_FLAG } from "../common.ts";
+import { readDate } from "../dates.ts";
 import type { FlagValues } from "../flags.ts";
 import { confirmOrThrow, print, printJson, tell } from "../output.ts";
+import { storeFor } from "../store_for.ts";
 
 const EVENTS = Object.keys(DECISIONS);
-const DAY_MS = 86_400_000;
-const DATE = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(Z|[+-]\d\d:\d\d)?$/;
 
 const FILTER_FLAGS = {
   event: { value: "KIND", help: EVENTS.join(", ") },
@@ -36,24 +33,9 @@ const FLAGS = {
   head: { value: "HASH", help: "verify: a head hash from earlier, which must still be in the chain" },
   ...JSON_FLAG,
   ...YES_FLAG,
-  ...UNUSED_CONFIG_FLAG,
+  ...CONFIG_FLAG,
 } as const;
 type Flags = FlagValues<typeof FLAGS>;
-
-function instantOf(text: string): number {
-  const ago = /^\d{1,5}d$/.test(text) ? parseInt(text) * DAY_MS : parseDuration(text);
-  if (ago !== undefined) return Date.now() - ago;
-  const [, day, time = "T00:00", zone = "Z"] = DATE.exec(text) ?? [];
-  // Date.parse would take February 30 for a day in March.
-  const isDay = day && new Date(day).toJSON()?.startsWith(day);
-  return isDay ? Date.parse(`${day}T${time.slice(1)}${zone}`) : NaN;
-}
-
-function readDate(flag: string, text: string | undefined): number | undefined {
-  const instant = text === undefined ? undefined : instantOf(text);
-  if (!Number.isNaN(instant)) return instant;
-  throw new UsageError(`${flag} needs a date such as 2026-03-01 or 2026-03-01T12:00, or an age such as 2h or 30d`);
-}
 
 function expectOneOf(kind: string, word: string | undefined, known: readonly string[]): void {
   if (word === undefined || known.includes(word)) return;
@@ -135,7 +117,7 @@ export const command = defineCommand({
     // A filter that prune ignored would remove more than was meant.
     const stray = Object.entries(flags).find(([flag, value]) => value && flag !== "config" && !takes.includes(flag));
     if (stray) throw new UsageError(`audit ${name} does not take --${stray[0]}`);
-    await using store = new SqliteStore();
+    await using store = await storeFor(flags.config);
     return await run(store, flags);
   },
 });

@@ -1,9 +1,9 @@
 import { type Approval, expectOpen, type Ruling } from "../../store/approvals.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
-import { approvalText, callsText, inTerminal, standingText, UNUSED_CONFIG_FLAG } from "../approval_view.ts";
+import { approvalText, callsText, inTerminal, standingText } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
-import { YES_FLAG } from "../common.ts";
+import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
 import { confirmOrThrow, print, tell } from "../output.ts";
+import { storeFor } from "../store_for.ts";
 
 function shown(approval: Approval): string {
   const { standing } = approval;
@@ -15,11 +15,11 @@ export const command = defineCommand({
   about: "Shows waiting calls and refuses them. It also takes back an approval that is not spent yet, and revokes a\n" +
     "standing one. weir approvals lists the references.",
   example: "weir deny 3f9c2a71be --reason 'Use the staging database.'",
-  flags: { reason: { value: "TEXT", help: "why, for the model to read" }, ...YES_FLAG, ...UNUSED_CONFIG_FLAG },
+  flags: { reason: { value: "TEXT", help: "why, for the model to read" }, ...YES_FLAG, ...CONFIG_FLAG },
   args: [1, Infinity],
-  async run({ flags: { reason, yes }, args }): Promise<void> {
+  async run({ flags: { reason, yes, config }, args }): Promise<void> {
     const ruling: Ruling = { state: "denied", reason, ...inTerminal() };
-    await using store = new SqliteStore();
+    await using store = await storeFor(config);
     const approvals: Approval[] = [];
     for (const ref of new Set(args)) approvals.push(expectOpen(ref, await store.findApproval(ref), ruling));
     print(approvals.map(shown).join("\n\n"));

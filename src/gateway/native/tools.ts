@@ -7,7 +7,7 @@ import type { ApprovalStatus } from "../../store/approvals.ts";
 import { isObject, type JsonObject } from "../../wire/json.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
 import { refusalAnswer, structured, toolError, unknownText } from "../answers.ts";
-import { announce, callKey, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
+import { announce, callKey, gatedCall, ownerOf, TOO_MANY_PENDING } from "../approval_request.ts";
 import { awaitDecision } from "../approval_wait.ts";
 import type { Call, CallContext, Invocation } from "../call.ts";
 import { recordRefusal } from "../call_event.ts";
@@ -49,18 +49,22 @@ async function request({ args: input, view, store }: Call, { access }: CallConte
     return statusOf({ ...standing, state: "approved", expiresAt: standing.standing.until });
   }
   const admission = await store.admit(gatedCall(call, call.hold), { claim: false });
-  if (admission.kind === "opened") announce(admission.approval);
+  if (admission.kind === "opened") announce(admission.approval, access.gateway);
   if ("approval" in admission) return statusOf(admission.approval);
   await recordRefusal(call, TOO_MANY_PENDING);
   return toolError(`${TOO_MANY_PENDING.reason}.`);
 }
 
-async function status({ args, view, store }: Call, { access, caller }: CallContext, waits: boolean): Promise<Answer> {
+async function status(
+  { args, session, view, store }: Call,
+  { access, caller }: CallContext,
+  waits: boolean,
+): Promise<Answer> {
   const { data, error } = AwaitInput.safeParse(args);
   if (error?.issues[0].path[0] === "ref") return toolError("ref must be a string.");
   if (!data) return toolError(`max_wait_seconds must be a number from 0 to ${MAX_WAIT_SECONDS}.`);
   const found = await store.approvalStatus(data.ref);
-  if (found?.user !== view.subject.user) return toolError("that request was not found; check the reference.");
+  if (found?.owner !== ownerOf({ session, view })) return toolError("that request was not found; check the reference.");
   const until = access.gateway.clock.elapsed() + (waits ? data.max_wait_seconds ?? MAX_WAIT_SECONDS : 0) * 1000;
   return statusOf(await awaitDecision(access.gateway, data.ref, { until, caller }) ?? found);
 }

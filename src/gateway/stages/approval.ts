@@ -1,7 +1,8 @@
 import { formatDuration } from "../../base/duration.ts";
 import type { Approval } from "../../store/approvals.ts";
+import { earlierCallsText } from "../../store/marks.ts";
 import { askInClient } from "../approval_dialog.ts";
-import { announce, callKey, gatedCall, TOO_MANY_PENDING } from "../approval_request.ts";
+import { announce, callKey, gatedCall, howToDecide, ownerOf, TOO_MANY_PENDING } from "../approval_request.ts";
 import { awaitDecision } from "../approval_wait.ts";
 import { type Action, type Call, type CallContext, type Hold, pass, type Refusal, refuse, refused } from "../call.ts";
 import { type StandingFinder, standingFinder } from "../approval_standing.ts";
@@ -15,9 +16,11 @@ function deniedBefore(approval: Approval): Refusal {
   return { decision: "denied", reason: `${denialText(approval)}. Do not retry it`, ref: approval.ref };
 }
 
-function stillPending({ ref }: Approval): Refusal {
-  const reason = `approval is pending under the reference ${ref}. ` +
-    `Ask the user to run weir approve ${ref}, then make the identical call again`;
+function stillPending(approval: Approval, how: string): Refusal {
+  const { ref, because } = approval;
+  const cause = because.length > 0 ? `, since it comes ${earlierCallsText(because)}` : "";
+  const reason = `approval is pending under the reference ${ref}${cause}. ` +
+    `Ask the user to ${how}, then make the identical call again`;
   return { decision: "pending", reason, ref };
 }
 
@@ -35,7 +38,7 @@ async function isDecided(
   const timeLeft = (): number => done.holdEnds === undefined ? hold.holdMs : done.holdEnds - clock.elapsed();
   if (timeLeft() > 0) await store.markHeld(approval.ref, Math.ceil(timeLeft()));
   const isHeld = timeLeft() > 0;
-  if (isHeld && view.subject.type === "human") {
+  if (isHeld && view.subject.type === "human" && hold.approvers.length === 0) {
     const asked = askInClient(gateway, approval, caller, dialog.signal);
     if (caller.pausesToAsk) await asked;
   }
@@ -53,7 +56,7 @@ async function isDecided(
 export const approval: Action = {
   gate: "approval",
   async check(call) {
-    const { hold, store, view } = call;
+    const { hold, store } = call;
     if (!hold) return pass(call, "not needed");
     const found = await store.approvalInForce(callKey(call));
     if (found?.state === "approved") return pass(call, `it would spend the grant ${found.ref}`);
@@ -62,20 +65,24 @@ export const approval: Action = {
     }
     const [standing] = await standingFinder(call, hold)();
     if (standing) return pass(call, `the standing approval ${standing.ref} covers it`);
-    if (!found && await store.isAtPendingLimit(view.subject.user)) return refuse(TOO_MANY_PENDING);
+    if (!found && await store.isAtPendingLimit(ownerOf(call))) return refuse(TOO_MANY_PENDING);
     const request = found ? `join the pending request ${found.ref}` : "open a request";
     return {
       result: "hold",
       call,
-      detail: `it would ${request}, and wait ${formatDuration(hold.holdMs)} for a person`,
+      detail: `it would ${request}, and wait ${formatDuration(hold.holdMs)} for a person${
+        hold.because.length > 0 ? `, ${earlierCallsText(hold.because)}` : ""
+      }`,
     };
   },
   async run(call, next, context) {
     const { hold, store } = call;
-    const { caller, done } = context;
+    const { caller, done, access: { gateway } } = context;
     if (!hold) return await next();
     const gated = gatedCall(call, hold);
-    if (done.approval?.key === gated.key) return await next();
+    // A standing approval holds only while the call stays in its scope.
+    const inScope = gated.key + gated.scope;
+    if (done.approval?.key === gated.key || done.approval?.key === inScope) return await next();
     const needed = bucketFor(call);
     const bucket = done.bucket === needed?.id ? undefined : needed;
     const findStanding = standingFinder(call, hold);
@@ -84,15 +91,16 @@ export const approval: Action = {
     if (admission.kind === "throttled") return refused(call, throttled(bucket!, admission.waitMs));
     if (admission.kind === "too-many-pending") return refused(call, TOO_MANY_PENDING);
     if (admission.kind === "granted") {
-      done.approval = { key: gated.key, ref: admission.approval.ref };
+      const { ref, standing } = admission.approval;
+      done.approval = { key: standing ? inScope : gated.key, ref };
       done.bucket = needed?.id;
       return await next();
     }
     const { kind, approval } = admission;
     if (approval.state === "denied") return refused(call, deniedBefore(approval));
-    if (kind === "opened") announce(approval);
+    if (kind === "opened") announce(approval, gateway);
     return await isDecided(call, hold, approval, findStanding, context)
       ? { kind: "again" }
-      : refused(call, stillPending(approval));
+      : refused(call, stillPending(approval, howToDecide(approval, gateway)));
   },
 };

@@ -2,12 +2,14 @@ import { byteLength, cutToBytes } from "../../base/text.ts";
 import { pinsOf } from "../../catalog/entry.ts";
 import { resolveValue, sourcesOf } from "../../guardfile/providers.ts";
 import { Secrets } from "../../guardfile/secrets.ts";
-import type { AuditEvent } from "../../store/audit.ts";
+import { type AuditEvent, reasonWithKind } from "../../store/audit.ts";
+import { earlierCallsText } from "../../store/marks.ts";
 import type { ResultFigures } from "../../store/outcome.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
 import { type Action, type Call, type Outcome, pass } from "../call.ts";
 import { callEvent } from "../call_event.ts";
 import { isJudgedAlike } from "../judgement.ts";
+import { marksSetBy } from "./marks.ts";
 
 /** So that a secret which straddles the cut is still masked whole. */
 const OVERLAP_CHARS = 16 * 1024;
@@ -44,10 +46,19 @@ function resultEvent(
   outcome: Extract<Outcome, { kind: "answered" | "failed" }>,
   { seq, ms, wasCancelled, keepBytes }: Forwarding,
 ): AuditEvent {
-  const { session, view: { subject: { user } }, entry: { app, fullName: tool } } = call;
+  const { session, view: { subject: { user } }, entry: { app, kind, fullName: tool } } = call;
   const event = (decision: AuditEvent["decision"], bytes: number, reason: string | null): AuditEvent => {
     const figures: ResultFigures = { call: seq, ms, bytes };
-    return { event: "result", decision, session, user, app, tool, reason, args: JSON.stringify(figures) };
+    return {
+      event: "result",
+      decision,
+      session,
+      user,
+      app,
+      tool,
+      reason: reasonWithKind(kind, reason),
+      args: JSON.stringify(figures),
+    };
   };
   if (outcome.kind === "failed") {
     const { cause, mayHaveRun } = outcome.failure;
@@ -69,7 +80,13 @@ export const audit: Action = {
     if (!done.row || !isJudgedAlike(done.row.call, call)) {
       const { hold, verdict, entry } = call;
       const rule = hold?.rule ?? verdict.rule?.name;
-      const event = callEvent(call, entry, { decision: "allowed", rule, ref: hold && done.approval?.ref });
+      const event = callEvent(call, entry, {
+        decision: "allowed",
+        rule,
+        reason: earlierCallsText(hold?.because),
+        ref: hold && done.approval?.ref,
+      });
+      event.marks = marksSetBy(call);
       const seq = await call.store.append([event], { expectsMore: access.gateway.callsInFlight > 1 });
       done.row = { seq, call };
     }

@@ -1,4 +1,5 @@
 import { justificationField } from "../../catalog/names.ts";
+import { earlierCallsText } from "../../store/marks.ts";
 import { type Check, pass } from "../call.ts";
 
 /** A call that a rule gates has to say why it is needed. */
@@ -9,8 +10,8 @@ export const justification: Check = {
     if (!hold?.needsJustification) return pass(call, "not needed");
     if (call.justification) return pass(call, "given");
     const field = justificationField(view.options.nativeApp);
-    const reason =
-      `it needs a person's approval (rule "${hold.rule}"). Call it again with ${field} saying why it is needed`;
+    const cause = [`rule "${hold.rule}"`, earlierCallsText(hold.because)].filter(Boolean).join(", ");
+    const reason = `it needs a person's approval (${cause}). Call it again with ${field} saying why it is needed`;
     const refusal = { decision: "unjustified", reason, rule: { name: hold.rule, where: hold.where } } as const;
     return { result: "hold", call, detail: `the call is refused until it carries ${field}`, refusal };
   },

@@ -21,9 +21,10 @@ export function bindingsOf(role: Node, app: string): Node[] {
   return role.children?.nodes.filter((node) => kinds.includes(node.getName()) && node.getArgument(0) === app) ?? [];
 }
 
-/** The nodes of a rule whose arguments are globs on `<app>__<name>`. */
-export function nameListsOf(rule: Node): Node[] {
-  return rule.children?.nodes.filter((node) => ["tools", "prompts", "except"].includes(node.getName())) ?? [];
+/** The nodes of a rule, session or group whose arguments are globs on `<app>__<name>`. */
+export function nameListsOf(owner: Node): Node[] {
+  return owner.children?.nodes.filter((node) => ["tools", "prompts", "except", "always"].includes(node.getName())) ??
+    [];
 }
 
 export function textOf(entry: Entry | undefined): string {
@@ -36,12 +37,18 @@ export interface FoundNode {
   file: string;
 }
 
+/** A file with nothing in it counts as a broken edit, so one that loses its last node says its format. */
+function textAfter(edit: KdlEdit): string {
+  const { text } = edit;
+  return text.trim() === "" ? "format 1\n" : text;
+}
+
 export class GatewayEdit {
   private constructor(readonly config: Config, private readonly files: { saved: SavedText; edit: KdlEdit }[]) {}
 
   static async open(path: string): Promise<GatewayEdit> {
     const config = await loadConfig(path);
-    const files = config.files!.map((file) => readSaved(file, MAX_FILE_BYTES));
+    const files = config.files.map((file) => readSaved(file, MAX_FILE_BYTES));
     return new GatewayEdit(config, files.map((saved) => ({ saved, edit: new KdlEdit(saved.text!, saved.path) })));
   }
 
@@ -52,6 +59,14 @@ export class GatewayEdit {
     );
   }
 
+  /** The sessions, and the groups of the `identity` node. */
+  listOwners(): FoundNode[] {
+    const groups = this.nodes("identity").flatMap((found) =>
+      found.node.findNodesByName("group").map((node) => ({ ...found, node }))
+    );
+    return [...this.nodes("session"), ...groups];
+  }
+
   appNode(name: string): FoundNode {
     appNamed(this.config, name);
     return this.nodes("app").find(({ node }) => node.getArgument(0) === name)!;
@@ -59,7 +74,7 @@ export class GatewayEdit {
 
   /** What the files would say with the edits. Throws if they would not load. */
   check(): Promise<Config> {
-    const texts = new Map(this.files.map(({ saved, edit }) => [saved.path, edit.text]));
+    const texts = new Map(this.files.map(({ saved, edit }) => [saved.path, textAfter(edit)]));
     return parseConfig(texts.get(this.config.path)!, this.config.path, (path) => texts.get(path));
   }
 
@@ -68,7 +83,8 @@ export class GatewayEdit {
     await this.check();
     const changed = this.files.filter(({ saved, edit }) => edit.text !== saved.text);
     using undo = new DisposableStack();
-    for (const { saved, edit: { text } } of changed) {
+    for (const { saved, edit } of changed) {
+      const text = textAfter(edit);
       replaceSaved(saved, text);
       undo.defer(() => replaceSaved({ ...saved, text }, saved.text!));
     }

@@ -13,7 +13,8 @@ import { all, count, type Steps, type Transaction, type Value } from "./driver.t
 const TABLES = "approvals LEFT JOIN approval_details USING (ref) LEFT JOIN standing_approvals USING (ref)";
 const OWNER = `coalesce(owner, "user")`;
 const STATUS_COLUMNS = `ref, "user", app, tool, rule, state, created_at AS "requestedAt", expires_at AS "expiresAt",
-  ${OWNER} AS owner, session, message, coalesce(max_for_ms, 0) AS "maxForMs", held_until AS "heldUntil",
+  ${OWNER} AS owner, coalesce(kind, 'tool') AS kind,
+  session, message, coalesce(max_for_ms, 0) AS "maxForMs", held_until AS "heldUntil",
   because, approvers, decision, since, until, condition, uses, revoked`;
 const COLUMNS = `${STATUS_COLUMNS}, args, justification`;
 /** An older release denies a request without knowing of its standing approval. */

@@ -12,7 +12,7 @@ import {
   KEEP_ENDED_MS,
   type Ruling,
 } from "../approvals.ts";
-import { type AuditEvent, storable } from "../audit.ts";
+import { type AuditEvent, reasonWithKind, storable } from "../audit.ts";
 import { waitForToken } from "../bucket.ts";
 import { keptArguments } from "../kept_arguments.ts";
 import { earlierCallsText } from "../marks.ts";
@@ -30,10 +30,12 @@ import { run, type Steps, type Transaction } from "./driver.ts";
 
 function record(
   tx: Transaction,
-  { ref, user, app, tool, rule }: ApprovalStatus,
+  { ref, user, owner, app, tool, rule }: ApprovalStatus,
   step: Pick<AuditEvent, "decision" | "session" | "reason" | "args">,
 ): Steps<number> {
-  return appendAudit(tx, [{ event: "approval", user, app, tool, rule, ref, ...step }]);
+  // A signed-in person's rows are found by their id.
+  const session = owner === user ? null : owner;
+  return appendAudit(tx, [{ event: "approval", session, user, app, tool, rule, ref, ...step }]);
 }
 
 function setState(ref: string, state: "approved" | "denied" | "used", expiresAt: number): Steps<void> {
@@ -44,11 +46,12 @@ function setState(ref: string, state: "approved" | "denied" | "used", expiresAt:
 function saveDetails(ref: string, call: GatedCall): Steps<void> {
   const { scope, owner, session, message, maxForMs, because, approvers } = call;
   return run(
-    `INSERT INTO approval_details (ref, scope, owner, session, message, max_for_ms, because, approvers)
-      VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (ref) DO UPDATE
+    `INSERT INTO approval_details (ref, scope, owner, session, message, max_for_ms, because, approvers, kind)
+      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (ref) DO UPDATE
       SET scope = $2, owner = $3, session = $4, message = $5, max_for_ms = $6, because = $7, approvers = $8`,
     ...[ref, scope, owner, session, message && storable(message), maxForMs],
     ...[because, approvers].map((list) => JSON.stringify(list)),
+    call.kind,
   );
 }
 
@@ -67,7 +70,7 @@ function* open(tx: Transaction, call: GatedCall): Steps<Approval> {
   );
   yield* saveDetails(ref, call);
   const approval = (yield* findApproval(tx, ref))!;
-  const reason = [earlierCallsText(call.because), justification].filter(Boolean).join("; ");
+  const reason = reasonWithKind(call.kind, earlierCallsText(call.because), justification);
   yield* record(tx, approval, { decision: "requested", session, reason, args: keptArguments(parseJson(args)) });
   return approval;
 }

@@ -7,6 +7,7 @@ import { all, count, type Driver, first, likeLiteral, type Steps, type Transacti
 export const BATCH_ROWS = 500;
 export const SELECT_ROWS = `SELECT ${COLUMNS} FROM audit`;
 
+const IS_OF_TOOL = "coalesce(reason, '') NOT LIKE '[prompt]%' AND coalesce(reason, '') NOT LIKE '[resource]%'";
 const EXACT = ["event", "decision", "session", "user", "app", "rule", "ref"] as const;
 
 /** A query from its `WHERE` on, and its values. */
@@ -96,12 +97,13 @@ export function* usage({ dialect }: Transaction, since: number): Steps<ToolUsage
   const from = new Date(since).toISOString();
   const calls = yield* all<Omit<ToolUsage, "errors" | "medianMs">>(
     `SELECT app, tool, count(*) AS calls, max(at) AS "lastAt" FROM audit
-      WHERE event = 'call' AND decision = 'allowed' AND at >= $1 GROUP BY app, tool ORDER BY calls DESC, tool`,
+      WHERE event = 'call' AND decision = 'allowed' AND at >= $1 AND ${IS_OF_TOOL}
+      GROUP BY app, tool ORDER BY calls DESC, tool`,
     from,
   );
   const results = yield* all<Tally>(
     `SELECT app, tool, decision, ${dialect.figureOfResult("ms")} AS ms, count(*) AS count FROM audit
-      WHERE ${dialect.isResult} AND at >= $1 GROUP BY 1, 2, 3, 4 ORDER BY ms`,
+      WHERE ${dialect.isResult} AND at >= $1 AND ${IS_OF_TOOL} GROUP BY 1, 2, 3, 4 ORDER BY ms`,
     from,
   );
   const keyOf = ({ app, tool }: Pick<Tally, "app" | "tool">): string => JSON.stringify([app, tool]);

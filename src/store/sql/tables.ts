@@ -4,6 +4,7 @@ export const SHARED_TABLES: Readonly<Record<string, string>> = {
     ref TEXT PRIMARY KEY REFERENCES approvals ON DELETE CASCADE,
     scope TEXT,
     owner TEXT,
+    kind TEXT,
     session TEXT,
     message TEXT,
     max_for_ms BIGINT,

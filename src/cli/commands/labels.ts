@@ -1,0 +1,44 @@
+import { accountName } from "../../base/account.ts";
+import { UsageError } from "../../base/errors.ts";
+import { suggest } from "../../base/suggest.ts";
+import { plural, quote } from "../../base/text.ts";
+import { loadConfig } from "../../config/parse.ts";
+import { isSignedIn } from "../../gateway/principal.ts";
+import { timeText } from "../approval_view.ts";
+import { defineCommand } from "../command.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG, YES_FLAG } from "../common.ts";
+import { print, printJson, table, tell } from "../output.ts";
+import { storeFor } from "../store_for.ts";
+
+/** A misspelt session has no marks, which would read as if it had seen nothing. */
+async function expectSession(session: string, configFlag: string | undefined): Promise<void> {
+  const { sessions } = await loadConfig(configPath(configFlag));
+  if (sessions.has(session) || isSignedIn(session)) return;
+  throw new UsageError(`unknown session ${quote(session)}; ${suggest(session, sessions.keys())}`);
+}
+
+export const command = defineCommand({
+  usage: ["labels [--session NAME] [--json]", "labels --clear [--session NAME]"],
+  about:
+    "Shows each session's marks: the latest call with each label that it was forwarded. A rule's after reads them.\n" +
+    "Clear them once you have started a new conversation.",
+  example: "weir labels --clear --session cursor",
+  flags: {
+    session: { value: "NAME", help: "only this session (default: all)" },
+    clear: { help: "remove the marks, and record that in the audit log" },
+    ...JSON_FLAG,
+    yes: { ...YES_FLAG.yes, help: "has no effect: labels asks nothing" },
+    ...CONFIG_FLAG,
+  },
+  async run({ flags: { session, clear, json, config } }): Promise<void> {
+    await using store = await storeFor(config);
+    const found = await store.marks(session);
+    if (session !== undefined && found.length === 0) await expectSession(session, config);
+    const marks = clear && found.length > 0 ? await store.clearMarks(session, accountName()) : found;
+    if (json) return printJson(marks.map((mark) => ({ ...mark, at: timeText(mark.at) })));
+    if (marks.length === 0) return tell(`${session ? "That session has no" : "No session has any"} marks.`);
+    const rows = marks.map(({ session, label, tool, seq, at }) => [session, label, tool, String(seq), timeText(at)]);
+    print(table([["SESSION", "LABEL", "SET BY", "ROW", "TIME"], ...rows]));
+    if (clear) print(`Cleared ${plural(marks.length, "mark")}.`);
+  },
+});

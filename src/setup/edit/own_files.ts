@@ -1,0 +1,63 @@
+// Which files belong to one app alone, and so go where it goes.
+import { dirname, join, sep } from "node:path";
+import { statIfPresent } from "../../base/files.ts";
+import { loadApp } from "../../config/setup.ts";
+import type { AppConfig, Config } from "../../config/types.ts";
+import { driftNotePath } from "../../contract/drift_note.ts";
+import { lockPaths } from "../../contract/lock_file.ts";
+import type { Guardfile } from "../../guardfile/types.ts";
+import { allSourcesOf } from "../session_apps.ts";
+
+/** Where `import` and `add` put an app's files, and where gateways keep their notes on it. */
+export type UsualFiles = Record<"guardfile" | "lock" | "lockInState" | "driftNote" | "secrets", string>;
+
+export function usualFiles({ path }: Config, app: string): UsualFiles {
+  const guardfile = join(dirname(path), `${app}.mcp.kdl`);
+  const { beside: lock, inState: lockInState } = lockPaths(guardfile);
+  const secrets = join(dirname(path), "secrets", app);
+  return { guardfile, lock, lockInState, driftNote: driftNotePath(guardfile), secrets };
+}
+
+function othersThan({ name }: AppConfig, { apps }: Config): AppConfig[] {
+  return [...apps.values()].filter((other) => other.name !== name);
+}
+
+/** Undefined stands for one that does not load. */
+export function otherGuardfiles(config: Config, app: AppConfig): (Guardfile | undefined)[] {
+  return othersThan(app, config).map((other) => loadApp(other).guardfile);
+}
+
+function realPathOf(path: string): string {
+  return statIfPresent(path) ? Deno.realPathSync(path) : path;
+}
+
+function isLink(path: string): boolean {
+  return statIfPresent(path) !== undefined && Deno.lstatSync(path).isSymlink;
+}
+
+/** Why the app's guardfile and lock must stay where they are, if they must. */
+export function whyGuardfileStays(config: Config, app: AppConfig): string | undefined {
+  const sharer = othersThan(app, config).find(({ guardfile }) => realPathOf(guardfile) === realPathOf(app.guardfile));
+  if (sharer) return `${sharer.name} uses it too`;
+  const isUsual = app.guardfile === usualFiles(config, app.name).guardfile && !isLink(app.guardfile);
+  return isUsual ? undefined : "weir did not put it there";
+}
+
+export function isInFolder(folder: string, path: string): boolean {
+  return path.startsWith(folder + sep);
+}
+
+/** Why the app's folder of secrets must stay where it is, if it must. */
+export function whySecretsStay(config: Config, app: AppConfig): string | undefined {
+  if (whyGuardfileStays(config, app)) return "its guardfile stays";
+  const { secrets } = usualFiles(config, app.name);
+  if (isLink(secrets)) return "weir did not put it there";
+  const guardfiles = otherGuardfiles(config, app);
+  if (guardfiles.includes(undefined)) return "a guardfile that does not load may use it";
+  const sources = [
+    ...guardfiles.flatMap((guardfile) => allSourcesOf(guardfile!)),
+    ...[...config.sessions.values()].flatMap(({ token }) => token ?? []),
+  ];
+  const isUsed = sources.some(({ provider, address }) => provider === "file" && isInFolder(secrets, address));
+  return isUsed ? "another app or a session uses it too" : undefined;
+}

@@ -1,0 +1,108 @@
+import type { Node } from "@bgotink/kdl";
+import { forgetSignIn, signInState } from "../../auth/sign_in_file.ts";
+import { removeIfPresent, statIfPresent } from "../../base/files.ts";
+import { plural, quote } from "../../base/text.ts";
+import { qualify } from "../../catalog/names.ts";
+import { loadApp } from "../../config/setup.ts";
+import type { AppConfig, Config } from "../../config/types.ts";
+import type { HttpEndpoint } from "../../guardfile/types.ts";
+import type { KdlEdit } from "../../kdl/edit.ts";
+import { readClientRecords } from "../client_records.ts";
+import { followAppInClients } from "../install/follow_app.ts";
+import { appNamed, bindingsOf, GatewayEdit, nameListsOf, textOf } from "./gateway_edit.ts";
+import { otherGuardfiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
+
+export interface Removal {
+  /** What will happen, each as a phrase that starts with a verb. */
+  steps: string[];
+  /** Gives what the user should know afterwards. */
+  apply(): Promise<string[]>;
+}
+
+/** Takes an app's globs out of a node's lists. A rule that is about nothing else goes whole. Gives what it took. */
+function takeNamesOut(edit: KdlEdit, rule: Node, prefix: string): string | undefined {
+  const lists = nameListsOf(rule).map((node) => {
+    const own = node.entries.filter((entry) => textOf(entry).startsWith(prefix));
+    return { node, own, isEmptied: own.length === node.entries.length };
+  });
+  if (lists.every(({ own }) => own.length === 0)) return undefined;
+  const name = `the ${rule.getName()} ${quote(String(rule.getArgument(0)))}`;
+  const keepsSome = lists.some(({ node, isEmptied }) => node.getName() !== "except" && !isEmptied);
+  if (rule.getName() === "rule" && !keepsSome && !rule.findNodeByName("resources")) {
+    edit.removeNode(rule);
+    return name;
+  }
+  for (const { node, own, isEmptied } of lists) {
+    if (isEmptied) edit.removeNode(node);
+    else own.forEach((entry) => edit.removeEntry(entry));
+  }
+  return `its names in ${name}`;
+}
+
+/** Gives what was taken out of each file. */
+function takeOut(gateway: GatewayEdit, app: string): string[] {
+  const prefix = qualify(app, "");
+  const { node: declaration, edit, file } = gateway.appNode(app);
+  edit.removeNode(declaration);
+  const taken = [{ file, what: "the app" }];
+  for (const { node, edit, file } of gateway.nodes("role")) {
+    const bindings = bindingsOf(node, app);
+    bindings.forEach((binding) => edit.removeNode(binding));
+    const what = `${plural(bindings.length, "bind")} of the role ${quote(String(node.getArgument(0)))}`;
+    if (bindings.length > 0) taken.push({ file, what });
+  }
+  for (const { node, edit, file } of [...gateway.nodes("rule"), ...gateway.listOwners()]) {
+    const what = takeNamesOut(edit, node, prefix);
+    if (what) taken.push({ file, what });
+  }
+  for (const { node, edit, file } of gateway.nodes("test")) {
+    if (!textOf(node.getPropertyEntry("tool")).startsWith(prefix)) continue;
+    edit.removeNode(node);
+    taken.push({ file, what: `the test ${quote(String(node.getArgument(0)))}` });
+  }
+  return [...Map.groupBy(taken, ({ file }) => file)].map(([file, parts]) =>
+    `take out of ${file}: ${parts.map(({ what }) => what).join(", ")}`
+  );
+}
+
+/** The endpoint whose stored sign-in no other app needs. */
+function ownSignIn(config: Config, app: AppConfig): HttpEndpoint | undefined {
+  const endpoint = loadApp(app).guardfile?.endpoint;
+  if (!endpoint || endpoint.transport === "stdio" || signInState(endpoint) === "none") return undefined;
+  const mayShare = otherGuardfiles(config, app).some((other) =>
+    !other || (other.endpoint.transport !== "stdio" && new URL(other.endpoint.url).href === new URL(endpoint.url).href)
+  );
+  return mayShare ? undefined : endpoint;
+}
+
+/** Changes nothing yet. */
+export async function planRemoval(path: string, name: string, { keepFiles = false } = {}): Promise<Removal> {
+  const gateway = await GatewayEdit.open(path);
+  const { config } = gateway;
+  const app = appNamed(config, name);
+  const steps = takeOut(gateway, name);
+  await gateway.check();
+  // A damaged record must stop this before anything has changed.
+  readClientRecords();
+
+  const { secrets, guardfile: _, ...lockAndNotes } = usualFiles(config, name);
+  const groups = [
+    { paths: [app.guardfile, ...Object.values(lockAndNotes)], whyKept: whyGuardfileStays(config, app) },
+    { paths: [secrets], whyKept: whySecretsStay(config, app) },
+  ];
+  const doomed: string[] = [];
+  for (const { paths, whyKept } of groups) {
+    if (!keepFiles && !whyKept) doomed.push(...paths.filter(statIfPresent));
+    else if (statIfPresent(paths[0])) steps.push(`keep ${paths[0]}${whyKept ? `, since ${whyKept}` : ""}`);
+  }
+  const signIn = keepFiles ? undefined : ownSignIn(config, app);
+  steps.push(...doomed.map((file) => `delete ${file}`), ...signIn ? ["delete your sign-in to its server"] : []);
+
+  async function apply(): Promise<string[]> {
+    await gateway.save();
+    doomed.forEach(removeIfPresent);
+    if (signIn) await forgetSignIn(signIn);
+    return followAppInClients(config.path, name, undefined);
+  }
+  return { steps, apply };
+}

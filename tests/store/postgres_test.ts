@@ -1,0 +1,65 @@
+import assert from "node:assert/strict";
+import { openPostgres } from "../../src/store/postgres/postgres_store.ts";
+import { Postgres, postgresTest } from "../support/postgres.ts";
+import { eventually } from "../support/world.ts";
+import { call, storeContract } from "./contract.ts";
+
+postgresTest("PostgreSQL keeps the store's contract", async (t) => {
+  await using cluster = await Postgres.start();
+  for (const [title, run] of storeContract()) {
+    const url = await cluster.newDatabase();
+    await t.step(title, () => run((_world, clock) => openPostgres(url, { clock })));
+  }
+});
+
+postgresTest(
+  "replicas start together, share one exact rate limit, and recover from a crash of the database",
+  async () => {
+    await using cluster = await Postgres.start();
+    await using stack = new AsyncDisposableStack();
+    const replicas = (await Promise.all([1, 2, 3, 4].map(() => openPostgres(cluster.url)))).map((store) =>
+      stack.use(store)
+    );
+    const bucket = { id: "b", limit: { count: 50, perMs: 36_000_000 } };
+    const waits = await Promise.all(Array.from({ length: 200 }, (_, index) => replicas[index % 4].takeToken(bucket)));
+    assert.equal(waits.filter((wait) => wait === 0).length, 50);
+    const [one, two] = replicas;
+    const heard = [];
+    using _ = await two.messages.subscribe("c", (message) => heard.push(message));
+    await one.append([call()]);
+
+    await cluster.kill();
+    await assert.rejects(
+      one.append([call()]),
+      ({ message }) => /cannot be reached/.test(message) && !/s3cret/.test(message),
+    );
+    await cluster.resume();
+    assert.equal(
+      await eventually(() => one.append([call()]).catch(() => undefined)),
+      2,
+    );
+    await eventually(async () => (await one.messages.publish("c", "again"), heard.includes("again")));
+    assert.equal((await two.verify()).rows, 2);
+  },
+);
+
+postgresTest("a database that is newer, foreign, missing or tampered with says so", async () => {
+  await using cluster = await Postgres.start();
+  async function verify(url: string) {
+    await using store = await openPostgres(url);
+    return await store.verify();
+  }
+  {
+    await using store = await openPostgres(cluster.url);
+    await store.append([call(), call("\0\ud800"), call()]);
+  }
+  await cluster.sql("DELETE FROM audit WHERE seq = 3");
+  assert.equal((await verify(cluster.url)).problem, "row 3 is missing");
+  await cluster.sql("UPDATE weir SET version = 2");
+  await assert.rejects(verify(cluster.url), /newer than this weir/);
+  const foreign = await cluster.newDatabase();
+  await cluster.sql("CREATE TABLE audit (id int)", foreign);
+  await assert.rejects(verify(foreign), /table audit that is not weir's/);
+  await assert.rejects(verify(`${cluster.url}-none`), /does not exist/);
+  await assert.rejects(verify("mysql://me:s3cret@127.0.0.1"), /url is not valid/);
+});

@@ -1,0 +1,82 @@
+// A throwaway PostgreSQL cluster on loopback.
+import assert from "node:assert/strict";
+import { globSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+
+const FOLDERS = [...globSync("/usr/lib/postgresql/*/bin"), ...(Deno.env.get("PATH") ?? "").split(delimiter)];
+const [INITDB] = globSync(FOLDERS.map((folder) => join(folder, "initdb")));
+
+/** Like `Deno.test`. Without PostgreSQL the test is ignored, but in CI it fails. */
+export function postgresTest(name: string, fn: (t: Deno.TestContext) => Promise<void>) {
+  const ignore = !INITDB && !Deno.env.get("CI");
+  Deno.test({ name: ignore ? `${name} (needs PostgreSQL's initdb)` : name, ignore, fn });
+}
+
+export class Postgres {
+  readonly #dir = Deno.makeTempDirSync({ prefix: "weir-pg-" });
+  #port = 0;
+  #databases = 0;
+
+  static async start() {
+    assert.ok(INITDB, "PostgreSQL is not installed");
+    const cluster = new Postgres();
+    // PostgreSQL refuses to run as root.
+    if (Deno.uid() === 0) Deno.chownSync(cluster.#dir, 65534, 65534);
+    const free = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+    cluster.#port = free.addr.port;
+    free.close();
+    await cluster.#run(
+      "initdb",
+      "--no-sync",
+      "--auth=trust",
+      "--username=weir",
+      "--encoding=UTF8",
+      "--no-locale",
+      "data",
+    );
+    await cluster.resume();
+    return cluster;
+  }
+
+  /** Of the database that the cluster starts with. */
+  get url() {
+    return `postgres://weir:pg-s3cret@127.0.0.1:${this.#port}/postgres`;
+  }
+
+  /** The URL of a new, empty database. */
+  async newDatabase() {
+    const name = `weir${++this.#databases}`;
+    await this.sql(`CREATE DATABASE ${name}`);
+    return this.url.replace(/postgres$/, name);
+  }
+
+  sql(statement: string, url = this.url) {
+    return this.#run("psql", "--no-psqlrc", "--tuples-only", "--no-align", "--command", statement, url);
+  }
+
+  /** Ends it as a crash would. */
+  async kill() {
+    await this.#run("pg_ctl", "--pgdata=data", "--mode=immediate", "stop");
+  }
+
+  async resume() {
+    const options = `-c listen_addresses=127.0.0.1 -c port=${this.#port} -c unix_socket_directories= -c fsync=off`;
+    await this.#run("pg_ctl", "--pgdata=data", "--log=log", `--options=${options}`, "start");
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.kill().catch(() => {});
+    Deno.removeSync(this.#dir, { recursive: true });
+  }
+
+  async #run(program: string, ...args: string[]) {
+    const account = Deno.uid() === 0 ? { uid: 65534, gid: 65534 } : {};
+    const options = { args, cwd: this.#dir, clearEnv: true, env: { PATH: "/usr/bin:/bin" }, ...account };
+    const { success, stdout, stderr } = await new Deno.Command(
+      join(dirname(Deno.realPathSync(INITDB)), program),
+      options,
+    ).output();
+    assert.ok(success, new TextDecoder().decode(stderr));
+    return new TextDecoder().decode(stdout).trim();
+  }
+}
