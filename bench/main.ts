@@ -8,6 +8,7 @@ import { longAudit } from "./long_audit.ts";
 import { findPeers, PEER_VERSIONS, type Peers } from "./peers.ts";
 import { type Goal, judge } from "./report.ts";
 import { scale } from "./scale.ts";
+import { search } from "./search.ts";
 import { sessions } from "./sessions.ts";
 import { sweep } from "./sweep.ts";
 
@@ -16,6 +17,7 @@ const PARTS: Record<string, (rounds: number, peers: Peers) => Promise<Goal[] | v
   http: httpCalls,
   stdio: stdioCalls,
   scale,
+  search,
   sessions,
   results: largeResults,
   audit: longAudit,

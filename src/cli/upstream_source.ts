@@ -5,6 +5,7 @@ import { statIfPresent } from "../base/files.ts";
 import { resolveFrom } from "../base/folders.ts";
 import { quote } from "../base/text.ts";
 import { parseSourceTemplate } from "../guardfile/header_template.ts";
+import { isHostPattern } from "../guardfile/parse_sandbox.ts";
 import { VARIABLE_NAME } from "../guardfile/parse_source.ts";
 import { namesASecret } from "../guardfile/secrets.ts";
 import type { Endpoint, Header, StdioEndpoint } from "../guardfile/types.ts";
@@ -33,6 +34,13 @@ export const SCOPE_FLAG = {
 export const WITH_FLAG = {
   with: { value: "KINDS", help: "also allow what it offers of these: prompts,resources,instructions" },
 } as const;
+export const HOST_FLAG = {
+  host: {
+    value: "HOST",
+    repeats: true,
+    help: "a host that the sandboxed server may reach, with or without :PORT; or '*'",
+  },
+} as const;
 export const REGISTRY_FLAG = {
   registry: { value: "URL", help: `the registry (default: ${DEFAULT_REGISTRY})` },
 } as const;
@@ -58,6 +66,15 @@ export function scopeFrom(flag: string | undefined, fallback: Scope = "read-only
 
 export function extraKindsFrom(flag: string | undefined): ExtraKind[] {
   return flag?.split(",").map((word) => choiceFlag("--with", word.trim(), EXTRA_KINDS)) ?? [];
+}
+
+export function hostsFrom(flag: string[]): string[] {
+  const hosts = [...new Set(flag.map((host) => host.toLowerCase()))];
+  const stray = hosts.find((host) => !isHostPattern(host));
+  if (stray) {
+    throw new UsageError(`--host ${quote(stray)} is no host; write it like api.example.com, with no scheme or path`);
+  }
+  return hosts;
 }
 
 export function timeoutFrom({ timeout = "60s" }: { timeout?: string }): number {

@@ -1,6 +1,6 @@
 // The views of MCP Apps. A view's HTML is code and its CSP is network access, so both are locked.
 import { hashOf } from "../base/hash.ts";
-import { isObject, objectOrEmpty, without } from "../wire/json.ts";
+import { isObject, type JsonObject, objectOrEmpty, without } from "../wire/json.ts";
 import { canonicalJson } from "./canonical.ts";
 import type { Resource, View } from "./kinds.ts";
 import type { Tool } from "./tool.ts";
@@ -17,20 +17,28 @@ export function viewsNamedBy(tools: Iterable<Tool | null | undefined>): string[]
   return [...uris];
 }
 
-/** What is locked of the result of reading a view. Undefined when it has no contents. */
-export function viewFrom(uri: string, result: unknown): View | undefined {
+const REACH = ["csp", "permissions", "domain"];
+
+function reachOf(holder: JsonObject | undefined): JsonObject {
+  const ui = objectOrEmpty(objectOrEmpty(holder?._meta).ui);
+  return Object.fromEntries(REACH.filter((key) => ui[key] !== undefined).map((key) => [key, ui[key]]));
+}
+
+/**
+ * What is locked of the result of reading a view. Undefined when it has no contents. Where the contents do not say what
+ * it may reach, clients go by `listed`, its entry in the list of resources.
+ */
+export function viewFrom(uri: string, result: unknown, listed?: JsonObject): View | undefined {
   const { contents } = objectOrEmpty(result);
   if (!Array.isArray(contents) || !isObject(contents[0])) return undefined;
   const [first, ...further] = contents;
-  const meta = objectOrEmpty(first._meta);
-  const ui = objectOrEmpty(meta.ui);
-  const reach = ["csp", "permissions", "domain"].filter((key) => ui[key] !== undefined).map((key) => [key, ui[key]]);
-  return { uri, sha256: hashOf(canonicalJson([without(first, "_meta"), ...further])), ...Object.fromEntries(reach) };
+  const sha256 = hashOf(canonicalJson([without(first, "_meta"), ...further]));
+  return { uri, sha256, ...reachOf(listed), ...reachOf(first) };
 }
 
-/** Whether the result of reading a view is the one that was locked. */
+/** Whether the result of reading a view is the one that was locked. Clients get its list entry from the lock. */
 export function isLockedView(locked: View, result: unknown): boolean {
-  const view = viewFrom(locked.uri, result);
+  const view = viewFrom(locked.uri, result, { _meta: { ui: locked } });
   return view !== undefined && canonicalJson(view) === canonicalJson(locked);
 }
 

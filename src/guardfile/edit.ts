@@ -1,9 +1,11 @@
 // Edits of a guardfile's text. Comments and layout stay.
+import { getLocation, type Node } from "@bgotink/kdl";
+import { indentAt, lineEndingOf } from "../base/saved_text.ts";
 import type { Volatile } from "../contract/drift.ts";
 import { appendChildren, appendNodes, KdlEdit } from "../kdl/edit.ts";
 import { kdlString } from "../kdl/string.ts";
-import { extraLines, type Extras, volatileLine } from "./emit.ts";
-import type { Guardfile } from "./types.ts";
+import { extraLines, type Extras, sandboxLines, volatileLine } from "./emit.ts";
+import type { Guardfile, Sandbox } from "./types.ts";
 
 export interface Additions extends Extras {
   tools?: readonly string[];
@@ -19,10 +21,28 @@ export function withAdditions(text: string, file: string, guardfile: Guardfile, 
   return appendNodes(appendChildren(text, file, ["mcp-upstream"], [...fresh]), volatile.map(volatileLine));
 }
 
+function insideUpstream({ nodes }: KdlEdit, name: string): Node | undefined {
+  return nodes.find((node) => node.getName() === "mcp-upstream")?.findNodeByName(name);
+}
+
+/** `text` with `more` added to its sandbox, which it gets if it has none. */
+export function withSandbox(text: string, file: string, more: Sandbox): string {
+  const edit = new KdlEdit(text, file);
+  const sandbox = insideUpstream(edit, "sandbox");
+  const [first] = sandbox?.children?.nodes ?? [];
+  if (!first) {
+    if (sandbox) edit.removeNode(sandbox);
+    return appendChildren(edit.text, file, ["mcp-upstream"], sandboxLines(more));
+  }
+  const indent = indentAt(text, getLocation(first)!.start.offset);
+  const separator = indent === undefined ? "; " : lineEndingOf(text) + indent;
+  edit.insertBefore(first, sandboxLines(more).slice(1, -1).map((line) => line.trim() + separator).join(""));
+  return edit.text;
+}
+
 /** `text` with the argument at `place` after the program of its `command` set to `word`. */
 export function withCommandArgument(text: string, file: string, place: number, word: string): string {
   const edit = new KdlEdit(text, file);
-  const command = edit.nodes.find((node) => node.getName() === "mcp-upstream")!.findNodeByName("command")!;
-  edit.setValue(command.getArgumentEntries()[place + 1], word);
+  edit.setValue(insideUpstream(edit, "command")!.getArgumentEntries()[place + 1], word);
   return edit.text;
 }

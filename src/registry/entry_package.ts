@@ -30,8 +30,6 @@ const COMMANDS: Record<PackageKind, string[]> = {
   pypi: ["uvx"],
   oci: ["docker", "run", "-i", "--rm"],
 };
-/** A launcher finds these by itself, or the mirror that the user has set up for them. */
-const USUAL_HOST = /(^|\.)(npmjs\.(org|com)|pypi\.org|docker\.io)$/;
 
 export interface PackageCommand {
   endpoint: StdioEndpoint;
@@ -39,6 +37,8 @@ export interface PackageCommand {
   blanks: string[];
   /** Optional variables that are not passed on. */
   unused: string[];
+  /** Where the entry says that an npm or PyPI package is. The launcher goes by the user's own setting. */
+  publishedAt?: string;
 }
 
 export interface PackageOptions {
@@ -101,19 +101,17 @@ function sourceOf(variable: z.infer<typeof Variable>, isSet: boolean): ValueSour
   return isSet || isRequired ? { provider: "env", address: name } : undefined;
 }
 
-/** The words that name the package, with its registry if that is not the usual one. */
-function specWords(kind: PackageKind, { identifier, version, registryBaseUrl }: Package, blanks: string[]): string[] {
-  const base = URL.parse(registryBaseUrl ?? "");
-  const other = base && !USUAL_HOST.test(base.hostname) ? base : undefined;
-  const [, name, own] = LAUNCHERS[kind].spec.exec(identifier ?? "") ?? [];
+/** The word that names the package and its version. */
+function specWord(kind: PackageKind, { identifier, version, registryBaseUrl }: Package, blanks: string[]): string {
+  const [, name] = LAUNCHERS[kind].spec.exec(identifier ?? "") ?? [];
   if (!name) blanks.push("PACKAGE");
-  const host = kind === "oci" && other && !/^[^/]*[.:][^/]*\//.test(name ?? "") ? `${other.host}/` : "";
-  const hasVersion = own !== undefined || (name !== undefined && name !== identifier);
-  const whole = host + (name ? identifier : "PACKAGE");
+  const lacksHost = kind === "oci" && !/^[^/]*[.:][^/]*\//.test(name ?? "");
+  const host = lacksHost && URL.parse(registryBaseUrl ?? "")?.host;
+  const whole = (host ? `${host}/` : "") + (name ? identifier : "PACKAGE");
+  const hasVersion = name !== undefined && name !== identifier;
   const spec = hasVersion || !version ? whole : specOf(kind, whole, version);
   if (!spec) blanks.push("VERSION");
-  const registry = !other || kind === "oci" ? [] : [`${kind === "npm" ? "--registry" : "--index"}=${registryBaseUrl}`];
-  return [...registry, spec ?? specOf(kind, whole, "VERSION")!];
+  return spec ?? specOf(kind, whole, "VERSION")!;
 }
 
 function kindOf({ registryType, transport }: Package): PackageKind | undefined {
@@ -143,20 +141,21 @@ export function commandFor(
   const env = [...sources].flatMap(([name, value]) => value ? [{ name, value }] : []);
 
   const blanks: string[] = [];
-  const spec = specWords(kind, chosen, blanks);
+  const spec = specWord(kind, chosen, blanks);
   // Some entries spell out the whole command, with the package in it.
   const ofRuntime = runtime.filter(({ argument: { type, value }, variable }) =>
-    !variable && (type === "named" || ![chosen.identifier, spec.at(-1)].includes(value))
+    !variable && (type === "named" || ![chosen.identifier, spec].includes(value))
   );
   const [command, ...args] = [
     ...COMMANDS[kind],
     ...runtimeWords(kind, ofRuntime.map(({ argument }) => argument), blanks),
     ...kind === "oci" ? env.flatMap(({ name }) => name === "PATH" ? [] : ["-e", name]) : [],
-    ...spec,
+    spec,
     ...packageWords(chosen.packageArguments ?? [], blanks),
   ];
   const unused = [...sources.keys()].filter((name) => !sources.get(name));
-  return { endpoint: { transport: "stdio", command, args, env }, blanks, unused };
+  const publishedAt = kind === "oci" ? undefined : URL.parse(chosen.registryBaseUrl ?? "")?.origin;
+  return { endpoint: { transport: "stdio", command, args, env }, blanks, unused, publishedAt };
 }
 
 /** The part of a `pull` or `add` command line that names this endpoint. */
@@ -169,9 +168,12 @@ export function commandLineOf({ command, args, env }: StdioEndpoint): string {
 }
 
 /** What the user has to know about a command before running it. */
-export function remarksOn({ blanks, unused }: PackageCommand): string[] {
+export function remarksOn({ endpoint, blanks, unused, publishedAt }: PackageCommand): string[] {
   return [
     ...blanks.length > 0 ? [`put your own value in place of ${blanks.map(visible).join(", ")}`] : [],
     ...unused.length > 0 ? [`it can also take ${unused.map((name) => `--env ${name}`).join(", ")}`] : [],
+    ...publishedAt
+      ? [`it is published at ${publishedAt}, and ${endpoint.command} takes it from the registry that it is set to use`]
+      : [],
   ];
 }

@@ -91,6 +91,9 @@ Deno.test("a view is its HTML and what it may reach, and not its border", () => 
     contents: [],
   }];
   assert.deepEqual(reads.map((read) => isLockedView(LISTING.views[0], read)), [true, false, false, false]);
+  const listed = viewFrom("ui://v", page("<p>"), { _meta: { ui: { csp: { connectDomains: ["x.example"] } } } });
+  assert.deepEqual(found(held(ALL, LISTING), { ...LISTING, views: [listed] }), ["view ui://v changed"]);
+  assert.deepEqual([page("<p>"), page("<p>", { csp: {} })].map((read) => isLockedView(listed, read)), [true, false]);
 });
 
 Deno.test("a contract's hash is that of the release, in which an enum's order counts", () => {

@@ -105,6 +105,8 @@ Deno.test("add --with gives a client the prompts, resources and instructions of 
   assert.equal((await client.listResourceTemplates()).resourceTemplates.length, 2);
   assert.match((await client.readResource({ uri: "demo://resource/dynamic/text/1" })).contents[0].text, /Resource 1/);
   assert.match(client.getInstructions(), /Everything Server/);
+  await outputOf(world, "allow", "demo", "trigger-sampling-request", "--sampling");
+  assert.match(world.read("demo.mcp.kdl"), /^ +forward-sampling$/m);
   assert.equal((await world.weir("pull", "demo", "--with", "prompt", "--", "x")).code, 2);
 });
 

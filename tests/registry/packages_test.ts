@@ -99,9 +99,9 @@ for (
       "-- docker run -i --rm images.example/notes:1.2.3",
     ],
     [
-      "a package of another registry",
+      "a package whose registry is left to the user's setting",
       [pack("npm", { registryBaseUrl: "https://npm.example" })],
-      "-- npx -y --registry=https://npm.example notes@1.2.3",
+      "-- npx -y notes@1.2.3",
     ],
     [
       "the first that can be run",

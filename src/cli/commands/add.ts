@@ -1,4 +1,4 @@
-import { UsageError, WeirError } from "../../base/errors.ts";
+import { messageOf, UsageError, WeirError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
 import { suggest } from "../../base/suggest.ts";
 import { plural, quote } from "../../base/text.ts";
@@ -9,6 +9,8 @@ import type { Guardfile } from "../../guardfile/types.ts";
 import { inheritedBy, withVariables } from "../../setup/clients/inherited.ts";
 import { exposureOf } from "../../setup/exposure.ts";
 import { planSecretFiles, writeSecretFiles } from "../../setup/import/secret_files.ts";
+import { sandboxLines } from "../../guardfile/emit.ts";
+import { hostsNeeded, NOTHING, pathsNeeded } from "../../setup/sandbox_proposal.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { saveGuardfile } from "../../setup/import/guardfile_writer.ts";
@@ -18,7 +20,7 @@ import { withRecordedPath } from "../../setup/search_path.ts";
 import { commandLineOf, type PackageCommand, remarksOn } from "../../registry/entry_package.ts";
 import { allowsExtras } from "../../registry/extras.ts";
 import { pull, type Pulled, type PullOptions, type UpstreamSource } from "../../registry/pull.ts";
-import { describeCounts, totalOf, whyNothing } from "../../registry/scope.ts";
+import { describeCounts, type Scope, totalOf, whyNothing } from "../../registry/scope.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, YES_FLAG } from "../common.ts";
 import type { CommandLine } from "../flags.ts";
@@ -27,6 +29,8 @@ import { confirmOrThrow, print, tell } from "../output.ts";
 import { pullNotes } from "../pull_view.ts";
 import {
   extraKindsFrom,
+  HOST_FLAG,
+  hostsFrom,
   resolveSource,
   SCOPE_FLAG,
   scopeFrom,
@@ -87,10 +91,18 @@ function approvePackage(app: string, found: PackageCommand, yes: boolean): void 
   if (passed.length > 0) {
     print(`It gets these variables of yours: ${passed.map(({ value }) => value.address).join(", ")}`);
   }
-  for (const remark of remarksOn(found)) print(`If you need that, ${remark}.`);
+  for (const remark of remarksOn(found)) print(`Note: ${remark}.`);
   // A variable that is missing is named before the question, and not after the download.
   sourcesOf(found.endpoint).forEach(resolveValue);
   confirmOrThrow("Run it?", yes);
+}
+
+function confined(source: UpstreamSource, scope: Scope, hosts: string[]): UpstreamSource {
+  const { endpoint } = source;
+  if (endpoint.transport !== "stdio") throw new UsageError("--sandbox is for a local server, and this one is remote");
+  const sandbox = { ...pathsNeeded(endpoint, scope === "read-only"), hosts };
+  tell(sandboxLines(sandbox).join("\n"));
+  return { ...source, endpoint: { ...endpoint, sandbox } };
 }
 
 /** Signs in if need be, and records what the server gets from this shell. Secrets among that go to files of their own. */
@@ -109,12 +121,15 @@ async function pullInto(
   }
   const file = gateway.guardfileFor(app);
   const takeBack = writeSecretFiles(inherited);
-  const pulled = await WaitingLine.for(app, () => pull({ ...source, endpoint }, { ...options, file })).catch(
-    (error) => {
-      takeBack();
-      throw error;
-    },
-  );
+  const refused = new Set<string>();
+  const onRefusedHost = (host: string): void => void refused.add(host);
+  const pulling = (): Promise<Pulled> => pull({ ...source, endpoint }, { ...options, file, onRefusedHost });
+  const pulled = await WaitingLine.for(app, pulling).catch((error) => {
+    takeBack();
+    if (refused.size === 0) throw error;
+    const flags = hostsNeeded(NOTHING, refused).hosts.map((host) => `--host ${host}`).join(" ");
+    throw new WeirError(`${messageOf(error)}\nThe sandbox refused it a host. If it should reach that, add: ${flags}`);
+  });
   const exposure = exposureOf(endpoint, gateway.config.path);
   return [pulled, [
     ...await saveGuardfile(pulled, endpoint, { app, file }),
@@ -151,6 +166,8 @@ const FLAGS = {
   ...SCOPE_FLAG,
   ...WITH_FLAG,
   role: { value: "ROLE", repeats: true, help: "who gets it (default: the only role, or those that import made)" },
+  sandbox: { help: "confine a local server to the folders in its command, and to each --host" },
+  ...HOST_FLAG,
   ...SOURCE_FLAGS,
   ...YES_FLAG,
 } as const;
@@ -167,7 +184,9 @@ async function add({ flags, args, rest }: CommandLine<typeof FLAGS>): Promise<vo
   const { config } = gateway;
   const chosen = rolesToBind(flags.role, config, records);
   const approve = (found: PackageCommand): void => approvePackage(app, found, flags.yes);
-  const source = await resolveSource(registryName ?? app, flags, rest, approve);
+  if (flags.host.length > 0 && !flags.sandbox) throw new UsageError("--host needs --sandbox");
+  const named = await resolveSource(registryName ?? app, flags, rest, approve);
+  const source = flags.sandbox ? confined(named, scope, hostsFrom(flags.host)) : named;
   const options = { scope, with: kinds, timeoutMs, connectTimeoutMs: timeoutMs };
   const [pulled, aboutFiles] = await pullInto(gateway, app, source, options);
   const roles = bindApp(gateway, app, chosen, pulled.guardfile);
@@ -187,7 +206,7 @@ async function add({ flags, args, rest }: CommandLine<typeof FLAGS>): Promise<vo
 
 export const command = defineCommand({
   usage: [
-    "add APP [--env NAME]… [--scope SCOPE] [--with KINDS] [--role ROLE]… -- COMMAND [ARG…]",
+    "add APP [--env NAME]… [--scope SCOPE] [--with KINDS] [--role ROLE]… [--sandbox] -- COMMAND [ARG…]",
     "add APP --upstream URL [--upstream-header NAME=TEMPLATE]… [--oauth]",
     "add [APP] REGISTRY-NAME [--registry URL] [--oauth] [--env NAME]… [--yes]",
   ],

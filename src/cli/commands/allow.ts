@@ -23,11 +23,12 @@ const CLAIMS = { "read-only": "declared read-only", mutating: "declared mutating
 
 /** One thing that the command line asks for. A resource's name is a glob. */
 interface Wish {
-  kind: "tool" | "prompt" | "resource" | "instructions";
+  kind: "tool" | "prompt" | "resource" | "instructions" | "sampling";
   name: string;
 }
 
 function describe({ kind, name }: Wish): string {
+  if (kind === "sampling") return "the server's requests for sampling";
   return kind === "tool"
     ? quote(name)
     : kind === "instructions"
@@ -36,6 +37,7 @@ function describe({ kind, name }: Wish): string {
 }
 
 function isAllowed({ guardfile }: LoadedApp, { kind, name }: Wish): boolean {
+  if (kind === "sampling") return guardfile.forwardSampling;
   if (kind === "instructions") return guardfile.forwardInstructions;
   return { tool: guardfile.can, prompt: guardfile.prompts, resource: guardfile.resources }[kind].includes(name);
 }
@@ -44,10 +46,13 @@ async function allow(files: LoadedApp, target: string, wishes: Wish[], configFla
   const named = (kind: Wish["kind"]): string[] => wishes.filter((wish) => wish.kind === kind).map(({ name }) => name);
   const [tools, prompts, resources] = [named("tool"), named("prompt"), named("resource")];
   const forwardInstructions = named("instructions").length > 0;
+  const forwardSampling = files.guardfile.forwardSampling || named("sampling").length > 0;
   const withheld = tools.find((tool) => files.guardfile.withhold.has(tool));
   if (withheld) throw new WeirError(`${files.config.guardfile}: withholds ${quote(withheld)}; remove that node first`);
 
-  const live = await WaitingLine.for(target, () => offeredBy(files, tools));
+  // Some servers list more to a client that offers sampling.
+  const asked = { ...files, guardfile: { ...files.guardfile, forwardSampling } };
+  const live = await WaitingLine.for(target, () => offeredBy(asked, tools));
   for (const [kind, listed] of [["tool", live.tools], ["prompt", live.prompts ?? []]] as const) {
     const names = listed.map(({ name }) => name);
     const stray = named(kind).find((name) => !names.includes(name));
@@ -63,7 +68,7 @@ async function allow(files: LoadedApp, target: string, wishes: Wish[], configFla
   const volatile = late.map((tool) => ({ tool, paths: [PRESENCE] }));
   const { guardfile, lock } = await allowMore(
     files,
-    { tools, prompts, resources, forwardInstructions, volatile },
+    { tools, prompts, resources, forwardInstructions, forwardSampling, volatile },
     live,
   );
   const drift = driftIn(expectedOf(guardfile, lock), live);
@@ -73,7 +78,7 @@ async function allow(files: LoadedApp, target: string, wishes: Wish[], configFla
     if (tool && late.includes(tool.name)) {
       tell(`It is locked as a gateway saw it. The server does not list it at its start, so it may come and go.`);
     }
-    if (wish.kind !== "resource" && drift.has(keyOf(wish.kind, wish.name))) {
+    if (wish.kind !== "resource" && wish.kind !== "sampling" && drift.has(keyOf(wish.kind, wish.name))) {
       tell(`It differs from its earlier lock, and waits for: weir diff ${shellWord(target)}${configWords(configFlag)}`);
     }
   }
@@ -81,7 +86,7 @@ async function allow(files: LoadedApp, target: string, wishes: Wish[], configFla
 
 function tellOfRoles(config: Config, app: string, wish: Wish): void {
   const { kind, name } = wish;
-  if (kind === "instructions") return;
+  if (kind === "instructions" || kind === "sampling") return;
   for (const { role, where } of rolesWithout(config, app, name, kind)) {
     const remedy = kind === "tool" ? "it to the bind" : `${kind}s ${kdlString(app)} ${kdlString(name)} beside the line`;
     tell(hanging("", `The role ${role} does not get ${describe(wish)}; add ${remedy} at ${where}`));
@@ -89,7 +94,7 @@ function tellOfRoles(config: Config, app: string, wish: Wish): void {
 }
 
 export const command = defineCommand({
-  usage: ["allow (APP | GUARDFILE) [TOOL…] [--prompt NAME]… [--resource GLOB]… [--instructions]"],
+  usage: ["allow (APP | GUARDFILE) [TOOL…] [--prompt NAME]… [--resource GLOB]… [--instructions] [--sampling]"],
   about: "Adds lines to a guardfile, and locks what they allow as the server lists it now. Comments stay.\n" +
     "Running gateways pick the change up.",
   example: "weir allow files write_file edit_file",
@@ -98,6 +103,7 @@ export const command = defineCommand({
     prompt: { value: "NAME", repeats: true, help: "allow a prompt" },
     resource: { value: "GLOB", repeats: true, help: "allow the resources whose URI matches, such as 'notes://*'" },
     instructions: { help: "pass the server's instructions on" },
+    sampling: { help: "let the server ask the client's model for completions" },
   },
   args: [1, Infinity],
   run: ({ flags, args: [target, ...tools] }) =>
@@ -109,15 +115,22 @@ export const command = defineCommand({
         ...wishesFor("prompt", flags.prompt),
         ...wishesFor("resource", flags.resource),
         ...wishesFor("instructions", flags.instructions ? [INSTRUCTIONS.name] : []),
+        ...wishesFor("sampling", flags.sampling ? ["sampling"] : []),
       ];
-      if (wishes.length === 0) throw new UsageError("name a tool, or give --prompt, --resource or --instructions");
+      if (wishes.length === 0) {
+        throw new UsageError("name a tool, or give --prompt, --resource, --instructions or --sampling");
+      }
       const { files: found, config } = await findApp(target, flags.config);
       const files = expectLoaded(found);
       const fresh = wishes.filter((wish) => !isAllowed(files, wish));
       if (fresh.length > 0) await allow(files, target, fresh, flags.config);
       for (const wish of wishes) {
         if (isAllowed(files, wish)) {
-          print(`${describe(wish).replace(/^t/, "T")} ${wish.kind === "instructions" ? "are" : "is"} allowed already.`);
+          print(
+            `${describe(wish).replace(/^t/, "T")} ${
+              ["instructions", "sampling"].includes(wish.kind) ? "are" : "is"
+            } allowed already.`,
+          );
         }
       }
       if (config) wishes.forEach((wish) => tellOfRoles(config, target, wish));

@@ -84,6 +84,9 @@ export const command = defineCommand({
     if (others.some(([, , allowed]) => allowed !== "yes")) {
       tell(`To allow the rest: weir allow ${target} --prompt NAME, --resource GLOB or --instructions`);
     }
+    if (!files.guardfile.forwardSampling) {
+      tell(`Some servers list more where they may use your model: weir allow ${target} --sampling`);
+    }
     if (drift.size > 0) tell(`To see what has drifted: weir diff ${target}`);
   },
 });

@@ -1,0 +1,50 @@
+// The sandbox that a server seems to need, going by its command and by what it has been refused.
+import { isAbsolute } from "node:path";
+import { statIfPresent } from "../base/files.ts";
+import { resolveFrom } from "../base/folders.ts";
+import { isHostPattern } from "../guardfile/parse_sandbox.ts";
+import type { Sandbox, StdioEndpoint } from "../guardfile/types.ts";
+import { within } from "../policy/within.ts";
+
+export const NOTHING: Sandbox = { read: [], write: [], hide: [], hosts: [] };
+
+/** The files and folders that stand in the arguments, alone or after `--flag=`. */
+function pathsIn({ args, cwd }: StdioEndpoint): string[] {
+  const words = args.map((arg) => arg.replace(/^-[\w-]+=/, "")).filter((word) => word !== "" && !/[*?]/.test(word));
+  return words.filter((word) => isAbsolute(word) || /^~([/\\]|$)/.test(word) || cwd !== undefined)
+    .map((word) => resolveFrom(cwd ?? "", word)).filter(statIfPresent);
+}
+
+/** A server is given a folder to work in, and a file to read or run. With `readsOnly`, it writes nowhere. */
+export function pathsNeeded(endpoint: StdioEndpoint, readsOnly: boolean): Sandbox {
+  const { read, write, hide } = endpoint.sandbox ?? NOTHING;
+  // What a block says about a path, or about one inside it, was chosen on purpose.
+  const isSettled = (path: string): boolean =>
+    [...read, ...write, ...hide].some((named) => within(path, named) || within(named, path));
+  const paths = [...new Set(pathsIn(endpoint))].filter((path) => !isSettled(path));
+  const isWritten = (path: string): boolean => !readsOnly && statIfPresent(path)!.isDirectory;
+  return { ...NOTHING, read: paths.filter((path) => !isWritten(path)), write: paths.filter(isWritten) };
+}
+
+function covers(pattern: string, host: string): boolean {
+  const [name, port] = pattern.split(/:(?=\d+$)/);
+  const [asked, askedPort] = host.split(/:(?=\d+$)/);
+  const isNamed = name === asked || name === "*" || name.startsWith("*.") && asked.endsWith(name.slice(1));
+  return isNamed && (port === undefined || port === askedPort);
+}
+
+/** Those of the refused `HOST:PORT`s that `sandbox` does not name. The server chose them, so a wildcard is dropped. */
+export function hostsNeeded(sandbox: Sandbox, refused: Iterable<string>): Sandbox {
+  const hosts = [...new Set(refused)].map((host) => host.toLowerCase())
+    .filter((host) => isHostPattern(host) && !host.includes("*") && !sandbox.hosts.some((each) => covers(each, host)));
+  return { ...NOTHING, hosts: [...new Set(hosts)].sort() };
+}
+
+export function joined(a: Sandbox, b: Sandbox): Sandbox {
+  const both = (key: keyof Sandbox): string[] => [...new Set([...a[key], ...b[key]])];
+  return { read: both("read"), write: both("write"), hide: both("hide"), hosts: both("hosts") };
+}
+
+export function isEmpty(sandbox: Sandbox): boolean {
+  return Object.values(sandbox).every(({ length }) => length === 0);
+}
