@@ -10,7 +10,7 @@ import { inheritedBy, withVariables } from "../../setup/clients/inherited.ts";
 import { exposureOf } from "../../setup/exposure.ts";
 import { planSecretFiles, writeSecretFiles } from "../../setup/import/secret_files.ts";
 import { sandboxLines } from "../../guardfile/emit.ts";
-import { hostsNeeded, NOTHING, pathsNeeded } from "../../setup/sandbox_proposal.ts";
+import { hostsNeeded, NOTHING, pathsNeeded } from "../../registry/sandbox_proposal.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { saveGuardfile } from "../../setup/import/guardfile_writer.ts";

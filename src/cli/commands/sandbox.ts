@@ -11,7 +11,7 @@ import { sandboxLines } from "../../guardfile/emit.ts";
 import { parseGuardfile } from "../../guardfile/parse.ts";
 import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
 import { editingSetup } from "../../setup/client_records.ts";
-import { hostsNeeded, isEmpty, joined, NOTHING, pathsNeeded } from "../../setup/sandbox_proposal.ts";
+import { hostsNeeded, isEmpty, joined, NOTHING, pathsNeeded } from "../../registry/sandbox_proposal.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
 import { inspectUpstream } from "../../upstream/inspect.ts";
 import { defineCommand } from "../command.ts";
