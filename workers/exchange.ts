@@ -6,7 +6,7 @@ import type { Secrets } from "../src/guardfile/secrets.ts";
 import { inputWanted, isComplete, neutralResult } from "../src/wire/eras.ts";
 import { neutralError } from "../src/wire/errors.ts";
 import { isObject, type JsonObject, nestsDeeperThan, without } from "../src/wire/json.ts";
-import { type Answer, success } from "../src/wire/jsonrpc.ts";
+import type { Answer } from "../src/wire/jsonrpc.ts";
 import { answerAll, type Ask } from "./questions.ts";
 import { finishTask, taskIn } from "./tasks.ts";
 
@@ -29,7 +29,7 @@ export async function exchange(
   method: string,
   request: JsonObject,
   options: ExchangeOptions,
-): Promise<Pick<Response, "result" | "error">> {
+): Promise<Pick<Response, "result" | "error" | "bulk">> {
   for (let round = 0, params = request; round < MAX_ROUNDS; round++) {
     const response = await relay.request(method, params, round > 0 ? { ...options, gate: undefined } : options)
       .catch((error) => Promise.reject(round > 0 ? afterSending(error) : error));
@@ -37,7 +37,11 @@ export async function exchange(
     if (isObject(error)) return { error: neutralError(relay.era, method, error) };
     if (!isObject(result)) return response;
     const task = method === "tools/call" && taskIn(relay.era, result);
-    if (task) return await finishTask(relay, task, options).catch((error) => Promise.reject(afterSending(error)));
+    if (task) {
+      return await finishTask(relay, task, { ...options, acceptsBulk: false }).catch((error) =>
+        Promise.reject(afterSending(error))
+      );
+    }
     if (isComplete(relay.era, result)) return response;
     const wanted = inputWanted(result);
     if (!wanted) throw new UpstreamError("its answer has a resultType that weir does not know");
@@ -53,7 +57,7 @@ export async function exchange(
 /** A response without what belongs to the upstream's hop. Secrets are taken out of errors, and out of a success only if `masksResults`. */
 export function answerFrom(
   method: string,
-  { result, error }: Pick<Response, "result" | "error">,
+  { result, error, bulk }: Pick<Response, "result" | "error" | "bulk">,
   secrets: Secrets,
   masksResults = false,
 ): Answer {
@@ -61,5 +65,8 @@ export function answerFrom(
   if (isObject(error)) return { error: JSON.stringify(mask.redactJson(error)) };
   if (!isObject(result)) throw new UpstreamError("its answer is not an MCP result");
   const neutral = neutralResult(result.isError || masksResults ? mask.redactJson(result) : result);
-  return success(method === "resources/read" ? without(neutral, "ttlMs", "cacheScope") : neutral);
+  return {
+    result: JSON.stringify(method === "resources/read" ? without(neutral, "ttlMs", "cacheScope") : neutral),
+    bulk,
+  };
 }

@@ -79,6 +79,7 @@ export class Forwarder {
         gate,
         inputSchema: contract.inputSchema,
         tag: id,
+        acceptsBulk: method === "tools/call" && !needsTask && !this.masksResults,
         meta: meta === undefined ? meta : parseJson(meta) as JsonObject,
         extensions: method === "tools/call" ? CALL_EXTENSIONS : undefined,
         onProgress: !wantsProgress ? undefined : needsTask ? onTaskProgress : progress,

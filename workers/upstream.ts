@@ -9,10 +9,15 @@ dropRuntimeSpans();
 
 const mailbox = self as unknown as {
   onmessage: (event: MessageEvent<ToWorker[]>) => void;
-  postMessage(messages: FromWorker[]): void;
+  postMessage(messages: FromWorker[], transfer: ArrayBufferLike[]): void;
 };
 
-const outbox = new Outbox(batched((messages) => mailbox.postMessage(messages)));
+/** The bulk of a result changes hands, and is not copied. */
+function blockOf(message: FromWorker): ArrayBufferLike[] {
+  return message.type === "answer" && message.answer.bulk ? [message.answer.bulk.bytes.buffer] : [];
+}
+
+const outbox = new Outbox(batched((messages) => mailbox.postMessage(messages, messages.flatMap(blockOf))));
 let actor: Actor;
 mailbox.onmessage = ({ data }) => {
   for (const message of data) {

@@ -1,3 +1,5 @@
+import { free, type Output, sizeOf } from "./output.ts";
+
 export interface ByteSink {
   /** Resolves to the number of bytes taken, which may be fewer than given. */
   write(bytes: Uint8Array): Promise<number>;
@@ -7,8 +9,8 @@ export interface ByteSink {
 export interface OutputQueue {
   /** In bytes, or in characters for text that is not encoded yet. */
   readonly size: number;
-  push(text: string): void;
-  /** The next slice, or undefined when the queue is empty. */
+  push(output: Output): void;
+  /** The next slice, or undefined when the queue is empty. The slice before must have been written by now. */
   shift(): Uint8Array | undefined;
   clear(): void;
 }
@@ -20,38 +22,42 @@ const encoder = new TextEncoder();
 const NOTHING = new Uint8Array();
 
 export class MemoryQueue implements OutputQueue {
-  #encoded = NOTHING;
-  #texts: string[] = [];
-  #characters = 0;
+  size = 0;
+  /** What is left of the part that is going out. */
+  #current: Uint8Array = NOTHING;
+  #parts: (string | Uint8Array)[] = [];
 
-  get size(): number {
-    return this.#encoded.length + this.#characters;
-  }
-
-  push(text: string): void {
-    this.#characters += text.length;
-    const last = this.#texts.length - 1;
-    if (last >= 0 && this.#texts[last].length < SLICE_BYTES) this.#texts[last] += text;
-    else this.#texts.push(text);
+  push(output: Output): void {
+    this.size += sizeOf(output);
+    const last = this.#parts.at(-1);
+    if (typeof output !== "string") this.#parts.push(output.head, output.bytes, output.tail);
+    else if (typeof last === "string" && last.length < SLICE_BYTES) this.#parts[this.#parts.length - 1] += output;
+    else this.#parts.push(output);
   }
 
   shift(): Uint8Array | undefined {
-    if (this.#encoded.length === 0) {
-      const text = this.#texts.shift();
-      if (text === undefined) return undefined;
-      this.#characters -= text.length;
-      this.#encoded = encoder.encode(text);
+    while (this.#current.length === 0) {
+      const part = this.#parts.shift();
+      if (part === undefined) return undefined;
+      this.#current = typeof part === "string" ? encoder.encode(part) : part;
+      this.size += this.#current.length - part.length;
     }
-    const bytes = this.#encoded;
+    const bytes = this.#current;
     const isLast = bytes.length <= SLICE_BYTES;
-    this.#encoded = isLast ? NOTHING : bytes.subarray(SLICE_BYTES);
-    return isLast ? bytes : bytes.subarray(0, SLICE_BYTES);
+    this.size -= Math.min(bytes.length, SLICE_BYTES);
+    this.#current = isLast ? NOTHING : bytes.subarray(SLICE_BYTES);
+    if (!isLast) return bytes.subarray(0, SLICE_BYTES);
+    if (bytes.buffer.byteLength <= SLICE_BYTES) return bytes;
+    // The reader has written the slices before this one, so nothing needs the large block any more.
+    const copy = bytes.slice();
+    free(bytes);
+    return copy;
   }
 
   clear(): void {
-    this.#encoded = NOTHING;
-    this.#texts = [];
-    this.#characters = 0;
+    this.#current = NOTHING;
+    this.#parts = [];
+    this.size = 0;
   }
 }
 
@@ -72,9 +78,9 @@ export class QueuedWriter {
     return this.queue.size + this.#writing;
   }
 
-  write(text: string): void {
+  write(output: Output): void {
     if (this.#broken) return;
-    this.queue.push(text);
+    this.queue.push(output);
     this.#pumping ??= this.#pump();
   }
 

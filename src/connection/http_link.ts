@@ -4,6 +4,7 @@ import { delay, settlesWithin } from "../base/async.ts";
 import { cutToBytes } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { ConnectPlan } from "./plan.ts";
+import { LARGE_BYTES } from "../wire/bulk.ts";
 import { MODERN_VERSION } from "../wire/eras.ts";
 import { parseJson } from "../wire/json.ts";
 import { requireScope } from "./scope.ts";
@@ -124,6 +125,7 @@ export class HttpLink implements Link {
   }
 
   #receive(text: string, during: number): void {
+    if (text.length > LARGE_BYTES && this.sink.takeLarge(new TextEncoder().encode(text))) return;
     if (!this.sink.take(text, during)) this.transport.onmessage?.(JSON.parse(text) as JSONRPCMessage);
   }
 

@@ -19,6 +19,8 @@ export interface ConnectionContext {
 export interface MessageSink {
   /** True if weir has dealt with the message; otherwise it is the SDK's. `during` is the request whose stream bore it. */
   take(text: string, during?: number): boolean;
+  /** True if it is a large result that weir has taken as it is, and with it the bytes. Otherwise it is for `take`. */
+  takeLarge(bytes: Uint8Array): boolean;
   overflow(head: string, tail: string): void;
   /** The upstream may have forgotten the session, which only a request can tell. */
   doubtSession(): void;

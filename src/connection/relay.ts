@@ -1,6 +1,7 @@
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { messageOf } from "../base/errors.ts";
 import { MESSAGE_LIMIT } from "../base/limits.ts";
+import { type Bulk, cutBulk } from "../wire/bulk.ts";
 import { type Era, type InputRequest, outboundMeta } from "../wire/eras.ts";
 import { type JsonObject, objectOrEmpty, parseJson, without } from "../wire/json.ts";
 import {
@@ -52,9 +53,11 @@ export interface RequestOptions {
   answerable?: Answerable[];
   /** Of the tool that is called, for the arguments that it wants in headers. */
   inputSchema?: unknown;
+  /** Nothing will read the content of a result that succeeds, so that of a large one need not be parsed. */
+  acceptsBulk?: boolean;
 }
 
-export type Response = Extract<Message, { kind: "response" }>;
+export type Response = Extract<Message, { kind: "response" }> & { bulk?: Bulk };
 
 interface Awaited extends RequestOptions {
   delivery: Delivery;
@@ -118,6 +121,19 @@ export class Relay implements MessageSink {
   notify(method: string, params?: JsonObject): void {
     this.link.send(notificationText(method, params)).catch(() => {});
   }
+
+  takeLarge = (bytes: Uint8Array): boolean => {
+    const cut = this.#awaited.values().some(({ acceptsBulk }) => acceptsBulk) && cutBulk(bytes);
+    const message = cut && readMessage(cut.text);
+    if (!cut || !message || message.kind !== "response" || message.error !== undefined) return false;
+    const { [cut.bulk.key]: place, isError, task, resultType = "complete" } = objectOrEmpty(message.result);
+    const id = Number(message.id.replaceAll('"', ""));
+    if (place === undefined || isError || task || resultType !== "complete" || !this.#awaited.get(id)?.acceptsBulk) {
+      return false;
+    }
+    this.#finish(id)?.resolve({ ...message, bulk: cut.bulk });
+    return true;
+  };
 
   take = (text: string, during?: number): boolean => {
     const message = readMessage(text);

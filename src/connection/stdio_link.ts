@@ -92,6 +92,7 @@ export function openStdioLink(
     child.stdout,
     new LineSplitter(MAX_MESSAGE_BYTES, {
       line: (text) => sink.take(text) || transport.onmessage?.(JSON.parse(text) as JSONRPCMessage),
+      longLine: sink.takeLarge,
       overflow: sink.overflow,
     }),
   );

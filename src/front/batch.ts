@@ -1,5 +1,6 @@
 // JSON-RPC batches, which only the protocol version 2025-03-26 has.
 import { MAX_BACKLOG_BYTES, MIB } from "../base/limits.ts";
+import { asText, sizeOf } from "../base/output.ts";
 import { eraOfRequest } from "../wire/eras.ts";
 import { INVALID_REQUEST, type Message } from "../wire/jsonrpc.ts";
 import type { Channel } from "./channel.ts";
@@ -36,8 +37,8 @@ export async function serveBatch(peer: Peer, messages: Message[], channel: Chann
         lost: channel.lost,
         send: (text) => channel.send(text),
         finish(response): void {
-          if (response) responses.push(response);
-          bytes += response?.length ?? 0;
+          if (response) responses.push(asText(response));
+          bytes += response ? sizeOf(response) : 0;
           if (takesParts && bytes > GATHERED_BYTES) channel.send(gathered());
           resolve();
         },

@@ -1,4 +1,5 @@
 import { MIB } from "../base/limits.ts";
+import type { Output } from "../base/output.ts";
 
 /** The way back to the client for one request. */
 export interface Channel {
@@ -9,7 +10,7 @@ export interface Channel {
   /** Sends a message that belongs to the request. */
   send(text: string): void;
   /** Ends the request, with its response unless it was cancelled. `status` is for a transport that has one. */
-  finish(response?: string, status?: number): void;
+  finish(response?: Output, status?: number): void;
 }
 
 export function congestionText(limit: number): string {

@@ -86,7 +86,9 @@ function ownError({ method, params }: OpenRequest, problem: string): Answer {
 }
 
 function inEraOf({ era, method }: OpenRequest, answer: Answer): Answer {
-  return answer.result === undefined ? withCodeOf(era, answer) : { result: resultText(era, method, answer.result) };
+  return answer.result === undefined
+    ? withCodeOf(era, answer)
+    : { ...answer, result: resultText(era, method, answer.result) };
 }
 
 /**

@@ -1,7 +1,8 @@
+import type { Output } from "../base/output.ts";
 import { type Era, eraOfRequest } from "../wire/eras.ts";
 import { httpStatusOf } from "../wire/errors.ts";
 import type { JsonObject } from "../wire/json.ts";
-import { type Answer, failure, type IdText, INTERNAL_ERROR, type Request, responseText } from "../wire/jsonrpc.ts";
+import { type Answer, failure, type IdText, INTERNAL_ERROR, type Request, responseOutput } from "../wire/jsonrpc.ts";
 import type { Channel } from "./channel.ts";
 
 /** What a request has set going, which decides how it can end early. */
@@ -43,7 +44,7 @@ export class OpenRequest {
   }
 
   answer(answer: Answer): void {
-    this.#end(responseText(this.id, answer), httpStatusOf(answer));
+    this.#end(responseOutput(this.id, answer), httpStatusOf(answer));
   }
 
   cancel(): void {
@@ -51,7 +52,7 @@ export class OpenRequest {
     this.work.cancel();
   }
 
-  #end(response?: string, status?: number): void {
+  #end(response?: Output, status?: number): void {
     if (this.#ended) return;
     this.#ended = true;
     this.onEnd();

@@ -3,6 +3,7 @@
 import { messageOf } from "../base/errors.ts";
 import { MAX_MESSAGE_BYTES } from "../base/limits.ts";
 import { log } from "../base/log.ts";
+import { free, type Output, sizeOf } from "../base/output.ts";
 import { MemoryQueue, type OutputQueue, SLICE_BYTES } from "../base/queued_writer.ts";
 
 /** The memory that is left for the spools which share it. */
@@ -32,11 +33,15 @@ class FileQueue implements OutputQueue {
   }
 
   /** Writes at once, since answers that waited for the disk would pile up in memory after all. */
-  push(text: string): void {
-    const bytes = new TextEncoder().encode(text);
+  push(output: Output): void {
+    const parts = typeof output === "string" ? [output] : [output.head, output.bytes, output.tail];
+    const encoded = parts.map((part) => typeof part === "string" ? new TextEncoder().encode(part) : part);
     this.#file.seekSync(this.#written, Deno.SeekMode.Start);
-    for (let at = 0; at < bytes.length;) at += this.#file.writeSync(bytes.subarray(at));
-    this.#written += bytes.length;
+    for (const bytes of encoded) for (let at = 0; at < bytes.length;) at += this.#file.writeSync(bytes.subarray(at));
+    for (const bytes of encoded) {
+      this.#written += bytes.length;
+      free(bytes);
+    }
   }
 
   shift(): Uint8Array | undefined {
@@ -74,18 +79,18 @@ export class Spool implements OutputQueue {
     this.#folder = folder;
   }
 
-  push(text: string): void {
+  push(output: Output): void {
     // A connection that keeps up never needs a file for a small message, however much others have left unread.
-    const fits = text.length <= this.#budget.free || this.size + text.length <= SLICE_BYTES;
+    const fits = sizeOf(output) <= this.#budget.free || this.size + sizeOf(output) <= SLICE_BYTES;
     if (!this.#diskFailed && (!fits || this.#parts.at(-1) instanceof FileQueue)) {
       try {
-        return this.#append(FileQueue, text);
+        return this.#append(FileQueue, output);
       } catch (error) {
         this.#diskFailed = true;
         log(`an unread answer stays in memory, since no temporary file takes it: ${messageOf(error)}`);
       }
     }
-    this.#append(MemoryQueue, text);
+    this.#append(MemoryQueue, output);
   }
 
   shift(): Uint8Array | undefined {
@@ -106,11 +111,11 @@ export class Spool implements OutputQueue {
     }
   }
 
-  #append(Kind: new (folder: string | undefined) => OutputQueue, text: string): void {
+  #append(Kind: new (folder: string | undefined) => OutputQueue, output: Output): void {
     if (!(this.#parts.at(-1) instanceof Kind)) this.#parts.push(new Kind(this.#folder));
     const part = this.#parts[this.#parts.length - 1];
     const before = part.size;
-    part.push(text);
+    part.push(output);
     this.#count(part, part.size - before);
   }
 

@@ -19,7 +19,8 @@ import { subscribe, type Subscribed } from "./subscription.ts";
 export class Access {
   constructor(
     readonly gateway: Coordinator,
-    readonly principal: Principal,
+    /** Replaced when its client renews its token. */
+    public principal: Principal,
     private readonly layout: Layout = gateway.layout,
   ) {}
 

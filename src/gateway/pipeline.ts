@@ -1,6 +1,7 @@
 // Taking a client's call through the stages, to its answer.
 import { WeirError } from "../base/errors.ts";
 import { log } from "../base/log.ts";
+import { isTelemetryOn } from "../base/runtime_spans.ts";
 import type { Caller } from "../upstream/caller.ts";
 import type { Answer } from "../wire/jsonrpc.ts";
 import type { Access } from "./access.ts";
@@ -11,8 +12,11 @@ import { forward } from "./forward.ts";
 import { judge, refreshContract } from "./judge.ts";
 import { isJudgedAlike } from "./judgement.ts";
 import { ACTIONS } from "./stages.ts";
+import type { EndedCall } from "./telemetry.ts";
 
 const MAX_STARTS = 100;
+
+const telemetry = isTelemetryOn() ? import("./telemetry.ts") : undefined;
 
 async function isStillAllowed({ access, judge }: CallContext, call: Call): Promise<boolean> {
   const now = await judge(call.asked);
@@ -32,7 +36,7 @@ async function act(call: Call, context: CallContext, index = 0): Promise<Outcome
   return await (action.appliesTo?.(call) === false ? next() : action.run(call, next, context));
 }
 
-async function answerOf(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
+async function runToEnd(access: Access, asked: Invocation, caller: Caller): Promise<EndedCall> {
   const context: CallContext = {
     access,
     caller,
@@ -48,11 +52,16 @@ async function answerOf(access: Access, asked: Invocation, caller: Caller): Prom
       : starts > MAX_STARTS
       ? refused(judged.call, { decision: "unavailable", reason: "its files keep changing; try again later" })
       : await act(judged.call, context);
-    if (outcome.kind === "answered") return outcome.answer;
-    if (outcome.kind === "failed") return failureAnswer(outcome.entry, outcome.failure);
     if (outcome.kind === "again") continue;
-    await recordRefusal(outcome.call, outcome.refusal);
-    return refusalAnswer(asked, withSchemaIfWanted(outcome.call, outcome.refusal));
+    const { entry } = judged.call as Partial<Call>;
+    if (outcome.kind === "answered") return { answer: outcome.answer, decision: "allowed", entry };
+    if (outcome.kind === "failed") {
+      return { answer: failureAnswer(outcome.entry, outcome.failure), decision: "allowed", entry, failed: true };
+    }
+    const { call, refusal } = outcome;
+    await recordRefusal(call, refusal);
+    const answer = refusalAnswer(asked, withSchemaIfWanted(call, refusal));
+    return { answer, decision: refusal.decision, entry: refusal.entry ?? entry };
   }
 }
 
@@ -64,11 +73,11 @@ export function storeFailure(asked: Invocation, error: unknown): Answer {
 }
 
 export async function runCall(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
+  const run = (caller: Caller): Promise<EndedCall> =>
+    runToEnd(access, asked, caller).catch((error) => ({ answer: storeFailure(asked, error), decision: "unavailable" }));
   access.gateway.callsInFlight++;
   try {
-    return await answerOf(access, asked, caller);
-  } catch (error) {
-    return storeFailure(asked, error);
+    return (await (telemetry ? (await telemetry).traced(asked.kind, caller, run) : run(caller))).answer;
   } finally {
     access.gateway.callsInFlight--;
   }

@@ -1,4 +1,6 @@
 import { MAX_NESTING } from "../base/limits.ts";
+import { asText, type Output } from "../base/output.ts";
+import { type Bulk, withBulk } from "./bulk.ts";
 import { isObject, type JsonObject, nestsDeeperThan, parseJson } from "./json.ts";
 
 export const PARSE_ERROR = -32700;
@@ -31,7 +33,9 @@ export type Message =
   | Malformed;
 
 /** How a request ends: the `result` or the `error` member of its response, as JSON text. */
-export type Answer = { result: string; error?: undefined } | { error: string; result?: undefined };
+export type Answer =
+  | { result: string; error?: undefined; bulk?: Bulk }
+  | { error: string; result?: undefined; bulk?: undefined };
 
 const TOO_DEEP = `is nested past the limit of ${MAX_NESTING} levels`;
 
@@ -111,8 +115,13 @@ export function success(result: object): Answer {
   return { result: JSON.stringify(result) };
 }
 
-export function responseText(id: IdText, { result, error }: Answer): string {
-  return `{"jsonrpc":"2.0","id":${id},${result === undefined ? `"error":${error}` : `"result":${result}`}}`;
+export function responseOutput(id: IdText, { result, error, bulk }: Answer): Output {
+  const outcome = result === undefined ? `"error":${error}` : `"result":${result}`;
+  return withBulk(`{"jsonrpc":"2.0","id":${id},${outcome}}`, bulk);
+}
+
+export function responseText(id: IdText, answer: Answer): string {
+  return asText(responseOutput(id, answer));
 }
 
 /** The response to a message that could not be read. */

@@ -1,23 +1,23 @@
+import { MAX_MESSAGE_BYTES, MIB } from "../base/limits.ts";
+import { free } from "../base/output.ts";
+import { LARGE_BYTES } from "./bulk.ts";
+
 export interface LineHandlers {
   line(text: string): void;
+  /** Is offered a long line first. If it takes the line, the bytes are its own. */
+  longLine?(bytes: Uint8Array): boolean;
   /** A line passed the limit and was dropped. Its first and last bytes may still tell whose it was. */
   overflow(head: string, tail: string): void;
 }
 
 const NEWLINE = 10;
 const EDGE_BYTES = 256;
+const NOTHING = new Uint8Array();
 const decoder = new TextDecoder();
-
-function concat(parts: Uint8Array[], size: number): Uint8Array {
-  if (parts.length === 1) return parts[0];
-  const whole = new Uint8Array(size);
-  parts.reduce((offset, part) => (whole.set(part, offset), offset + part.length), 0);
-  return whole;
-}
 
 /** Cuts a byte stream into lines in linear time, and never holds more than `maxBytes` of one. Skips blank lines. */
 export class LineSplitter {
-  #parts: Uint8Array[] = [];
+  #held = NOTHING;
   #size = 0;
   #overflowHead: string | undefined;
 
@@ -27,30 +27,51 @@ export class LineSplitter {
   push(chunk: Uint8Array): void {
     let start = 0;
     for (let end; (end = chunk.indexOf(NEWLINE, start)) >= 0; start = end + 1) {
-      this.#hold(chunk.subarray(start, end));
-      this.flush();
+      const part = chunk.subarray(start, end);
+      const isWhole = this.#size === 0 && part.length <= Math.min(this.maxBytes, LARGE_BYTES);
+      if (isWhole) this.#give(decoder.decode(part));
+      else this.#hold(part).flush();
     }
-    if (start < chunk.length) this.#hold(chunk.slice(start));
+    if (start < chunk.length) this.#hold(chunk.subarray(start));
   }
 
   /** Ends the current line, as the end of the stream does. */
   flush(): void {
-    const text = decoder.decode(concat(this.#parts, this.#size)).trim();
-    const head = this.#overflowHead;
-    this.#parts = [];
+    const [bytes, head] = [this.#held.subarray(0, this.#size), this.#overflowHead];
+    this.#held = NOTHING;
     this.#size = 0;
     this.#overflowHead = undefined;
-    if (head !== undefined) this.handlers.overflow(head, text);
-    else if (text !== "") this.handlers.line(text);
+    if (head === undefined && bytes.length > LARGE_BYTES && this.handlers.longLine?.(bytes)) return;
+    const text = decoder.decode(bytes);
+    free(bytes);
+    if (head === undefined) this.#give(text);
+    else this.handlers.overflow(head, text.trim());
   }
 
-  #hold(part: Uint8Array): void {
-    this.#parts.push(part);
-    this.#size += part.length;
-    if (this.#size <= this.maxBytes && this.#overflowHead === undefined) return;
-    const held = concat(this.#parts, this.#size);
+  #give(line: string): void {
+    const text = line.trim();
+    if (text !== "") this.handlers.line(text);
+  }
+
+  #hold(part: Uint8Array): this {
+    const size = this.#size + part.length;
+    if (size > this.#held.length) this.#grow(size);
+    this.#held.set(part, this.#size);
+    this.#size = size;
+    if (size <= this.maxBytes && this.#overflowHead === undefined) return this;
+    const held = this.#held.subarray(0, size);
     this.#overflowHead ??= decoder.decode(held.subarray(0, EDGE_BYTES));
-    this.#parts = [held.slice(-EDGE_BYTES)];
-    this.#size = this.#parts[0].length;
+    this.#held = held.slice(-EDGE_BYTES);
+    this.#size = this.#held.length;
+    free(held);
+    return this;
+  }
+
+  /** A very large block costs only the pages that are written, is never moved, and goes straight back to the system. */
+  #grow(size: number): void {
+    const before = this.#held;
+    this.#held = new Uint8Array(size > MIB ? Math.max(2 * size, MAX_MESSAGE_BYTES + MIB) : 2 * size);
+    this.#held.set(before.subarray(0, this.#size));
+    free(before);
   }
 }

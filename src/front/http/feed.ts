@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
+import { between, type Output } from "../../base/output.ts";
 import { Spool } from "../spool.ts";
 
 const KEEP_ALIVE_MS = 15_000;
@@ -57,13 +58,13 @@ export class Feed {
     return new Response(this.body, { headers });
   }
 
-  send(message: string): void {
-    this.write(`event: message\ndata: ${message}\n\n`);
+  send(message: Output): void {
+    this.write(between("event: message\ndata: ", message, "\n\n"));
   }
 
-  write(text: string): void {
+  write(output: Output): void {
     if (this.#ended) return;
-    this.#spool.push(text);
+    this.#spool.push(output);
     this.#count({ wasRead: false });
     this.#wake?.();
   }

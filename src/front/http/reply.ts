@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
+import type { Output } from "../../base/output.ts";
 import { SLICE_BYTES } from "../../base/queued_writer.ts";
 import type { Channel } from "../channel.ts";
 import { Feed, type Unread } from "./feed.ts";
@@ -51,7 +52,7 @@ export class HttpReply implements Channel {
     if (this.options.acceptsStream) this.#stream().send(text);
   }
 
-  finish(response?: string, status?: number): void {
+  finish(response?: Output, status?: number): void {
     this.#timer?.[Symbol.dispose]();
     if (this.#feed) {
       if (response) this.#feed.send(response);
@@ -60,8 +61,8 @@ export class HttpReply implements Channel {
     this.options.onEnd?.();
   }
 
-  #json(response: string, status?: number): Response {
-    if (response.length <= SLICE_BYTES) return jsonResponse(response, status);
+  #json(response: Output, status?: number): Response {
+    if (typeof response === "string" && response.length <= SLICE_BYTES) return jsonResponse(response, status);
     const feed = new Feed(this.unread, this.clock);
     feed.write(response);
     feed.end();

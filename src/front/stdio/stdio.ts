@@ -1,6 +1,7 @@
 import { settlesWithin } from "../../base/async.ts";
 import { MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES, MESSAGE_LIMIT, MIB } from "../../base/limits.ts";
 import { log } from "../../base/log.ts";
+import { between } from "../../base/output.ts";
 import type { Access } from "../../gateway/access.ts";
 import { guessId, INVALID_REQUEST, readMessageOrBatch } from "../../wire/jsonrpc.ts";
 import { LineSplitter } from "../../wire/lines.ts";
@@ -22,7 +23,7 @@ export async function serveStdio(access: Access, context: FrontContext, signalle
       return stdout.backlog > MAX_BACKLOG_BYTES ? MAX_BACKLOG_BYTES : undefined;
     },
     send: (text) => stdout.write(`${text}\n`),
-    finish: (response) => response && channel.send(response),
+    finish: (response) => response && stdout.write(between("", response, "\n")),
   };
   const peer = new Peer(access, context, (text) => channel.congestion ?? channel.send(text));
   const lines = new LineSplitter(MAX_MESSAGE_BYTES, {

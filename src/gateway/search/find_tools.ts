@@ -11,10 +11,8 @@ import type { Invocation } from "../call.ts";
 import { callEvent } from "../call_event.ts";
 import { newCall } from "../judge.ts";
 
-const MAX_QUERY_CHARS = 4000;
-
 const Input = z.object({
-  query: z.string().check(z.maxLength(MAX_QUERY_CHARS)),
+  query: z.string(),
   app: z.nullish(z.string()),
   limit: z.pipe(
     z.transform((value) => JSON.isRawJSON(value) ? Number(value.rawJSON) : value ?? DEFAULT_LIMIT),
@@ -25,8 +23,7 @@ const Input = z.object({
 export async function runFindTools(access: Access, asked: Invocation): Promise<Answer> {
   const { data } = Input.safeParse({ limit: null, ...asked.args });
   if (!data) {
-    const limits =
-      `query (text of at most ${MAX_QUERY_CHARS} characters), and may have app and limit (1 to ${MAX_LIMIT})`;
+    const limits = `query (text), and may have app and limit (1 to ${MAX_LIMIT})`;
     return toolError(`${asked.name} needs ${limits}.`);
   }
   const call = newCall(access, asked);

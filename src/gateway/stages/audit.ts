@@ -1,3 +1,4 @@
+import { asText } from "../../base/output.ts";
 import { byteLength, cutToBytes } from "../../base/text.ts";
 import { pinsOf } from "../../catalog/entry.ts";
 import { resolveValue, sourcesOf } from "../../guardfile/providers.ts";
@@ -5,6 +6,7 @@ import { Secrets } from "../../guardfile/secrets.ts";
 import { type AuditEvent, reasonWithKind } from "../../store/audit.ts";
 import { earlierCallsText } from "../../store/marks.ts";
 import type { ResultFigures } from "../../store/outcome.ts";
+import { withBulk } from "../../wire/bulk.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
 import { type Action, type Call, type Outcome, pass } from "../call.ts";
 import { callEvent } from "../call_event.ts";
@@ -20,6 +22,8 @@ interface Forwarding {
   ms: number;
   wasCancelled: boolean;
   keepBytes: number;
+  /** Taken at once, since the bulk of a result is freed when it has been written. */
+  bulk?: { size: number; start: string };
 }
 
 /** Most results are not parsed, since they do not hold those words at all. */
@@ -41,10 +45,17 @@ function keptStart({ entry }: Call, text: string, bytes: number): string {
   return cutToBytes(secrets.redact(text.slice(0, bytes + OVERLAP_CHARS)), bytes);
 }
 
+function measureBulk(outcome: Outcome, keepBytes: number): Forwarding["bulk"] {
+  const whole = outcome.kind === "answered" && withBulk(outcome.answer.result ?? "", outcome.answer.bulk);
+  if (typeof whole !== "object") return undefined;
+  const size = byteLength(whole.head + whole.tail) + whole.bytes.length;
+  return { size, start: asText({ ...whole, bytes: whole.bytes.subarray(0, keepBytes + OVERLAP_CHARS) }) };
+}
+
 function resultEvent(
   call: Call,
   outcome: Extract<Outcome, { kind: "answered" | "failed" }>,
-  { seq, ms, wasCancelled, keepBytes }: Forwarding,
+  { seq, ms, wasCancelled, keepBytes, bulk }: Forwarding,
 ): AuditEvent {
   const { session, view: { subject: { user } }, entry: { app, kind, fullName: tool } } = call;
   const event = (decision: AuditEvent["decision"], bytes: number, reason: string | null): AuditEvent => {
@@ -65,8 +76,8 @@ function resultEvent(
     return event(wasCancelled ? "cancelled" : "failed", 0, `${cause} (${mayHaveRun ? "it may have run" : "not sent"})`);
   }
   const text = outcome.answer.result ?? outcome.answer.error;
-  const kept = keepBytes > 0 ? keptStart(call, text, keepBytes) : null;
-  return event(isError(outcome.answer) ? "error" : "ok", byteLength(text), kept);
+  const kept = keepBytes > 0 ? keptStart(call, bulk?.start ?? text, keepBytes) : null;
+  return event(isError(outcome.answer) ? "error" : "ok", bulk?.size ?? byteLength(text), kept);
 }
 
 /** Nothing is forwarded, and no upstream is started, before its row is committed. No answer waits for its outcome's row. */
@@ -96,7 +107,13 @@ export const audit: Action = {
     if (call.entry.source === "upstream" && (outcome.kind === "answered" || outcome.kind === "failed")) {
       const ms = Math.round(clock.elapsed() - start);
       const keepBytes = access.gateway.config.apps.get(call.entry.app)?.keepResultBytes ?? 0;
-      const forwarding = { seq, ms, keepBytes, wasCancelled: caller.signal.aborted };
+      const forwarding = {
+        seq,
+        ms,
+        keepBytes,
+        bulk: measureBulk(outcome, keepBytes),
+        wasCancelled: caller.signal.aborted,
+      };
       call.store.appendLater(() => resultEvent(call, outcome, forwarding));
     }
     return outcome;

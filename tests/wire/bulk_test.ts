@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import * as fc from "fast-check";
+import { asText } from "../../src/base/output.ts";
+import { cutBulk, withBulk } from "../../src/wire/bulk.ts";
+import { allRowsOf } from "../support/gated.ts";
+import { Scripted, tool } from "../support/scripted.ts";
+import { eventually, World } from "../support/world.ts";
+
+const RUNS = { seed: 20261226, numRuns: 3000 };
+const encode = (text: string) => new TextEncoder().encode(text);
+const responseWith = (data: string) =>
+  `{"jsonrpc":"2.0","id":1,"result":{"content":[],"structuredContent":{"data":${data}}}}`;
+
+function parsed(bytes: Uint8Array) {
+  try {
+    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch {
+    return undefined;
+  }
+}
+
+Deno.test("bulk is cut from exactly the bytes that are valid JSON, and goes back unchanged", () => {
+  const data = fc.tuple(fc.jsonValue({ stringUnit: "binary" }), fc.constantFrom(0, 1))
+    .map(([value, indent]) => JSON.stringify(value, null, indent));
+  const byte = fc.oneof(fc.constantFrom(...encode(`"\\,:{}[]0-+.eEu \n\0`)), fc.integer({ min: 0x7f, max: 0xff }));
+  const seen = new Set();
+  fc.assert(
+    fc.property(data, fc.array(fc.tuple(fc.nat(), byte), { maxLength: 2 }), (data, damage) => {
+      const bytes = encode(responseWith(data));
+      const start = responseWith("").length - 3;
+      for (const [at, byte] of damage) bytes[start + at % (bytes.length - start)] = byte;
+      const expected = parsed(bytes);
+      const cut = cutBulk(bytes);
+      seen.add(cut !== undefined);
+      assert.equal(cut !== undefined, expected !== undefined);
+      if (!cut) return;
+      const text = asText(withBulk(JSON.stringify(JSON.parse(cut.text)), cut.bulk));
+      assert.deepEqual(JSON.parse(text), expected);
+      assert.doesNotMatch(text, /[\r\n]/);
+    }),
+    RUNS,
+  );
+  assert.equal(seen.size, 2);
+});
+
+Deno.test("a link, and structured content that is no object, stay out of the bulk", () => {
+  const rest = (result: string) => Object.keys(JSON.parse(cutBulk(encode(`{"result":${result}}`)).text).result);
+  assert(rest(`{"content":[{"type":"resource_link","uri":"a:b"}],"structuredContent":{}}`).includes("content"));
+  assert(rest(`{"content":[],"structuredContent":[1]}`).includes("structuredContent"));
+  assert.equal(cutBulk(encode(responseWith("[".repeat(100_000)))), undefined);
+});
+
+Deno.test("a large result arrives byte for byte, with its row; a large error is still masked", async () => {
+  await using world = new World();
+  world.env.KEY = "sk-0123456789abcdef";
+  const members = `"content": [{"type": "text", "text": "é\\u00e9"}], "structuredContent": {"2": [${
+    "1.0, ".repeat(400_000)
+  }1e400], "1": 0}`;
+  const failure = JSON.stringify({
+    content: [{ type: "text", text: world.env.KEY + "x".repeat(100_000) }],
+    isError: true,
+  });
+  const on = { big: { result: `{${members},"isError":false}` }, fail: { result: failure } };
+  const upstream = new Scripted(world, { tools: [tool("big"), tool("fail")], on });
+  world.configure({ app: upstream.guardfile(["big", "fail"], { inside: `env "KEY" env "KEY"` }) }, {
+    options: `keep-results="20B"`,
+  });
+  const weir = await world.spawn("serve").initialize();
+  await weir.request("tools/list");
+  await weir.call("app__big");
+  assert(weir.lines.at(-1).includes(`"result":{${members},"isError":false}`));
+  assert.match((await weir.call("app__fail")).result.content[0].text, /^\[redacted\]x/);
+  const row = await eventually(async () => (await allRowsOf(world)).find(({ event }) => event === "result"));
+  assert.deepEqual([row.decision, row.bytes, row.reason], [
+    "ok",
+    encode(on.big.result).length,
+    on.big.result.slice(0, 20),
+  ]);
+});
