@@ -5,20 +5,33 @@ import { writeAtomically } from "../src/base/files.ts";
 
 const ROOT = join(import.meta.dirname!, "..");
 
-const { outputFiles } = await build({
+const COMMON = {
   absWorkingDir: ROOT,
-  entryPoints: { weir: "main.ts", weir_worker: "workers/upstream.ts", weir_checks: "src/policy/check_worker.ts" },
   outdir: "dist",
   bundle: true,
   format: "esm",
-  // The SDK's builds for browsers leave out Ajv and Node's modules, which are slow to load.
-  platform: "browser",
-  mainFields: ["module", "main"],
   target: "esnext",
-  external: ["node:*"],
   minify: true,
   legalComments: "eof",
   write: false,
-});
-for (const { path, text } of outputFiles) writeAtomically(path, text);
+} as const;
+
+const builds = await Promise.all([
+  build({
+    ...COMMON,
+    entryPoints: { weir: "main.ts", weir_worker: "workers/upstream.ts", weir_checks: "src/policy/check_worker.ts" },
+    // The SDK's builds for browsers leave out Ajv and Node's modules, which are slow to load.
+    platform: "browser",
+    mainFields: ["module", "main"],
+    external: ["node:*"],
+  }),
+  build({
+    ...COMMON,
+    entryPoints: { weir_sandbox: "src/upstream/sandbox/runtime.ts" },
+    platform: "node",
+    // Some of its libraries are CommonJS, and require Node's modules.
+    banner: { js: `import{createRequire}from"node:module";const require=createRequire(import.meta.url);` },
+  }),
+]);
+for (const { path, text } of builds.flatMap(({ outputFiles }) => outputFiles)) writeAtomically(path, text);
 await stop();

@@ -73,7 +73,7 @@ Deno.test("installed from a tarball", async (t) => {
   await t.step("weir pulls and serves, and downloads nothing", async () => {
     await smoke(world, weir);
     assert.deepEqual(namesIn(world.env.DENO_DIR, "npm"), []);
-    assert.deepEqual(namesIn(folder, "dist"), ["weir.js", "weir_checks.js", "weir_worker.js"]);
+    assert.deepEqual(namesIn(folder, "dist"), ["weir.js", "weir_checks.js", "weir_sandbox.js", "weir_worker.js"]);
   });
 
   await t.step("the launcher hands on exit codes", async () => {
