@@ -41,6 +41,14 @@ async function askLauncher(endpoint: StdioEndpoint, launched: LaunchedPackage, f
   const { kind, name, start, at, prefix, byFlag } = launched;
   const spec = endpoint.args[at].slice(prefix.length);
   const flags = endpoint.args.slice(0, byFlag && !prefix ? at - 1 : at);
+  // Asking npx or uvx installs the package, which can run its code outside the sandbox.
+  if (endpoint.sandbox) {
+    if (kind !== "npm" || start > 0) {
+      throw new WeirError("it is sandboxed, so weir does not look its release up; give an exact version");
+    }
+    const npm = { ...endpoint, command: endpoint.command.replace(/(npx|bunx)(?=(\.\w+)?$)/, "npm") };
+    return [JSON.parse(await outputOf(npm, ["view", ...flags, "--json", spec, "version"]) || "null")].flat().at(-1);
+  }
   switch (kind) {
     case "npm": {
       // The launcher puts the folder that it installed into on the PATH.

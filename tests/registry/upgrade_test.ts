@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { versionInUse } from "../../src/registry/package_version.ts";
+import { NOTHING } from "../../src/registry/sandbox_proposal.ts";
 import { outputOf } from "../support/gated.ts";
 import { filesystemServer } from "../support/releases.ts";
 import { Scripted, tool } from "../support/scripted.ts";
@@ -40,6 +42,15 @@ Deno.test("upgrade takes the filesystem server from 2026.1.14 to 2026.8.31, unde
   assert.doesNotMatch(weir.stderr, /drift/);
   assert.match(await outputOf(world, "diff"), /no drift/);
   assert.match(await outputOf(world, "upgrade", "files", "2026.8.31"), /already/);
+});
+
+Deno.test("the newest release of a sandboxed package is looked up without installing it", async () => {
+  await using world = new World();
+  await startNpm(world, "files", { "1.0.0": "/old.js", "1.1.0": "/new.js" });
+  const env = [{ name: "HOME", value: { provider: "literal", address: world.env.HOME } }];
+  const endpoint = { transport: "stdio", command: "npx", args: ["-y", "files@latest"], env, sandbox: NOTHING };
+  assert.deepEqual([await versionInUse(endpoint), world.exists("home/.npm/_npx")], ["1.1.0", false]);
+  await assert.rejects(versionInUse({ ...endpoint, command: "uvx", args: ["files"] }), /give an exact version/);
 });
 
 /** An app whose image has a scripted server at each of two tags. */

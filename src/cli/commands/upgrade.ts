@@ -77,6 +77,9 @@ async function upgrade(target: string, files: LoadedApp, wanted: string, yes: bo
     tell([`warning: ${plural(losses.length, "tool")} would no longer be served:`, ...losses].join("\n  "));
   }
 
+  if (endpoint.sandbox) {
+    tell("Its sandbox gets a new private home. What it keeps outside its write folders stays behind.");
+  }
   confirmOrThrow(
     `Switch to ${version}${review.changes.length > 0 ? `, and lock ${countItems(review.changes)} as shown` : ""}?`,
     yes,
