@@ -2,6 +2,7 @@
 import { formatDuration } from "../base/duration.ts";
 import { shellWord } from "../base/shell.ts";
 import { plural, visible } from "../base/text.ts";
+import type { Entry } from "../catalog/entry.ts";
 import { DEFAULT_APP_OPTIONS } from "../config/types.ts";
 import { withConfig } from "../setup/advice.ts";
 import { entryNameFor, placeTitle } from "../setup/clients/client_file.ts";
@@ -9,6 +10,7 @@ import { CLIENTS } from "../setup/clients/clients.ts";
 import type { ImportResult } from "../setup/import/apply.ts";
 import type { Extension } from "../setup/import/extension.ts";
 import type { ImportPlan, ImportStep, PlacePlan } from "../setup/import/plan.ts";
+import type { Protection } from "../setup/import/protection.ts";
 import { endpointLines } from "../setup/masking.ts";
 import { hanging, withShortPaths } from "./layout.ts";
 
@@ -76,10 +78,17 @@ function stepText(step: ImportStep, configFlag: string | undefined): string {
   return [`${reach}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`, ...given].join("\n");
 }
 
-function planRows({ place, steps, otherGateway }: PlacePlan, configFlag: string | undefined): Row[] {
+function planRows(
+  { place, steps, otherGateway }: PlacePlan,
+  shared: Set<string>,
+  configFlag: string | undefined,
+): Row[] {
   const rows = steps.map((step) => ({
     name: step.name,
-    lines: [stepText(step, configFlag), ...plannedNotes(step).map((note) => `note: ${withConfig(note, configFlag)}`)],
+    lines: [
+      stepText(step, configFlag),
+      ...plannedNotes(step).filter((note) => !shared.has(note)).map((note) => `note: ${withConfig(note, configFlag)}`),
+    ],
   }));
   if (!otherGateway) return rows;
   const warning = `serves another gateway file; to add to that one, run this with --config ${shellWord(otherGateway)}`;
@@ -87,10 +96,18 @@ function planRows({ place, steps, otherGateway }: PlacePlan, configFlag: string 
 }
 
 export function planText({ places, jobs }: ImportPlan, configFlag: string | undefined): string {
-  const sections = places.map((plan) =>
-    section(`${placeTitle(plan.place)}: ${plan.place.file}`, planRows(plan, configFlag))
+  const noted = places.flatMap(({ steps }) => steps).flatMap((step) =>
+    plannedNotes(step).map((note) => ({ note, step }))
   );
-  const remarks = [...jobs.length > 0 ? [ABOUT_ROOTS] : [], ...timeLimitText(places)];
+  // What holds for several servers is said once.
+  const shared = new Map([...Map.groupBy(noted, ({ note }) => note)].filter(([, uses]) => uses.length > 1));
+  const sharedText = [...shared].map(([note, uses]) =>
+    `For ${[...new Set(uses.map(({ step }) => visible(step.name)))].join(", ")}: ${withConfig(note, configFlag)}`
+  );
+  const sections = places.map((plan) =>
+    section(`${placeTitle(plan.place)}: ${plan.place.file}`, planRows(plan, new Set(shared.keys()), configFlag))
+  );
+  const remarks = [...sharedText, ...jobs.length > 0 ? [ABOUT_ROOTS] : [], ...timeLimitText(places)];
   return [...sections, ...remarks.map((remark) => hanging("", remark))].join("\n\n");
 }
 
@@ -119,4 +136,25 @@ export function resultText(results: ImportResult[], { places }: ImportPlan, conf
 
 export function resultJson({ place: { client, file, project }, name, ...result }: ImportResult): object {
   return { client, file, project: project ?? null, server: name, ...result };
+}
+
+/** What the rules of `--protect` will ask about. */
+export function protectionText({ rule, after, asksAbout }: Protection): string {
+  if (after.length === 0) {
+    return hanging(
+      "",
+      `The rule ${rule} asks about nothing yet, since none of your tools has the label that sets it off.`,
+    );
+  }
+  const rowsOf = (tools: Entry[]): Row[] =>
+    [...Map.groupBy(tools, ({ app }) => app ?? "")].map(([name, own]) => ({
+      name,
+      lines: [own.map(({ tool }) => visible(tool)).join(", ")],
+    }));
+  return [
+    section(`For an hour after a call of one of these tools:`, rowsOf(after)),
+    asksAbout.length > 0
+      ? section(`the rule ${rule} asks you before a call of these:`, rowsOf(asksAbout))
+      : `the rule ${rule} has no tool to ask about yet.`,
+  ].join("\n");
 }

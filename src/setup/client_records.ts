@@ -51,6 +51,8 @@ const Imported = z.object({
   /** Also the name of its role. */
   session: z.string(),
   servers: z.array(ImportedServer),
+  /** Whether the user has taken weir out of this client again. */
+  uninstalled: z.optional(z.boolean()),
 });
 
 const Installed = z.object({

@@ -1,6 +1,6 @@
 // What setting up needs to know about an endpoint.
 import { resolveValue } from "../guardfile/providers.ts";
-import type { Endpoint, ValueSource } from "../guardfile/types.ts";
+import type { Endpoint, Sandbox, ValueSource } from "../guardfile/types.ts";
 import { isPinned, type LaunchedPackage, packageOf } from "../registry/package_command.ts";
 
 function valueOf(part: string | ValueSource): string {
@@ -28,9 +28,13 @@ export function addressOf(endpoint: Endpoint): string {
   return JSON.stringify([endpoint.command, endpoint.args, endpoint.cwd]);
 }
 
+export function sandboxOf(endpoint: Endpoint): Sandbox | undefined {
+  return endpoint.transport === "stdio" ? endpoint.sandbox : undefined;
+}
+
 /** The same for two endpoints that reach the same server as the same user, wherever they keep their secrets. */
 export function identityOf(endpoint: Endpoint): string {
-  return JSON.stringify([addressOf(endpoint), [...valuesGivenTo(endpoint)].sort()]);
+  return JSON.stringify([addressOf(endpoint), [...valuesGivenTo(endpoint)].sort(), sandboxOf(endpoint)]);
 }
 
 /** `endpoint` with each value replaced, given the name of its variable or header. */

@@ -27,8 +27,9 @@ function foldersNamedBy(endpoint: StdioEndpoint): string[] {
 }
 
 /** What the model could reach through this server, and after a semicolon the remedy. */
-export function exposureOf(endpoint: Endpoint, gatewayFile: string): string | undefined {
-  if (endpoint.transport !== "stdio") return undefined;
+export function exposureOf(endpoint: Endpoint, gatewayFile: string, app = "APP"): string | undefined {
+  // A sandbox keeps weir's files out of reach, whatever it names.
+  if (endpoint.transport !== "stdio" || endpoint.sandbox) return undefined;
   const own = [dirname(gatewayFile), statePath()].map(realFolder);
   const secrets = join(own[0], "secrets");
   const folder = foldersNamedBy(endpoint).find((each) =>
@@ -36,5 +37,5 @@ export function exposureOf(endpoint: Endpoint, gatewayFile: string): string | un
   );
   return folder &&
     `it is given ${folder}, which holds weir's own files, so the model may read weir's secrets and edit ` +
-      "its rules; give it a narrower folder, or keep weir's files elsewhere with WEIR_CONFIG and WEIR_STATE_DIR";
+      `its rules; give it a narrower folder, or confine it with weir sandbox ${app}`;
 }

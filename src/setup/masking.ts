@@ -69,5 +69,10 @@ export function endpointLines(endpoint: Endpoint): string[] {
       ? `${name}=${typed(maskedText(address))}`
       : name
   );
-  return [maskedWords(endpoint).map(typed).join(" "), ...listed("env", variables)];
+  const sandbox = Object.entries({ ...endpoint.sandbox });
+  return [
+    maskedWords(endpoint).map(typed).join(" "),
+    ...listed("env", variables),
+    ...sandbox.flatMap(([kind, items]) => listed(`sandbox ${kind}`, items)),
+  ];
 }

@@ -19,7 +19,10 @@ Deno.test("following doctor's next steps leads from nothing to a clean setup, an
   await said(world, 0, "import", "--yes");
   assert.match(await findings(world), /^problem Cursor: it reaches "app" directly.* => weir install cursor$/);
   await said(world, 0, "install", "cursor", "--yes");
-  assert.equal(await said(world, 0, "doctor"), "Checked 1 app, 1 session and Cursor. No problems.\n");
+  assert.equal(
+    await said(world, 0, "doctor"),
+    "The list of cursor has 1 tool, about 22 tokens.\nChecked 1 app, 1 session and Cursor. No problems.\n",
+  );
 
   upstream.set({ tools: [tool("ping", { description: "Changed." })] });
   const starts = upstream.starts().length;
@@ -28,6 +31,10 @@ Deno.test("following doctor's next steps leads from nothing to a clean setup, an
   assert.match(await findings(world), /^problem app: drift holds back "ping" => weir diff app .* weir accept app/);
   await said(world, 0, "accept", "app", "--yes");
   assert.equal(await findings(world), "");
+  await said(world, 0, "uninstall", "cursor", "--yes");
+  assert.match(await findings(world, "--offline"), /^note Cursor: it reaches "app" directly.* => weir install cursor$/);
+  world.write("weir.kdl", "");
+  assert.match(await findings(world), /^problem weir.kdl: .*empty.*\n.* => [^\n]*$/);
 });
 
 Deno.test("doctor names what keeps each app from working", async () => {
@@ -64,7 +71,7 @@ Deno.test("doctor finds a list past one page, a stale entry, and a server added 
   const client = new ClientApp(world, "claude-desktop").save({ big: entryOf(command) });
   await said(world, 0, "import", "--yes");
   await said(world, 0, "install", client.id, "--yes");
-  world.write("weir.kdl", `catalog page-size=100\n${world.read("weir.kdl")}`);
+  world.write("weir.kdl", world.read("weir.kdl").replace("catalog compact=#true", "catalog page-size=100"));
   client.save({ weir: { ...client.servers.weir, command: world.path("moved") }, late: entryOf([...command, "x"]) });
   const all = await findings(world, "--offline");
   assert.match(all, /^problem session claude-desktop: .* => set catalog page-size=130/m);

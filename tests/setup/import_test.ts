@@ -74,7 +74,7 @@ Deno.test("a server that cannot be imported is reported, leaves no file, and kee
   const direct = {
     dying: entryOf(dying.command, { env: { API_KEY: SECRET } }),
     missing: { command: "no-such-program" },
-    boxed: entryOf(good.command, { sandboxEnabled: true }),
+    boxed: entryOf(good.command, { sandboxEnabled: true, sandbox: { filesystem: { denyRead: ["**/.env"] } } }),
     asking: entryOf(good.command, { default_tools_approval_mode: "writes" }),
     moving: entryOf([...good.command, "${command:pickFolder}"]),
     typo: { command: "node", args: "server.js" },

@@ -111,6 +111,23 @@ Deno.test("install refuses an entry that the client's own list of allowed server
   assert.deepEqual(await (await client.launch({}, client.servers.app)).names(), ["ping", "wipe"]);
 });
 
+Deno.test("an app's own entry follows it through a rename, and goes with it", async () => {
+  await using world = new World();
+  const client = new ClientApp(world, "vscode").save({ app: entryOf(pinger(world), { env: { KEY: "${input:key}" } }) });
+  const before = client.text;
+  world.env.WEIR_INPUT_KEY = "typed";
+  await said(world, 0, "import", "--yes");
+  await said(world, 0, "install", "vscode", "--yes");
+  await said(world, 0, "rename", "app", "other", "--yes");
+  assert.deepEqual(await (await client.launch({ key: "x" }, client.servers.app)).names(), ["ping", "wipe"]);
+  assert.deepEqual(await (await client.launch()).names(), []);
+  assert.match(await said(world, 0, "doctor", "--offline"), /No problems\.\n/);
+  await said(world, 0, "remove", "other", "--yes");
+  assert.deepEqual([Object.keys(client.servers), client.servers.weir.args.includes("--without")], [["weir"], false]);
+  assert.match(await said(world, 0, "uninstall", "vscode", "--yes"), /restore +app +it was removed from weir/);
+  assert.equal(client.text, before);
+});
+
 Deno.test("uninstall shows each way in which the old entries differ from what weir serves now", async () => {
   await using world = new World();
   const command = pinger(world);

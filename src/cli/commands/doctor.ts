@@ -1,7 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
 import { plural, visible } from "../../base/text.ts";
 import { inTurns } from "../../base/turns.ts";
-import { loadSetup, type Setup } from "../../config/setup.ts";
+import { Catalog } from "../../catalog/catalog.ts";
+import { expectNotEmpty, loadSetup, type Setup } from "../../config/setup.ts";
 import { appFindings } from "../../setup/doctor/apps.ts";
 import { checkClients } from "../../setup/doctor/clients.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "../../setup/doctor/diagnosis.ts";
@@ -9,6 +10,7 @@ import { fileFindings, sessionFindings, unloadable } from "../../setup/doctor/ga
 import { withConfig } from "../../setup/advice.ts";
 import { packageWordOf } from "../../setup/endpoints.ts";
 import { type ClientRecords, NO_CLIENT_RECORDS, readClientRecords, serversOf } from "../../setup/client_records.ts";
+import { type ListSize, listSizes, sizeText } from "../../setup/list_size.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { hanging } from "../layout.ts";
@@ -19,6 +21,7 @@ interface Report {
   findings: Diagnosis[];
   /** What was looked at. */
   checked?: string;
+  sizes?: ListSize[];
 }
 
 async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
@@ -47,12 +50,13 @@ async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
           }),
       ),
   );
-  findings.push(...ofApps.flat(), ...sessionFindings(setup), ...ofClients);
-  if (installed.length === 0 && ofClients.length === 0) {
+  const sizes = listSizes(new Catalog(setup), records);
+  findings.push(...ofApps.flat(), ...sessionFindings(setup, sizes), ...ofClients);
+  if (!setup.config.identity && installed.length === 0 && ofClients.length === 0) {
     findings.push(note("clients", "none that weir knows of starts it", "weir install CLIENT"));
   }
   const parts = [plural(setup.apps.length, "app"), plural(setup.config.sessions.size, "session"), ...installed];
-  return { findings, checked: new Intl.ListFormat("en-GB").format(parts) };
+  return { findings, sizes, checked: new Intl.ListFormat("en-GB").format(parts) };
 }
 
 function findingText({ level, about, message, next }: Diagnosis): string {
@@ -68,7 +72,9 @@ export const command = defineCommand({
   flags: { ...CONFIG_FLAG, offline: { help: "start no server; report the drift that was last seen" }, ...JSON_FLAG },
   async run({ flags }): Promise<number> {
     const path = configPath(flags.config);
-    const { findings, checked } = await loadSetup(path).then(
+    const { findings, checked, sizes = [] } = await loadSetup(path).then((
+      setup,
+    ) => (expectNotEmpty(setup.config), setup)).then(
       (setup) => checkSetup(setup, flags.offline),
       (error): Report => ({ findings: [unloadable(path, error)] }),
     );
@@ -77,6 +83,7 @@ export const command = defineCommand({
     if (flags.json) printJson([...problems, ...notes]);
     else {
       for (const finding of [...problems, ...notes]) print(findingText(finding));
+      for (const size of sizes) print(`The list of ${visible(size.session)} has ${sizeText(size)}.`);
       const verdict = `${problems.length > 0 ? plural(problems.length, "problem") : "No problems"}${
         notes.length > 0 ? `, ${plural(notes.length, "note")}` : ""
       }.`;

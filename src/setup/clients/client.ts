@@ -59,6 +59,8 @@ export interface Client {
   triesSse?: true;
   /** Whether it lets a server ask its model. */
   sampling?: true;
+  /** Whether it lets the model search a long list of tools. */
+  searchesTools?: true;
   /** Reads what the user has switched off outside a server's own entry. */
   switches?: SwitchReader;
   /** A folder, from its file's, with a folder for each extension. Those that hold `marker` bring a server. */

@@ -8,6 +8,7 @@ import { copilotSwitches } from "./switches/copilot.ts";
 import { geminiSwitches } from "./switches/gemini.ts";
 import { gooseSwitches } from "./switches/goose.ts";
 import { opencodeSwitches } from "./switches/opencode.ts";
+import { vscodeSwitches } from "./switches/vscode.ts";
 import { zedSwitches } from "./switches/zed.ts";
 
 const IN_MILLISECONDS = { key: "timeout", unitMs: 1 };
@@ -42,6 +43,7 @@ export const KNOWN_CLIENTS = {
     entryDefaults: typed("stdio"),
     timeout: IN_MILLISECONDS,
     callLimitMs: Infinity,
+    searchesTools: true,
     switches: claudeCodeSwitches,
   },
   cursor: {
@@ -66,6 +68,7 @@ export const KNOWN_CLIENTS = {
     appendsPath: true,
     triesSse: true,
     sampling: true,
+    switches: vscodeSwitches,
   },
   codex: {
     title: "Codex",

@@ -39,6 +39,8 @@ const ServerEntry = z.partial(z.object({
   headers: Values,
   env_http_headers: z.record(z.string(), z.string()),
   bearer_token_env_var: z.string(),
+  sandboxEnabled: z.boolean(),
+  sandbox: z.record(z.string(), z.unknown()),
   enabled: z.boolean(),
   disabled: z.boolean(),
 }));
@@ -74,7 +76,6 @@ const CONVENIENCES = [
 
 /** Settings that a server would be less safe without, or could not be reached without, unless they are false. */
 const CLIENT_ONLY: [keys: string[], why: string][] = [
-  [["sandboxEnabled"], "the client runs it in a sandbox, which weir cannot"],
   [["headersHelper", "http_headers_helper"], "the client runs a command for its headers, which weir cannot"],
   [
     ["oauth", "auth", "oauthClientId", "oauth_resource", "scopes", "authProviderType"],

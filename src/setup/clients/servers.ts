@@ -85,7 +85,7 @@ function translate(raw: unknown, place: Place, switches: Switches): Server {
   }
   const client = CLIENTS[place.client];
   const { entry, ignored } = readEntry(raw);
-  const translation = new Translation(entry, place);
+  const translation = new Translation(entry, place, switches);
   const endpoint = endpointOf(entry, translation);
   const ownLimit = client.timeout?.key === "timeout" ? limitOf(entry.timeout, client.timeout.unitMs) : undefined;
   if (entry.timeout && !ownLimit) ignored.push("timeout");
@@ -140,7 +140,8 @@ export function listServers(place: Place): ListedServer[] {
   return Object.entries(place.servers).map(([name, raw]): ListedServer => {
     const switches = switchesOf(name);
     const plain = JSON.parse(JSON.stringify(raw, (_, value) => typeof value === "bigint" ? String(value) : value));
-    const choices = [switches.deniedTools ?? [], ...switches.enabledTools ? [switches.enabledTools] : []];
+    const choices: unknown[] = [switches.deniedTools ?? [], ...switches.enabledTools ? [switches.enabledTools] : []];
+    if (normalised(raw).sandboxEnabled) choices.push(switches.sandbox ?? {});
     const listed = { name, fingerprint: hashOf(canonicalJson([plain, ...choices])) };
     if (weirTarget(raw)) return { ...listed, state: "weir" };
     if (switches.off || isOffInEntry(raw)) return { ...listed, state: "off" };

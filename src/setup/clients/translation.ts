@@ -21,7 +21,9 @@ import {
   referencesIn,
   type Template,
 } from "./references.ts";
+import { npmRegistryHosts, sandboxFrom } from "./sandbox.ts";
 import type { ServerEntry } from "./server_entry.ts";
+import type { Switches } from "./switches/switches.ts";
 
 function valuesOf(values: ServerEntry["env"]): [string, string][] {
   return Object.entries(values ?? {}).flatMap(([name, value]) => value === null ? [] : [[name, String(value)]]);
@@ -41,7 +43,7 @@ export class Translation {
   readonly notes: string[] = [];
   #client: Client;
 
-  constructor(private readonly entry: ServerEntry, private readonly place: Place) {
+  constructor(private readonly entry: ServerEntry, private readonly place: Place, private readonly switches: Switches) {
     this.#client = CLIENTS[place.client];
   }
 
@@ -120,6 +122,26 @@ export class Translation {
     return { args, ...variable.size > 0 && { arguments: [...variable].map(([name, value]) => ({ name, value })) } };
   }
 
+  #sandbox(program: string, cwd: string | undefined): Pick<StdioEndpoint, "sandbox"> {
+    const { sandboxEnabled, sandbox: own, cwd: named } = this.entry;
+    if (own && sandboxEnabled === undefined && this.place.client !== "vscode") {
+      throw new WeirError(
+        `weir cannot tell whether its setting "sandbox" is in force; set sandboxEnabled, or remove it`,
+      );
+    }
+    if (!sandboxEnabled) return {};
+    const { sandbox, notes } = sandboxFrom({
+      own,
+      shared: this.switches.sandbox,
+      writable: named && cwd ? [cwd] : [],
+      readable: this.place.project ? [this.place.project] : [],
+      hosts: /(^|[/\\])npx$/.test(program) ? npmRegistryHosts() : [],
+      toPath: (text) => this.#path(text, "sandbox"),
+    });
+    this.notes.push(...notes);
+    return { sandbox };
+  }
+
   stdio(command: string): StdioEndpoint {
     const { cwd: folder } = this.entry;
     // The client starts weir in the workspace, and weir starts its servers where it stands.
@@ -131,6 +153,7 @@ export class Translation {
       ...this.#arguments(args),
       env: this.#variables(command, args),
       cwd,
+      ...this.#sandbox(program, cwd),
     };
   }
 

@@ -2,27 +2,30 @@
 import { delimiter } from "node:path";
 import { signInState } from "../../auth/sign_in_file.ts";
 import { messageOf } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files.ts";
 import { shellWord } from "../../base/shell.ts";
 import { plural, quote } from "../../base/text.ts";
 import type { AppFiles, LoadedApp } from "../../config/setup.ts";
+import type { AppConfig } from "../../config/types.ts";
 import { itemOf, labelOf } from "../../contract/kinds.ts";
 import { unlocked } from "../../contract/lock.ts";
 import { hasDrift, reviewApp } from "../../gateway/review.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
 import { namesASecret } from "../../guardfile/secrets.ts";
 import type { Guardfile, HttpEndpoint, StdioEndpoint } from "../../guardfile/types.ts";
+import { ownVariableFor } from "../../guardfile/user_values.ts";
 import { allowsExtras } from "../../registry/extras.ts";
 import type { ImportedServer } from "../client_records.ts";
 import { expand, referencesIn } from "../clients/references.ts";
-import { floatingVersion } from "../endpoints.ts";
+import { floatingVersion, sandboxOf } from "../endpoints.ts";
 import { exposureOf } from "../exposure.ts";
 import { spellsOutSecret } from "../masking.ts";
 import { lastingFolders } from "../clients/inherited.ts";
 import { literalsOf, withoutInlineSecrets } from "../secrecy.ts";
 import { allSourcesOf } from "../session_apps.ts";
 import { planLaunch } from "../../upstream/launch.ts";
+import { sandboxProblem } from "../../upstream/sandbox/requirements.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
+import { isReadableByOthers, openFileFindings } from "./files.ts";
 import { lockFindings } from "./locks.ts";
 
 const BARE_PATH = Deno.build.os === "windows" ? "" : "/usr/bin:/bin";
@@ -36,10 +39,6 @@ export interface AppCheckSettings {
   offline: boolean;
 }
 
-export function isReadableByOthers(path: string): boolean {
-  return Deno.build.os !== "windows" && ((statIfPresent(path)?.mode ?? 0) & 0o077) !== 0;
-}
-
 function failureOf(work: () => unknown): string | undefined {
   try {
     work();
@@ -50,7 +49,7 @@ function failureOf(work: () => unknown): string | undefined {
 
 function* commandFindings(app: string, endpoint: StdioEndpoint, path: string): Generator<Diagnosis> {
   const failureWith = (PATH: string): string | undefined =>
-    failureOf(() => planLaunch(endpoint, { ...Deno.env.toObject(), PATH, Path: PATH }));
+    failureOf(() => planLaunch({ ...endpoint, arguments: undefined }, { ...Deno.env.toObject(), PATH, Path: PATH }));
   const failure = failureWith(BARE_PATH);
   if (!failure) return;
   const folder = lastingFolders().find((each) => !failureWith(each + delimiter + BARE_PATH));
@@ -62,9 +61,16 @@ function* commandFindings(app: string, endpoint: StdioEndpoint, path: string): G
     : problem(app, ...causeAndStep(failure.replace(/the guardfile$/, () => path), `correct ${path}`));
 }
 
-function* signInFindings(app: string, endpoint: HttpEndpoint): Generator<Diagnosis> {
+function* signInFindings({ name: app, perUser }: AppConfig, endpoint: HttpEndpoint): Generator<Diagnosis> {
   const state = signInState(endpoint);
   if (state === "signed_in") return;
+  if (perUser) {
+    return yield note(
+      app,
+      "it was not checked, since each person signs in to it",
+      `weir login ${app}, to check it as you`,
+    );
+  }
   yield problem(app, state === "expired" ? "your sign-in has expired" : "you are not signed in", `weir login ${app}`);
 }
 
@@ -75,6 +81,12 @@ function* valueFindings(
 ): Generator<Diagnosis> {
   for (const source of allSourcesOf(guardfile)) {
     const { provider, address } = source;
+    if (provider === "user") {
+      const variable = ownVariableFor(address);
+      const message = `it was not checked, since each person has their own ${quote(address)}`;
+      if (!Deno.env.get(variable)) yield note(app, message, `set ${variable} to check it as you`);
+      continue;
+    }
     const failure = provider !== "oauth2" && failureOf(() => resolveValue(source));
     if (failure && provider === "env" && handedOver.has(address)) {
       // A variable of weir's own stands for those that the user wrote.
@@ -89,11 +101,7 @@ function* valueFindings(
 
 function* exposureFindings(app: string, guardfile: Guardfile): Generator<Diagnosis> {
   const path = guardfile.path!;
-  for (const { provider, address } of allSourcesOf(guardfile)) {
-    if (provider === "file" && isReadableByOthers(address)) {
-      yield problem(app, `other users can read ${address}`, `chmod 600 ${shellWord(address)}`);
-    }
-  }
+  yield* openFileFindings(app, allSourcesOf(guardfile));
   const literals = literalsOf(guardfile.endpoint).filter(({ name, value }) => value.trim() && namesASecret(name));
   if (isReadableByOthers(path) && spellsOutSecret(guardfile.endpoint)) {
     yield problem(app, `other users can read ${path}, which holds a secret`, `chmod 600 ${shellWord(path)}`);
@@ -139,9 +147,12 @@ export async function appFindings(files: AppFiles, settings: AppCheckSettings): 
   const { endpoint, path, can } = guardfile;
   const obstacles = [...valueFindings(app, guardfile, settings)];
   if (endpoint.transport === "stdio") obstacles.push(...commandFindings(app, endpoint, path!));
-  else if (endpoint.signIn) obstacles.push(...signInFindings(app, endpoint));
+  else if (endpoint.signIn) obstacles.push(...signInFindings(files.config, endpoint));
+  const sandbox = sandboxOf(endpoint);
+  const lack = sandbox && await sandboxProblem(sandbox);
+  if (lack) obstacles.push(problem(app, ...causeAndStep(lack, "remove its sandbox block")));
   const findings = [...obstacles, ...exposureFindings(app, guardfile), ...lockFindings(files)];
-  const exposure = exposureOf(endpoint, settings.gatewayFile);
+  const exposure = exposureOf(endpoint, settings.gatewayFile, app);
   if (exposure) findings.push(note(app, ...causeAndStep(exposure, "")));
   if (!settings.offline && obstacles.length === 0) findings.push(...await liveFindings(files));
   else if (drift.size > 0) findings.push(driftFinding(app, [...drift.keys()].map(itemOf).map(labelOf)));

@@ -38,7 +38,7 @@ function* directFindings(
 ): Generator<Diagnosis> {
   const { client, file } = place;
   const title = placeTitle(place);
-  const imported = importOf(records, setup.config.path, place)?.servers ?? [];
+  const { servers: imported = [], uninstalled } = importOf(records, setup.config.path, place) ?? {};
   const kept = installOf(records, file)?.kept ?? [];
   const [bypassing, unknown, builtIn]: string[][] = [[], [], []];
   for (const listed of listServers(place)) {
@@ -56,7 +56,7 @@ function* directFindings(
   yield* extensionFindings(title, builtIn);
   const reaches = (names: string[]): string => `it reaches ${names.map(quote).join(", ")} directly, past every guard`;
   const install = clientCommand("install", client, file);
-  if (bypassing.length > 0) yield problem(title, reaches(bypassing), install);
+  if (bypassing.length > 0) yield (uninstalled && !isInstalled ? note : problem)(title, reaches(bypassing), install);
   if (unknown.length > 0) {
     // Leaving a whole client out can be a choice.
     yield (isInstalled ? problem : note)(

@@ -79,7 +79,7 @@ class EntryCheck {
     if (target.session === undefined) return;
     const session = setup.config.sessions.get(target.session);
     if (!session) {
-      const message = `weir's entry names the session ${quote(target.session)}, which is gone`;
+      const message = `its entry ${quote(name)} names the session ${quote(target.session)}, which is gone`;
       return yield problem(this.#title, message, `${this.#install} --session NAME`);
     }
     const apps = appsOf(setup, session).filter((app) => isServedBy(target, app));

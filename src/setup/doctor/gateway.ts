@@ -4,19 +4,15 @@ import { messageOf } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
 import { statePath } from "../../base/folders.ts";
 import { shellWord } from "../../base/shell.ts";
-import { byteLength } from "../../base/text.ts";
-import { Catalog } from "../../catalog/catalog.ts";
+import { aboutTokens, tokensIn } from "../../base/tokens.ts";
+import { compactTool } from "../../catalog/compact.ts";
 import { lintSetup } from "../lint/lint.ts";
 import type { Setup } from "../../config/setup.ts";
+import { type ListSize, searchAdvice, sizeText } from "../list_size.ts";
 import { appsOf } from "../session_apps.ts";
-import { isReadableByOthers } from "./apps.ts";
 import { gatewayFilesInUse } from "./clients.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
-
-/** The most that VS Code sends in one request. */
-const MANY_TOOLS = 128;
-/** About 25,000 tokens, which a model reads before the first word of a conversation. */
-const LARGE_LIST_BYTES = 100_000;
+import { isReadableByOthers } from "./files.ts";
 
 const LAST_GOOD_STATE = "A gateway that is running keeps the last state that loaded.";
 
@@ -46,36 +42,35 @@ export function* fileFindings(setup: Setup): Generator<Diagnosis> {
   }
 }
 
-export function* sessionFindings(setup: Setup): Generator<Diagnosis> {
-  const { sessions, path, catalog: { pageSize } } = setup.config;
-  if (sessions.size === 0) {
+export function* sessionFindings(setup: Setup, sizes: ListSize[]): Generator<Diagnosis> {
+  const { sessions, identity, path, catalog: { pageSize, compact } } = setup.config;
+  if (sessions.size === 0 && !identity) {
     yield problem(
       basename(path),
       "there is no session",
       `add one to ${path}, such as: session "me" { roles "a-role" }`,
     );
   }
-  const catalog = new Catalog(setup);
   for (const session of sessions.values()) {
-    const about = `session ${session.name}`;
-    if (appsOf(setup, session).length === 0) {
-      yield note(about, "it has no app", `give it a role that binds one in ${path}`);
+    if (appsOf(setup, session).length > 0) continue;
+    yield note(`session ${session.name}`, "it has no app", `give it a role that binds one in ${path}`);
+  }
+  for (const size of sizes) {
+    const { view, tools } = size;
+    const about = `session ${size.session}`;
+    if (tools > pageSize) {
+      const message = `its ${tools} tools fill more than one page, and some clients read only the first`;
+      yield problem(about, message, `set catalog page-size=${tools} or more in ${path}`);
     }
-    const view = catalog.viewOf(session.subject);
-    const list = view.list();
-    if (list.length > pageSize) {
-      const message = `its ${list.length} tools fill more than one page, and some clients read only the first`;
-      yield problem(about, message, `set catalog page-size=${list.length} or more in ${path}`);
-    }
-    const bytes = byteLength(JSON.stringify(list));
-    if (list.length <= MANY_TOOLS && bytes <= LARGE_LIST_BYTES) continue;
-    const sizes = [...Map.groupBy(list, ({ name }) => view.resolve(name)!.app)]
-      .map(([app, tools]) => ({ app, bytes: JSON.stringify(tools).length }));
-    const [{ app }] = sizes.filter(({ app }) => app).sort((a, b) => b.bytes - a.bytes);
+    if (!size.wantsSearch) continue;
+    const [[app]] = [...Map.groupBy(view.list(), ({ name }) => view.resolve(name)!.app)]
+      .filter(([app]) => app).sort(([, a], [, b]) => tokensIn(b) - tokensIn(a));
+    const saved = compact ? 0 : size.tokens - tokensIn(view.list().map(compactTool));
     yield note(
       about,
-      `its list has ${list.length} tools in ${Math.round(bytes / 1000)} kB, which some clients cut or refuse`,
-      `${app} is the largest part; see weir tools ${app}, and remove the can lines that you do not need`,
+      `its list has ${sizeText(size)}, which the model reads on every turn and some clients cut`,
+      `${app} is the largest part; ${searchAdvice(size, path)}, or see what is never called with weir usage` +
+        (saved > size.tokens / 10 ? `; catalog compact=#true would save ${aboutTokens(saved)}` : ""),
     );
   }
 }

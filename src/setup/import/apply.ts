@@ -16,6 +16,7 @@ import type { Pulled } from "../../registry/pull.ts";
 import { type ClientRecords, type ImportedServer, importOf, serversOf, writeClientRecords } from "../client_records.ts";
 import type { Place } from "../clients/client_file.ts";
 import { isSwitchedOn, type Server } from "../clients/servers.ts";
+import { sandboxOf } from "../endpoints.ts";
 import { unlistable } from "../session_apps.ts";
 import type { Extension, ExtensionResult } from "./extension.ts";
 import type { GatewayDraft } from "./gateway_draft.ts";
@@ -135,6 +136,7 @@ class Importer {
       `it no longer gets the client's roots; if it needs them, add forward-roots to ${path}`,
       server.sampling && !app.guardfile.forwardSampling &&
       `it can no longer ask the client's model; if it needs to, add forward-sampling to ${path}`,
+      sandboxOf(app.guardfile.endpoint) && !sandboxOf(server.endpoint) && `it runs in the sandbox of ${path}`,
       !app.record.written && `it serves what ${path} allows; weir tools ${app.record.app} shows the rest`,
       server.timeoutMs && server.timeoutMs !== timeoutMs &&
       `a call may take ${formatDuration(timeoutMs)}, and not ${formatDuration(server.timeoutMs)} as in the client; ` +

@@ -13,6 +13,7 @@ export const GATE_RULE = "ask-before-changes";
 
 const HEADING =
   "// weir's gateway file. A running gateway applies an edit within two seconds; weir doctor checks it.\n";
+const NEW_FILE = `${HEADING}\ncatalog compact=#true\n`;
 
 export type Timeouts = Partial<Pick<AppOptions, "timeoutMs" | "connectTimeoutMs">>;
 
@@ -67,6 +68,10 @@ export class GatewayDraft {
     this.#sessions.set(name, `session ${kdlString(name)}${properties.join("")} { roles ${roles}; }`);
   }
 
+  addRules(lines: string[]): void {
+    this.#rules.push(...lines);
+  }
+
   addGate(): void {
     this.#rules.push(
       `rule "${GATE_RULE}" effect="approve" reason="The server does not declare this tool read-only." {`,
@@ -79,14 +84,14 @@ export class GatewayDraft {
   /** Writes the file if anything was added, and only if it still loads. */
   async save(): Promise<void> {
     const { path, text: before } = this.saved;
-    let text = appendNodes(before ?? HEADING, this.#apps);
+    let text = appendNodes(before ?? NEW_FILE, this.#apps);
     for (const [role, lines] of this.#binds) {
       text = this.config.roles.has(role)
         ? appendChildren(text, path, ["role", role], lines)
         : appendNodes(text, [`role ${kdlString(role)} {`, ...lines.map((line) => `    ${line}`), "}"]);
     }
     text = appendNodes(appendNodes(text, [...this.#sessions.values()]), this.#rules);
-    if (text === (before ?? HEADING)) return;
+    if (text === (before ?? NEW_FILE)) return;
     await parseConfig(text, path);
     replaceSaved(this.saved, text);
   }

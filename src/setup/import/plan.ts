@@ -13,7 +13,7 @@ import { withVariables } from "../clients/inherited.ts";
 import { expand, referencesIn } from "../clients/references.ts";
 import { type ListedServer, listServers, type Server } from "../clients/servers.ts";
 import { otherGatewayFile, sessionInUse } from "../clients/weir_target.ts";
-import { identityOf } from "../endpoints.ts";
+import { identityOf, sandboxOf } from "../endpoints.ts";
 import { exposureOf } from "../exposure.ts";
 import { bindingsOf } from "../session_apps.ts";
 import { withdrawnFrom } from "../withdrawn.ts";
@@ -177,7 +177,9 @@ class Planner {
   #isSame({ endpoint, inherited }: Server, app: string, other: Endpoint): boolean {
     const isPinned = serversOf(this.records, this.gateway.config.path, app).some(({ pinned }) => pinned);
     const own = isPinned ? pinnedLike(endpoint, other) : endpoint;
-    return [own, withVariables(own, inherited)].map(identityOf).includes(identityOf(other));
+    // A sandbox that the user has added to the app since is no reason to import the server again, unconfined.
+    const compared = !sandboxOf(own) && other.transport === "stdio" ? { ...other, sandbox: undefined } : other;
+    return [own, withVariables(own, inherited)].map(identityOf).includes(identityOf(compared));
   }
 
   #step(

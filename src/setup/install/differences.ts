@@ -1,4 +1,5 @@
 // How the entries that uninstall puts back differ from what weir serves now.
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/errors.ts";
 import { plural, quote } from "../../base/text.ts";
 import { type AppFiles, type LoadedApp, loadSetup, type Setup } from "../../config/setup.ts";
@@ -11,7 +12,7 @@ import { entryNameFor, type Place } from "../clients/client_file.ts";
 import { isRecorded } from "../clients/inherited.ts";
 import { isOffInEntry, isSwitchedOn, listServers, type Server } from "../clients/servers.ts";
 import { gatewayTarget } from "../clients/weir_target.ts";
-import { addressOf, mapSources, valuesGivenTo } from "../endpoints.ts";
+import { addressOf, mapSources, sandboxOf, valuesGivenTo } from "../endpoints.ts";
 import { endpointLines } from "../masking.ts";
 import { appsOf, toolsGiven } from "../session_apps.ts";
 import type { Edit } from "./change.ts";
@@ -45,6 +46,9 @@ function* appDifferences(server: Server, app: LoadedApp, given: string[]): Gener
         endpoint.transport === "stdio" ? "arguments or folder" : "URL"
       }; see ${config.guardfile}`
       : `it goes back to ${old}\nweir has ${now}`;
+  }
+  if (sandboxOf(endpoint) && !isDeepStrictEqual(sandboxOf(endpoint), sandboxOf(server.endpoint))) {
+    yield `it leaves the sandbox of ${config.guardfile}`;
   }
   yield* valueDifferences(server.endpoint, endpoint, config.guardfile);
   const offered = [...offeredWhenLocked(lock)];

@@ -70,5 +70,6 @@ export function applyUninstall({ file, text }: Change, records: ClientRecords): 
     replaceSaved(file, file.text);
     Deno.removeSync(file.path);
   }
-  writeClientRecords(withInstall(records, file.path));
+  const imports = records.imports.map((each) => each.file === file.path ? { ...each, uninstalled: true } : each);
+  writeClientRecords(withInstall({ ...records, imports }, file.path));
 }

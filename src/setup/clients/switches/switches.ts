@@ -14,6 +14,8 @@ export interface Switches {
   /** The limits that the client sets for all its servers. */
   timeoutMs?: number;
   connectTimeoutMs?: number;
+  /** The settings for each server that the client runs in a sandbox. */
+  sandbox?: unknown;
 }
 
 /** The list of servers whose switches are read. */

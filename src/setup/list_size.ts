@@ -1,0 +1,52 @@
+// How much of a model's context each session's list of tools takes.
+import { plural } from "../base/text.ts";
+import { aboutTokens, tokensIn } from "../base/tokens.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { View } from "../catalog/view.ts";
+import type { ClientRecords } from "./client_records.ts";
+import { type ClientId, CLIENTS } from "./clients/clients.ts";
+
+/** The most that VS Code sends in one request. */
+const MANY_TOOLS = 128;
+/** A tenth of a usual context, spent before the first word of a conversation. */
+const MANY_TOKENS = 20_000;
+
+export interface ListSize {
+  session: string;
+  view: View;
+  /** Of the list as its client gets it. */
+  tools: number;
+  tokens: number;
+  /** Whether the list is large, and its client has no search of its own. */
+  wantsSearch: boolean;
+}
+
+export function wantsSearch(view: View, client?: ClientId): boolean {
+  if (view.searches || client && CLIENTS[client].searchesTools) return false;
+  return view.list().length > MANY_TOOLS || tokensIn(view.list()) > MANY_TOKENS;
+}
+
+export function listSizes(catalog: Catalog, { imports }: ClientRecords): ListSize[] {
+  const { sessions, path } = catalog.setup.config;
+  return [...sessions.values()].map((session) => {
+    const view = catalog.viewOf(session.subject, session);
+    const { items } = view.paged("tools");
+    const client = imports.find((each) => each.config === path && each.session === session.name)?.client ??
+      (Object.hasOwn(CLIENTS, session.name) ? session.name as ClientId : undefined);
+    return {
+      session: session.name,
+      view,
+      tools: items.length,
+      tokens: tokensIn(items),
+      wantsSearch: wantsSearch(view, client),
+    };
+  });
+}
+
+export function sizeText({ tools, tokens }: ListSize): string {
+  return `${plural(tools, "tool")}, ${aboutTokens(tokens)}`;
+}
+
+export function searchAdvice({ session }: ListSize, gatewayFile: string): string {
+  return `add list="search" to the session ${session} in ${gatewayFile}, so that the model looks tools up as it needs them`;
+}

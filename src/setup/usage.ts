@@ -1,0 +1,41 @@
+// Which tools earn their place in the list, by the audit log.
+import { compareText } from "../base/text.ts";
+import { tokensIn } from "../base/tokens.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { ToolUsage } from "../store/store.ts";
+
+export interface UsageRow {
+  app: string;
+  /** The server's own name for it. */
+  tool: string;
+  calls: number;
+  errors: number;
+  median_ms: number | null;
+  last_at: string | null;
+  /** What it costs in a list. Zero when no session is listed it. */
+  tokens: number;
+}
+
+/** A row for each tool that a guardfile allows, by app, the most called first. */
+export function usageRows(catalog: Catalog, used: ToolUsage[]): UsageRow[] {
+  const byName = new Map(used.map((each) => [JSON.stringify([each.app, each.tool]), each]));
+  const { sessions, roles, identity } = catalog.setup.config;
+  const views = [...sessions.values()].map(({ subject }) => catalog.viewOf(subject));
+  // Who will sign in is not known, so there any role's tool counts as listed.
+  const bound = identity && catalog.tier1Of([...roles.keys()]).bound;
+  return catalog.inventory.flatMap((entry): UsageRow[] => {
+    if (entry.source !== "upstream") return [];
+    const { app, tool, name, fullName, definition } = entry;
+    const { calls = 0, errors = 0, medianMs = null, lastAt = null } = byName.get(JSON.stringify([app, fullName])) ?? {};
+    const isListed = definition && (bound?.has(name) || views.some((view) => view.resolve(name)));
+    return [{
+      app,
+      tool,
+      calls,
+      errors,
+      median_ms: medianMs,
+      last_at: lastAt,
+      tokens: isListed ? tokensIn(definition) : 0,
+    }];
+  }).sort((a, b) => compareText(a.app, b.app) || b.calls - a.calls || compareText(a.tool, b.tool));
+}

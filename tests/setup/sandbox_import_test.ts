@@ -1,0 +1,73 @@
+import assert from "node:assert/strict";
+import { homeFolder } from "../../src/base/folders.ts";
+import { readClientFile } from "../../src/setup/clients/client_file.ts";
+import { listServers } from "../../src/setup/clients/servers.ts";
+import { missingForSandbox } from "../../src/upstream/sandbox/requirements.ts";
+import { ClientApp, entryOf, said } from "../support/clients.ts";
+import { realServer } from "../support/servers.ts";
+import { textOf, World } from "../support/world.ts";
+
+const missing = missingForSandbox({ read: [], write: [], hide: [], hosts: [] });
+
+Deno.test("VS Code's sandbox settings become a sandbox that allows no more, or keep the server direct", async () => {
+  await using world = new World();
+  const project = world.path("project");
+  function sandboxOf(own?: object, shared?: object, more = {}) {
+    const client = new ClientApp(world, "vscode", "project/.vscode/mcp.json")
+      .save({ app: { command: "server", sandboxEnabled: true, sandbox: own, ...more } }, { sandbox: shared });
+    const [listed] = listServers(readClientFile("vscode", world.path(client.file)).places[0]);
+    return listed.state === "ready" ? listed.server.endpoint.sandbox : listed.reason;
+  }
+  const settings = {
+    filesystem: {
+      allowWrite: ["${workspaceFolder}", "/data/**", "/locked/a"],
+      denyRead: ["~/.ssh"],
+      denyWrite: [".git", "/locked"],
+    },
+    network: {
+      allowedDomains: ["API.example.com", "*.example.org", "bad.example.com"],
+      deniedDomains: ["bad.example.com"],
+    },
+  };
+  const expected = {
+    read: [homeFolder(), project],
+    write: [project, "/data"],
+    hide: [`${homeFolder()}/.ssh`, `${project}/.git`],
+    hosts: ["api.example.com", "*.example.org"],
+  };
+  assert.deepEqual(sandboxOf(settings), expected);
+  assert.deepEqual(sandboxOf(undefined, settings), expected);
+  assert.deepEqual(sandboxOf({}, settings), { ...expected, write: [], hide: [expected.hide[0]], hosts: [] });
+  assert.equal(sandboxOf(settings, undefined, { sandboxEnabled: false }), undefined);
+  assert.match(
+    sandboxOf(settings, { network: { deniedDomains: ["a.example.org"] } }),
+    /denies a part of "\*\.example\.org"/,
+  );
+  assert.match(sandboxOf({ filesystem: { denyRead: ["**/.env"] } }), /has the pattern/);
+  assert.match(sandboxOf({ network: { allowLocalBinding: false } }), /"sandbox\.network\.allowLocalBinding"/);
+});
+
+Deno.test({
+  name: `a server that VS Code sandboxes is imported confined${missing ? ` (${missing})` : ""}`,
+  ignore: Boolean(missing) && !Deno.env.get("CI"),
+  async fn() {
+    await using world = new World();
+    const [open, key] = [world.write("home/src/a.txt", "open"), world.write("home/.ssh/id", "key")];
+    const plain = entryOf(realServer("filesystem", world.path("home")));
+    new ClientApp(world, "cursor").save({ files: plain });
+    const sandbox = { filesystem: { allowWrite: ["~/src"], denyRead: ["~/.ssh"] } };
+    const client = new ClientApp(world, "vscode").save({ boxed: { ...plain, sandboxEnabled: true } }, { sandbox });
+    assert.match(
+      await said(world, 0, "import", "--yes"),
+      /sandbox write: ~\/src\n +sandbox hide: ~\/\.ssh[^]*Imported 2 servers/,
+    );
+    await said(world, 0, "install", client.id, "--yes");
+    const weir = await client.launch();
+    assert.equal(textOf(await weir.call("boxed__read_text_file", { path: open })), "open");
+    assert.equal((await weir.call("boxed__read_text_file", { path: key })).isError, true);
+    for (const file of ["home/src/b.txt", "home/b.txt"]) {
+      await weir.call("boxed__write_file", { path: world.path(file), content: "b" });
+    }
+    assert.deepEqual([world.exists("home/src/b.txt"), world.exists("home/b.txt")], [true, false]);
+  },
+});
