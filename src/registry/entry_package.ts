@@ -6,7 +6,7 @@ import { VARIABLE_NAME } from "../guardfile/parse_source.ts";
 import { namesASecret } from "../guardfile/secrets.ts";
 import type { StdioEndpoint, ValueSource } from "../guardfile/types.ts";
 import { fillIn, Input, Text } from "./entry_inputs.ts";
-import { LAUNCHERS, type PackageKind, specOf } from "./package_command.ts";
+import { LAUNCHERS, type PackageKind, specOf } from "../guardfile/package_command.ts";
 
 const Argument = z.extend(Input, { type: Text, name: Text, valueHint: Text, format: Text });
 const Variable = z.extend(Input, { name: z.string() });

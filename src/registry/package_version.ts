@@ -8,7 +8,7 @@ import { resolveValue } from "../guardfile/providers.ts";
 import { Secrets } from "../guardfile/secrets.ts";
 import type { StdioEndpoint } from "../guardfile/types.ts";
 import { planLaunch } from "../upstream/launch.ts";
-import { isPinned, type LaunchedPackage, packageOf } from "./package_command.ts";
+import { isPinned, type LaunchedPackage, packageOf } from "../guardfile/package_command.ts";
 
 /** The launcher may have to download the package first. */
 const TIMEOUT_MS = 300_000;

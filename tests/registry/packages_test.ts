@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { apiOf, DEFAULT_REGISTRY } from "../../src/registry/client.ts";
 import { endpointOf, packageCommandOf, readEntry } from "../../src/registry/entry.ts";
 import { commandLineOf } from "../../src/registry/entry_package.ts";
-import { isPinned, packageOf, withVersion } from "../../src/registry/package_command.ts";
+import { isPinned, packageOf, withVersion } from "../../src/guardfile/package_command.ts";
 import { entry, remote, startRegistry } from "../support/registry.ts";
 import { realServer } from "../support/servers.ts";
 import { World } from "../support/world.ts";

@@ -10,7 +10,7 @@ import { withCommandArgument } from "../../guardfile/edit.ts";
 import { expectedOf } from "../../guardfile/expected.ts";
 import { parseGuardfile } from "../../guardfile/parse.ts";
 import type { StdioEndpoint } from "../../guardfile/types.ts";
-import { type LaunchedPackage, packageOf, specOf, withVersion } from "../../registry/package_command.ts";
+import { type LaunchedPackage, packageOf, specOf, withVersion } from "../../guardfile/package_command.ts";
 import { versionInUse } from "../../registry/package_version.ts";
 import { editingSetup } from "../../setup/client_records.ts";
 import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
