@@ -1,7 +1,7 @@
 // What setting up needs to know about an endpoint.
 import { resolveValue } from "../guardfile/providers.ts";
 import type { Endpoint, Sandbox, ValueSource } from "../guardfile/types.ts";
-import { isPinned, type LaunchedPackage, packageOf } from "../registry/package_command.ts";
+import { isPinned, type LaunchedPackage, packageOf } from "../guardfile/package_command.ts";
 
 function valueOf(part: string | ValueSource): string {
   if (typeof part === "string") return part;

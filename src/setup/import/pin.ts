@@ -1,7 +1,7 @@
 // Holding a server's package to the release that it runs now.
 import { messageOf, WeirError } from "../../base/errors.ts";
 import type { Endpoint, StdioEndpoint } from "../../guardfile/types.ts";
-import { isPinned, withVersion } from "../../registry/package_command.ts";
+import { isPinned, withVersion } from "../../guardfile/package_command.ts";
 import { versionInUse } from "../../registry/package_version.ts";
 import { launchedBy } from "../endpoints.ts";
 
