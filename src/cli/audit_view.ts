@@ -1,17 +1,19 @@
 // Printing the audit log.
 import { delay } from "../base/async.ts";
-import { formatDuration } from "../base/duration.ts";
+import { visible } from "../base/text.ts";
 import { type AuditFilter, type AuditRow, DECISIONS, toolWithApp } from "../store/audit.ts";
 import { figuresOf } from "../store/outcome.ts";
 import type { Store } from "../store/store.ts";
 import { parseJson } from "../wire/json.ts";
 import { kilobytes } from "./layout.ts";
-import { hasReader, print, printJson, table, tell } from "./output.ts";
+import { hasReader, print, printJson, tell } from "./output.ts";
 
 export const DEFAULT_TABLE_ROWS = 50;
 const DETAIL_CHARS = 100;
 const POLL_MS = 200;
 const HEADING = ["ROW", "TIME", "EVENT", "DECISION", "WHO", "TOOL", "OUTCOME", "DETAIL"];
+/** Room for the rows that are yet to come. */
+const USUAL_WIDTHS = [5, 24, 8, 11, 8, 24, 18, 0];
 
 export interface ListOptions {
   limit: number | undefined;
@@ -32,7 +34,7 @@ function outcomeText(result: AuditRow | undefined): string {
   const figures = result && figuresOf(result);
   if (!figures) return "-";
   const size = figures.bytes < 1000 ? `${figures.bytes} B` : kilobytes(figures.bytes);
-  return `${result.decision} ${formatDuration(figures.ms)} ${size}`;
+  return `${result.decision} ${figures.ms < 1000 ? `${figures.ms}ms` : `${(figures.ms / 1000).toFixed(1)}s`} ${size}`;
 }
 
 function detailOf(row: AuditRow): string {
@@ -44,15 +46,41 @@ function detailOf(row: AuditRow): string {
   return detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS)}…` : detail;
 }
 
-async function tableRows(store: Store, rows: AuditRow[]): Promise<string[][]> {
-  const results = await store.resultRows(rows.filter(({ decision }) => decision === "allowed").map(({ seq }) => seq));
-  const byCall = new Map(results.map((result) => [figuresOf(result)?.call, result]));
-  return rows.map((row) => {
-    const { seq, at, event, decision, session, user, app, tool } = row;
-    const what = tool ? toolWithApp({ app, tool }) : app ?? "-";
-    const outcome = outcomeText(byCall.get(seq) ?? row);
-    return [seq, at, event, decision, session ?? user ?? "-", what, outcome, detailOf(row)].map(String);
-  });
+/** Prints batches of rows as one table, whose columns only ever widen. */
+class RowTable {
+  #widths = HEADING.map(() => 0);
+  #hasHeading = false;
+  /** The `result` rows that stand on their call's line already, and have yet to come by themselves. */
+  readonly #merged = new Set<number>();
+
+  constructor(private readonly store: Store, private readonly follows: boolean) {}
+
+  async print(rows: AuditRow[], newerThan: number): Promise<void> {
+    const results = await this.store.resultRows(
+      rows.filter(({ decision }) => decision === "allowed").map(({ seq }) => seq),
+    );
+    const byCall = new Map(results.map((result) => [figuresOf(result)?.call, result]));
+    if (this.follows) { for (const { seq } of results) if (seq > newerThan) this.#merged.add(seq); }
+    const lines = rows.filter(({ seq }) => !this.#merged.delete(seq)).map((row) => {
+      const { seq, at, event, decision, session, user, app, tool } = row;
+      const what = tool ? toolWithApp({ app, tool }) : app ?? "-";
+      const outcome = outcomeText(byCall.get(seq) ?? row);
+      return [seq, at, event, decision, session ?? user ?? "-", what, outcome, detailOf(row)].map((cell) =>
+        visible(String(cell))
+      );
+    });
+    if (lines.length === 0) return;
+    if (!this.#hasHeading) lines.unshift(HEADING);
+    this.#hasHeading = true;
+    this.#widths = this.#widths.map((width, column) =>
+      Math.max(width, this.follows ? USUAL_WIDTHS[column] : 0, ...lines.map((cells) => cells[column].length))
+    );
+    print(
+      lines.map((cells) => cells.map((cell, column) => cell.padEnd(this.#widths[column])).join("  ").trimEnd()).join(
+        "\n",
+      ),
+    );
+  }
 }
 
 /** Someone who ships the log must learn that rows are missing from their copy. */
@@ -64,6 +92,8 @@ async function tellOfGap(store: Store, after: number, head: number): Promise<voi
 }
 
 export async function listRows(store: Store, filter: AuditFilter, { limit, json, follow }: ListOptions): Promise<void> {
+  const table = new RowTable(store, follow);
+  let { seq: reached } = await store.head();
   let count = 0;
   async function show(
     selected: AuditFilter,
@@ -72,7 +102,7 @@ export async function listRows(store: Store, filter: AuditFilter, { limit, json,
     for await (const batch of store.rowBatches(selected, last)) {
       const rows = batch.slice(0, first - count);
       if (json) rows.forEach((row) => printJson(rowJson(row), { oneLine: true }));
-      else print(table([...count === 0 ? [HEADING] : [], ...await tableRows(store, rows)]));
+      else await table.print(rows, reached);
       if ((count += rows.length) >= first || !hasReader()) return;
     }
   }
@@ -81,12 +111,11 @@ export async function listRows(store: Store, filter: AuditFilter, { limit, json,
   // In the table an outcome stands on its call's line, unless outcomes are what was asked for.
   const showsResults = json || event === "result" || DECISIONS.result.some((word) => word === decision);
   const last = after === undefined ? limit ?? (json ? undefined : DEFAULT_TABLE_ROWS) : undefined;
-  let { seq: reached } = await store.head();
   if (after !== undefined) await tellOfGap(store, after, reached);
   const stored = {
     ...filter,
     below: follow ? reached + 1 : undefined,
-    exceptEvent: showsResults ? undefined : "result",
+    mergesResults: !showsResults,
   };
   await show(stored, after === undefined ? { last } : { first: limit });
   if (!follow && count === 0 && !json) tell(`No rows found in ${store.location}.`);

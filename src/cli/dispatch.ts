@@ -24,6 +24,7 @@ const GROUPS: Record<string, Commands> = {
     allow: ["allow more of a server's tools, prompts and resources", () => import("./commands/allow.ts")],
     disallow: ["take tools away again", () => import("./commands/disallow.ts")],
     upgrade: ["move a server to another release", () => import("./commands/upgrade.ts")],
+    sandbox: ["confine a local server", () => import("./commands/sandbox.ts")],
     disable: ["pause a server", () => import("./commands/disable.ts")],
     enable: ["bring a paused server back", () => import("./commands/enable.ts")],
     rename: ["give a server another name", () => import("./commands/rename.ts")],
@@ -47,6 +48,7 @@ const GROUPS: Record<string, Commands> = {
   },
   "Check policy": {
     catalog: ["show who sees which tool, and why", () => import("./commands/catalog.ts")],
+    find: ["search a session's tools", () => import("./commands/find.ts")],
     explain: ["show each gate that a call would meet", () => import("./commands/explain.ts")],
     test: ["run a gateway file's policy tests offline", () => import("./commands/test.ts")],
     lint: ["check guardfiles and gateway files offline", () => import("./commands/lint.ts")],

@@ -9,7 +9,7 @@ import { keptArguments } from "../store/kept_arguments.ts";
 import { isObject, type JsonObject, nestsDeeperThan, without } from "../wire/json.ts";
 import type { Call, NewCall, Refusal } from "./call.ts";
 
-const PINNED = "[pinned]";
+export const PINNED = "[pinned]";
 
 export function masked(entry: Entry | undefined, args: JsonObject): JsonObject {
   const pins = entry && pinsOf(entry);

@@ -83,6 +83,8 @@ export type ChainState =
 export interface AuditFilter {
   event?: string;
   exceptEvent?: string;
+  /** Leaves out each `result` row whose call is still in the log, for a view that shows it beside that call. */
+  mergesResults?: boolean;
   decision?: string;
   session?: string;
   user?: string;

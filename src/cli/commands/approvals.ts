@@ -1,3 +1,4 @@
+import { plural } from "../../base/text.ts";
 import type { Store } from "../../store/store.ts";
 import { parseJson } from "../../wire/json.ts";
 import { approvalText, standingText, timeText } from "../approval_view.ts";
@@ -14,9 +15,10 @@ async function listPending(store: Store, json: boolean): Promise<void> {
     }));
   }
   for (const approval of pending) print(`${approvalText(approval)}\n`);
-  if (pending.length === 0) return tell("No call is waiting for approval.");
-  tell("Decide with weir approve REF or weir deny REF.");
+  tell(pending.length > 0 ? "Decide with weir approve REF or weir deny REF." : "No call is waiting for approval.");
   if (pending.some(({ maxForMs }) => maxForMs > 0)) tell("To cover further calls of a tool too, add --for 15m.");
+  const { length } = await store.standingApprovals();
+  if (length > 0) tell(`${plural(length, "standing approval")} in force: weir approvals --standing`);
 }
 
 async function listStanding(store: Store, json: boolean): Promise<void> {

@@ -2,6 +2,7 @@ import { formatDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
 import { visible } from "../../base/text.ts";
 import { readStandingTerms, standingCondition } from "../../gateway/approval_standing.ts";
+import { PINNED } from "../../gateway/call_event.ts";
 import {
   type Approval,
   DECISION_LASTS_MS,
@@ -20,17 +21,21 @@ function termsText({ forMs, when }: StandingTerms): string {
   return `for ${formatDuration(forMs)}, ${when === null ? "whatever their arguments" : `when ${visible(when)}`}`;
 }
 
-/** A condition that the very call which asked does not meet is most likely mistyped. */
-async function warnIfUnmet({ ref, user, tool, args }: Approval, when: string): Promise<void> {
-  // Only the gateway knows the rest of the subject.
-  if (/\bsubject\b/.test(when)) return;
-  const subject = { user, roles: [], type: "human", agency: "interactive", attestation: "none" } as const;
+/** A condition that fails on the very call which asked is mistyped, and one that the call does not meet may be. */
+async function checkAgainstCall({ ref, user, tool, args }: Approval, when: string): Promise<void> {
+  // Only the gateway knows the rest of the subject, and the pinned values.
   const condition = await standingCondition(when);
-  const result = await condition.evaluate({ args: parseJson(args) as JsonObject, subject, tool, caller: user });
-  if (result === true) return;
-  const cause = result === false ? "" : ` (${result.failure})`;
-  tell(
-    `The call of ${ref} does not meet the condition${cause}. It is approved all the same, but others like it will ask.`,
+  const given = parseJson(args) as JsonObject;
+  if (/\bsubject\b/.test(when) || condition.reads.some((name) => given[name] === PINNED)) return;
+  const subject = { user, roles: [], type: "human", agency: "interactive", attestation: "none" } as const;
+  const result = await condition.evaluate({ args: given, subject, tool, caller: user });
+  if (result === false) {
+    tell(`The call of ${ref} does not meet the condition. It is approved too, but others like it will ask.`);
+  }
+  if (typeof result === "boolean") return;
+  const names = Object.keys(given).map(visible).join(", ") || "none";
+  throw new UsageError(
+    `--when fails on the call of ${ref} (${result.failure}), so nothing was decided; its arguments are: ${names}`,
   );
 }
 
@@ -56,7 +61,7 @@ export const command = defineCommand({
     const approvals: Approval[] = [];
     for (const ref of new Set(args)) approvals.push(expectOpen(ref, await store.findApproval(ref), ruling));
     print(approvals.map(approvalText).join("\n\n"));
-    if (standing?.when) { for (const approval of approvals) await warnIfUnmet(approval, standing.when); }
+    if (standing?.when) { for (const approval of approvals) await checkAgainstCall(approval, standing.when); }
     confirmOrThrow(
       `Approve ${callsText(approvals)}${standing ? `, and further ones ${termsText(standing)}` : ""}?`,
       flags.yes,

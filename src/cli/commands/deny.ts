@@ -13,7 +13,7 @@ function shown(approval: Approval): string {
 export const command = defineCommand({
   usage: ["deny REF… [--reason TEXT] [--yes]"],
   about: "Shows waiting calls and refuses them. It also takes back an approval that is not spent yet, and revokes a\n" +
-    "standing one. weir approvals lists the references.",
+    "standing one. weir approvals [--standing] lists the references.",
   example: "weir deny 3f9c2a71be --reason 'Use the staging database.'",
   flags: { reason: { value: "TEXT", help: "why, for the model to read" }, ...YES_FLAG, ...CONFIG_FLAG },
   args: [1, Infinity],

@@ -13,7 +13,11 @@ function denialText({ ref, decision }: Approval): string {
 }
 
 function deniedBefore(approval: Approval): Refusal {
-  return { decision: "denied", reason: `${denialText(approval)}. Do not retry it`, ref: approval.ref };
+  return {
+    decision: "denied",
+    reason: `${denialText(approval).replace(/(?<![.!?]")$/, ".")} Do not retry it`,
+    ref: approval.ref,
+  };
 }
 
 function stillPending(approval: Approval, how: string): Refusal {

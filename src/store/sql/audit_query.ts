@@ -19,6 +19,10 @@ function whereOf({ dialect }: Transaction, filter: AuditFilter, rest = ""): [str
   }
   const iso = (ms?: number): string | undefined => ms === undefined ? undefined : new Date(ms).toISOString();
   for (const field of EXACT) add(filter[field], (value) => `"${field}" = ${value}`);
+  if (filter.mergesResults) {
+    const call = `CASE WHEN ${dialect.isResult} THEN ${dialect.figureOfResult("call")} END`;
+    tests.push(`NOT coalesce(${call} BETWEEN (SELECT min(seq) FROM audit) AND seq, FALSE)`);
+  }
   add(filter.exceptEvent, (value) => `event != ${value}`);
   add(filter.tool && dialect.globValue(filter.tool), dialect.toolMatches);
   add(
