@@ -35,7 +35,7 @@ export async function httpCalls(rounds: number, peers: Peers): Promise<Goal[]> {
   ];
   return [
     { work: "HTTP upstream, one call: faster than the best peer", ratio: bestMs / ms.weir, must: 1, aim: 1.3 },
-    { work: "HTTP upstream, calls a second: more than the best peer", ratio: rate.weir / bestRate, must: 2, aim: 3.5 },
+    { work: "HTTP upstream, calls a second: more than the best peer", ratio: rate.weir / bestRate, must: 2.5, aim: 4 },
   ];
 }
 
@@ -47,7 +47,7 @@ export async function stdioCalls(rounds: number, peers: Peers): Promise<Goal[]> 
     FastMCP: peers.FastMCP && await connect(world, fastMcpProxy(world, peers.FastMCP, { bench: STDIO_ECHO })),
   }, rounds);
   return [
-    { work: "stdio upstream, one call: faster than FastMCP", ratio: ms.FastMCP / ms.weir, must: 7, aim: 10 },
-    { work: "stdio upstream, calls a second: more than FastMCP", ratio: rate.weir / rate.FastMCP, must: 15, aim: 40 },
+    { work: "stdio upstream, one call: faster than FastMCP", ratio: ms.FastMCP / ms.weir, must: 7, aim: 11 },
+    { work: "stdio upstream, calls a second: more than FastMCP", ratio: rate.weir / rate.FastMCP, must: 20, aim: 60 },
   ];
 }

@@ -9,7 +9,7 @@ const ECHO = {
   description: "Gives the text back, `times` times over.",
   inputSchema: {
     type: "object",
-    properties: { text: { type: "string" }, times: { type: "integer" } },
+    properties: { text: { type: "string" }, times: { type: "integer" }, numbers: { type: "integer" } },
     required: ["text"],
   },
   annotations: { readOnlyHint: true },
@@ -30,6 +30,13 @@ const RESULTS = {
 function answer(text) {
   const { id, method, params } = JSON.parse(text);
   if (id === undefined) return;
+  if (params?.arguments?.numbers) {
+    // As Python writes floats, which JSON.stringify cannot.
+    const values = `${"1.0,".repeat(params.arguments.numbers - 1)}1.0`;
+    return `{"jsonrpc":"2.0","id":${
+      JSON.stringify(id)
+    },"result":{"content":[],"structuredContent":{"values":[${values}]}}}`;
+  }
   const outcome = RESULTS[method]
     ? { result: RESULTS[method](params) }
     : { error: { code: -32601, message: "Method not found" } };

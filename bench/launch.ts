@@ -7,7 +7,7 @@ import { stdioGuardfile, WEIR, World } from "../tests/support/world.ts";
 import { Client } from "./client.ts";
 import { fastMcpProxy, type Peers } from "./peers.ts";
 import { compare, type Goal } from "./report.ts";
-import { alternate, timed } from "./rounds.ts";
+import { alternate } from "./rounds.ts";
 
 export interface Launch {
   ms: number;
@@ -40,13 +40,15 @@ async function guardAll(world: World, servers: Record<string, string[]>): Promis
   return tools;
 }
 
-async function firstCall(world: World, command: string[], name: string): Promise<number> {
+/** From the moment at which the server is wanted: for weir the call, and for a direct client the launch. */
+async function firstCall(world: World, command: string[], name: string, isDirect = false): Promise<number> {
+  let start = performance.now();
   await using client = new Client(world, command);
   await client.list();
-  return await timed(async () => {
-    const { content } = await client.request("tools/call", { name, arguments: {} });
-    assert.ok(content[0].text.includes(world.dir), content[0].text);
-  });
+  if (!isDirect) start = performance.now();
+  const { content } = await client.request("tools/call", { name, arguments: {} });
+  assert.ok(content[0].text.includes(world.dir), content[0].text);
+  return performance.now() - start;
 }
 
 async function memoryAllRunning(world: World, apps: number): Promise<number> {
@@ -78,11 +80,18 @@ export async function sevenServers(rounds: number, peers: Peers): Promise<Goal[]
   const mb = compare("Resident memory then, MB", { ...results, "weir, all running": allRunning }, ({ mb }) => mb);
   const firstCalls = await alternate({
     weir: () => firstCall(world, [...WEIR, "serve"], "filesystem__list_allowed_directories"),
-    direct: () => firstCall(world, servers.filesystem, "list_allowed_directories"),
+    direct: () => firstCall(world, servers.filesystem, "list_allowed_directories", true),
   }, rounds);
-  compare("First call after the list, to the filesystem server, which weir has yet to start, ms", firstCalls, Number);
+  const first = compare("The filesystem server's first call, with its start, ms", firstCalls, Number);
   return [
-    { work: "Launch to list: faster than FastMCP", ratio: ms.FastMCP / ms.weir, must: 20, aim: 50 },
-    { work: "Memory then: less than the servers run directly", ratio: mb.direct / mb.weir, must: 8, aim: 12 },
+    { work: "Launch to list: faster than FastMCP", ratio: ms.FastMCP / ms.weir, must: 35, aim: 60 },
+    { work: "Memory then: less than the servers run directly", ratio: mb.direct / mb.weir, must: 9, aim: 12 },
+    {
+      work: "Memory with all seven running, against direct",
+      ratio: mb["weir, all running"] / mb.direct,
+      must: 1.3,
+      aim: 1.22,
+    },
+    { work: "An app's first call, against direct", ratio: first.weir / first.direct, must: 1.15, aim: 1.05 },
   ];
 }
