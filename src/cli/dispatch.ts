@@ -44,6 +44,7 @@ const GROUPS: Record<string, Commands> = {
     doctor: ["check the whole setup", () => import("./commands/doctor.ts")],
     ui: ["open the local web page", () => import("./commands/ui.ts")],
     logs: ["show what gateways and their servers logged", () => import("./commands/logs.ts")],
+    usage: ["show what is called, and what is never used", () => import("./commands/usage.ts")],
     audit: ["read, verify or prune the audit log", () => import("./commands/audit.ts")],
   },
   "Check policy": {

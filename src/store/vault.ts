@@ -9,6 +9,16 @@ const IV_BYTES = 12;
 
 const encoder = new TextEncoder();
 
+/** Throws, saying what to do, when the key cannot be read or is too short. */
+export function readVaultKey(keySource: ValueSource): string {
+  const text = resolveValue(keySource);
+  if (text.length < LEAST_KEY_CHARS) {
+    const source = describeSource(keySource);
+    throw new WeirError(`the store's key (${source}) is too short; make one with openssl rand -base64 32`);
+  }
+  return text;
+}
+
 /**
  * Records that are encrypted with AES-GCM. Each is bound to its place, so that one person's cannot be copied into
  * another's. One that does not open, as after the key was changed, reads as missing.
@@ -49,11 +59,7 @@ export class Vault {
   }
 
   async #key(): Promise<CryptoKey> {
-    const text = resolveValue(this.keySource);
-    if (text.length < LEAST_KEY_CHARS) {
-      const source = describeSource(this.keySource);
-      throw new WeirError(`the store's key (${source}) is too short; make one with openssl rand -base64 32`);
-    }
+    const text = readVaultKey(this.keySource);
     const material = await crypto.subtle.importKey("raw", encoder.encode(text), "HKDF", false, ["deriveKey"]);
     const derivation = { name: "HKDF", hash: "SHA-256", salt: new Uint8Array(), info: encoder.encode("weir vault") };
     return await crypto.subtle.deriveKey(derivation, material, { name: "AES-GCM", length: 256 }, false, [
