@@ -42,19 +42,18 @@ const durations = meter.createHistogram("mcp.server.operation.duration", {
 });
 
 function errorOf({ answer, decision, failed }: EndedCall, isCancelled: boolean): Attributes {
-  const { code } = objectOrEmpty(answer.error);
+  const { code } = objectOrEmpty(answer.error && JSON.parse(answer.error));
   // A server could fill a metric with codes of its own, so only JSON-RPC's reserved ones are kept.
   const status = Number.isInteger(code) && Number(code) >= -32768 && Number(code) <= -32000 ? String(code) : "_OTHER";
-  const type = isCancelled
-    ? "cancelled"
-    : decision !== "allowed"
-    ? "refused"
-    : failed
-    ? "upstream_failed"
-    : answer.error
-    ? status
-    : objectOrEmpty(answer.result).isError === true && "tool_error";
-  return { ...type && { "error.type": type }, ...answer.error ? { "rpc.response.status_code": status } : {} };
+  const byPrecedence = [
+    isCancelled && "cancelled",
+    decision !== "allowed" && "refused",
+    failed && "upstream_failed",
+    answer.error && status,
+    answer.result?.includes(`"isError"`) && JSON.parse(answer.result).isError === true && "tool_error",
+  ];
+  const type = byPrecedence.find(Boolean);
+  return { ...type && { "error.type": type }, ...answer.error && { "rpc.response.status_code": status } };
 }
 
 /** A name comes from the catalog and never from the request, so that a client cannot add series without end. */

@@ -61,6 +61,9 @@ Deno.test("allow locks each kind, diff shows its change, and accept takes one at
   );
   assert.equal(await outputOf(world, "diff"), "notes: no drift\n");
 
+  await outputOf(world, .../Or run: weir (.*)/.exec(allowed.stderr)[1].split(" "));
+  assert.deepEqual((await (await world.serve()).client.listPrompts()).prompts.map(({ name }) => name), ["notes__find"]);
+
   upstream.set(offering("New."));
   const drifted = async () => {
     const { code, stdout } = await world.weir("diff", "--json");

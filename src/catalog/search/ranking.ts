@@ -10,8 +10,9 @@ export interface SearchOptions {
   limit: number;
 }
 
-/** What a synonym, or a word that starts with the one asked for, counts for beside that word. */
-const RELATED_WEIGHT = 0.5;
+/** What a synonym counts for beside the word that was asked for, and what a word that only starts with it does. */
+const SYNONYM_WEIGHT = 0.8;
+const PREFIX_WEIGHT = 0.5;
 /** What two words add for standing together, on top of what each counts alone. */
 const PAIR_WEIGHT = 0.3;
 /** A query that says all of a tool's name means that tool, rather than one whose name says more. */
@@ -58,11 +59,12 @@ export class SearchIndex {
         each !== term && each.startsWith(term)
       );
       // A rare synonym says no more than the word that was asked for.
-      const related = found([...synonyms, ...longer ?? []])
-        .map((postings) => ({
+      const weighed = (terms: readonly string[], weight: number): Alternatives =>
+        found(terms).map((postings) => ({
           postings,
-          weight: RELATED_WEIGHT * Math.min(1, (own ?? postings).rarity / postings.rarity),
+          weight: weight * Math.min(1, (own ?? postings).rarity / postings.rarity),
         }));
+      const related = [...weighed(synonyms, SYNONYM_WEIGHT), ...weighed(longer ?? [], PREFIX_WEIGHT)];
       return own ? [{ postings: own, weight: 1 }, ...related] : related;
     });
     return [...ofWords, ...found(pairs).map((postings) => [{ postings, weight: PAIR_WEIGHT }])];

@@ -8,7 +8,7 @@ import { type Item, itemOf, keyOf, KINDS, labelOf } from "../../contract/kinds.t
 import { acceptChanges, isAcceptable, reviewApp } from "../../gateway/review.ts";
 import { expectedOf } from "../../guardfile/expected.ts";
 import { configWords } from "../../setup/advice.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { openStore } from "../../store/open.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
 import { comparisonText, countItems, findApp } from "../drift_view.ts";
@@ -45,7 +45,7 @@ export const command = defineCommand({
   },
   args: [1, Infinity],
   async run({ flags, args: [target, ...names] }): Promise<number> {
-    const { files } = await findApp(target, flags.config);
+    const { files, config } = await findApp(target, flags.config);
     const chosen = chosenKeys(target, files, names, flags.prompt);
     const review = await reviewApp(files).catch((error) => {
       throw new WeirError(`${target} cannot be checked: ${messageOf(error)}`);
@@ -66,7 +66,7 @@ export const command = defineCommand({
         changes.length > 0 ? `Lock ${countItems(changes)} as shown?` : "Stop mentioning the new tools?",
         flags.yes,
       );
-      await using store = new SqliteStore();
+      await using store = await openStore(config);
       const { files: { drift } } = await acceptChanges(store, review, changes);
       tell(`Locked ${countItems(changes)}.`);
       if (drift.size > 0) {

@@ -102,6 +102,9 @@ function confined(source: UpstreamSource, scope: Scope, hosts: string[]): Upstre
   if (endpoint.transport !== "stdio") throw new UsageError("--sandbox is for a local server, and this one is remote");
   const sandbox = { ...pathsNeeded(endpoint, scope === "read-only"), hosts };
   tell(sandboxLines(sandbox).join("\n"));
+  if (hosts.length === 0) {
+    tell("It gets no network. If it needs a host, name that with --host, here or to weir sandbox.");
+  }
   return { ...source, endpoint: { ...endpoint, sandbox } };
 }
 

@@ -11,12 +11,14 @@ import { expectedOf } from "../../guardfile/expected.ts";
 import { kdlString } from "../../kdl/string.ts";
 import { configWords } from "../../setup/advice.ts";
 import { editingSetup } from "../../setup/client_records.ts";
+import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { allowMore, offeredBy, rolesWithout } from "../../setup/offer.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG } from "../common.ts";
 import { findApp } from "../drift_view.ts";
 import { hanging } from "../layout.ts";
 import { print, tell } from "../output.ts";
+import { choiceFlag } from "../upstream_flags.ts";
 import { WaitingLine } from "../waiting_line.ts";
 
 const CLAIMS = { "read-only": "declared read-only", mutating: "declared mutating", silent: "no hint" };
@@ -84,17 +86,44 @@ async function allow(files: LoadedApp, target: string, wishes: Wish[], configFla
   }
 }
 
-function tellOfRoles(config: Config, app: string, wish: Wish): void {
-  const { kind, name } = wish;
-  if (kind === "instructions" || kind === "sampling") return;
-  for (const { role, where } of rolesWithout(config, app, name, kind)) {
-    const remedy = kind === "tool" ? "it to the bind" : `${kind}s ${kdlString(app)} ${kdlString(name)} beside the line`;
-    tell(hanging("", `The role ${role} does not get ${describe(wish)}; add ${remedy} at ${where}`));
+/** Binds the wishes for the roles `chosen`, and names the other roles that have the app and do not get them. */
+async function bindForRoles(
+  config: Config,
+  app: string,
+  wishes: Wish[],
+  chosen: string[],
+  configFlag: string | undefined,
+): Promise<void> {
+  const gateway = chosen.length > 0 ? await GatewayDraft.open(config.path) : undefined;
+  const notes: string[] = [];
+  for (const wish of wishes) {
+    const { kind, name } = wish;
+    if (kind === "instructions" || kind === "sampling") continue;
+    const lacking = rolesWithout(config, app, name, kind);
+    for (const role of chosen) {
+      const hasApp = config.roles.get(role)!.some((binding) => binding.app === app);
+      if (!hasApp || lacking.some((each) => each.role === role)) gateway!.bind(role, app, [name], kind);
+    }
+    for (const { role, where } of lacking.filter(({ role }) => !chosen.includes(role))) {
+      const remedy = kind === "tool"
+        ? "it to the bind"
+        : `${kind}s ${kdlString(app)} ${kdlString(name)} beside the line`;
+      const words = [app, ...kind === "tool" ? [] : [`--${kind}`], name, "--role", role].map(shellWord).join(" ");
+      notes.push(
+        hanging("", `The role ${role} does not get ${describe(wish)}; add ${remedy} at ${where}`),
+        `Or run: weir allow ${words}${configWords(configFlag)}`,
+      );
+    }
   }
+  await gateway?.save();
+  if (gateway) print(`Bound for ${chosen.join(", ")}.`);
+  notes.forEach(tell);
 }
 
 export const command = defineCommand({
-  usage: ["allow (APP | GUARDFILE) [TOOL…] [--prompt NAME]… [--resource GLOB]… [--instructions] [--sampling]"],
+  usage: [
+    "allow (APP | GUARDFILE) [TOOL…] [--prompt NAME]… [--resource GLOB]… [--instructions] [--sampling] [--role ROLE]…",
+  ],
   about: "Adds lines to a guardfile, and locks what they allow as the server lists it now. Comments stay.\n" +
     "Running gateways pick the change up.",
   example: "weir allow files write_file edit_file",
@@ -104,6 +133,7 @@ export const command = defineCommand({
     resource: { value: "GLOB", repeats: true, help: "allow the resources whose URI matches, such as 'notes://*'" },
     instructions: { help: "pass the server's instructions on" },
     sampling: { help: "let the server ask the client's model for completions" },
+    role: { value: "ROLE", repeats: true, help: "also bind them for this role, where its bindings leave them out" },
   },
   args: [1, Infinity],
   run: ({ flags, args: [target, ...tools] }) =>
@@ -122,6 +152,8 @@ export const command = defineCommand({
       }
       const { files: found, config } = await findApp(target, flags.config);
       const files = expectLoaded(found);
+      if (flags.role.length > 0 && !config) throw new UsageError("--role needs an app's name, and not a guardfile");
+      const roles = [...new Set(flags.role)].map((role) => choiceFlag("--role", role, [...config!.roles.keys()]));
       const fresh = wishes.filter((wish) => !isAllowed(files, wish));
       if (fresh.length > 0) await allow(files, target, fresh, flags.config);
       for (const wish of wishes) {
@@ -133,6 +165,6 @@ export const command = defineCommand({
           );
         }
       }
-      if (config) wishes.forEach((wish) => tellOfRoles(config, target, wish));
+      if (config) await bindForRoles(config, target, wishes, roles, flags.config);
     }),
 });

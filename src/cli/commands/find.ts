@@ -20,7 +20,7 @@ function summaryOf({ description }: Tool): string {
 export const command = defineCommand({
   usage: ["find QUERY… [--session NAME] [--app APP] [--limit N] [--json]"],
   about: "Searches a session's tools, with the ranking that its model gets. It reads the files and starts no upstream.",
-  example: `weir find "open a pull request"`,
+  example: `weir find "create a pull request"`,
   flags: {
     ...CONFIG_FLAG,
     ...SESSION_FLAG,

@@ -12,8 +12,10 @@ import { parseGuardfile } from "../../guardfile/parse.ts";
 import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
 import { editingSetup } from "../../setup/client_records.ts";
 import { hostsNeeded, isEmpty, joined, NOTHING, pathsNeeded } from "../../registry/sandbox_proposal.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { openStore } from "../../store/open.ts";
+import type { Store } from "../../store/store.ts";
 import { inspectUpstream } from "../../upstream/inspect.ts";
+import { missingForSandbox } from "../../upstream/sandbox/requirements.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
 import { findApp } from "../drift_view.ts";
@@ -24,6 +26,7 @@ import { WaitingLine } from "../waiting_line.ts";
 const ROWS_READ = 1000;
 /** A launcher may ask its registry first, and then another host for the files. */
 const MOST_TRIALS = 4;
+const NO_NETWORK = "It has no network. If its tools need a host, name that with --host.";
 
 interface Trial {
   /** Why the server did not list its tools. */
@@ -35,9 +38,14 @@ function onlyReads({ guardfile: { can, hints }, lock }: LoadedApp): boolean {
   return can.every((tool) => (hints.get(tool) ?? hintOf(lock.entries.get(tool) ?? { name: tool })) === "read-only");
 }
 
-async function refusedSoFar(app: string): Promise<string[]> {
-  await using store = new SqliteStore();
+async function refusedSoFar(store: Store, app: string): Promise<string[]> {
   return (await store.newestRows({ event: "sandbox", app }, ROWS_READ)).flatMap(({ reason }) => reason ?? []);
+}
+
+/** A sandbox with no host has no proxy, and so nothing that sees which hosts are asked for. */
+function withProxy(sandbox: Sandbox): Sandbox {
+  const watched = { ...sandbox, hosts: ["nowhere.invalid"] };
+  return sandbox.hosts.length > 0 || missingForSandbox(watched) ? sandbox : watched;
 }
 
 async function tryIn(
@@ -48,7 +56,7 @@ async function tryIn(
   const refused: string[] = [];
   const options = { ...config, onRefusedHost: (host: string) => void refused.push(host) };
   try {
-    const confined = { ...guardfile, endpoint: { ...endpoint, sandbox } };
+    const confined = { ...guardfile, endpoint: { ...endpoint, sandbox: withProxy(sandbox) } };
     const { tools } = await WaitingLine.for(config.name, () => inspectUpstream(confined, options));
     const lost = offeredWhenLocked(lock).intersection(new Set(guardfile.can)).difference(
       new Set(tools.map(({ name }) => name)),
@@ -74,7 +82,7 @@ function show(title: string, more: Sandbox, hasGuessedHosts: boolean): void {
   }
 }
 
-async function confine(files: LoadedApp, chosenHosts: string[], yes: boolean): Promise<void> {
+async function confine(store: Store, files: LoadedApp, chosenHosts: string[], yes: boolean): Promise<void> {
   const { config: { name: app, guardfile: path }, guardfile: { endpoint } } = files;
   if (endpoint.transport !== "stdio") {
     throw new WeirError(`${app} is a remote server, and only a local one can be confined`);
@@ -85,7 +93,7 @@ async function confine(files: LoadedApp, chosenHosts: string[], yes: boolean): P
   let more = joined(
     pathsNeeded(endpoint, onlyReads(files)),
     guessesHosts
-      ? hostsNeeded(current ?? NOTHING, await refusedSoFar(app))
+      ? hostsNeeded(current ?? NOTHING, await refusedSoFar(store, app))
       : { ...NOTHING, hosts: chosenHosts.filter((host) => !current?.hosts.includes(host)) },
   );
   const whole = (): Sandbox => joined(current ?? NOTHING, more);
@@ -101,7 +109,13 @@ async function confine(files: LoadedApp, chosenHosts: string[], yes: boolean): P
     const before = await tryIn(current, endpoint, files);
     learnFrom(before);
     if (isEmpty(more) && before.problem) throw failure(before);
-    if (isEmpty(more)) return print(`${app} works in its sandbox, and has asked for nothing more.`);
+    if (isEmpty(more)) {
+      return print(
+        `${app} works in its sandbox, and has asked for nothing more.${
+          current.hosts.length === 0 ? ` ${NO_NETWORK}` : ""
+        }`,
+      );
+    }
     show(`These would be added to the sandbox of ${app}:`, more, guessesHosts);
     confirmOrThrow("Try the server with them, and write them if it works?", yes);
     const trial = await tryIn(whole(), endpoint, files);
@@ -118,7 +132,12 @@ async function confine(files: LoadedApp, chosenHosts: string[], yes: boolean): P
   const text = withSandbox(saved.text!, path, more);
   parseGuardfile(text, path);
   replaceSaved(saved, text);
-  print(`Wrote ${path}. If a tool cannot reach a host, run this again: it proposes the hosts that were refused.`);
+  print(`Wrote ${path}.`);
+  tell(
+    whole().hosts.length === 0
+      ? NO_NETWORK
+      : "If a tool cannot reach a host, run this again: it proposes the hosts that were refused.",
+  );
 }
 
 export const command = defineCommand({
@@ -130,7 +149,8 @@ export const command = defineCommand({
   args: [1, 1],
   run: ({ flags, args: [target] }) =>
     editingSetup(async () => {
-      const { files } = await findApp(target, flags.config);
-      await confine(expectLoaded(files), hostsFrom(flags.host), flags.yes);
+      const { files, config } = await findApp(target, flags.config);
+      await using store = await openStore(config);
+      await confine(store, expectLoaded(files), hostsFrom(flags.host), flags.yes);
     }),
 });

@@ -13,7 +13,8 @@ import type { StdioEndpoint } from "../../guardfile/types.ts";
 import { type LaunchedPackage, packageOf, specOf, withVersion } from "../../guardfile/package_command.ts";
 import { versionInUse } from "../../registry/package_version.ts";
 import { editingSetup } from "../../setup/client_records.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { openStore } from "../../store/open.ts";
+import type { Store } from "../../store/store.ts";
 import { inspectUpstream } from "../../upstream/inspect.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
@@ -45,7 +46,7 @@ function lossesIn({ files, changes, live }: Review): string[] {
     .map(([name, fault]) => `${quote(name)}: ${fault}`);
 }
 
-async function upgrade(target: string, files: LoadedApp, wanted: string, yes: boolean): Promise<void> {
+async function upgrade(store: Store, target: string, files: LoadedApp, wanted: string, yes: boolean): Promise<void> {
   const [endpoint, { kind, name, version: current, at }] = launchedBy(target, files);
   if (!specOf(kind, name, wanted)) throw new UsageError(`${quote(wanted)} is no version; give one such as 1.2.3`);
   const path = files.config.guardfile;
@@ -84,7 +85,6 @@ async function upgrade(target: string, files: LoadedApp, wanted: string, yes: bo
     `Switch to ${version}${review.changes.length > 0 ? `, and lock ${countItems(review.changes)} as shown` : ""}?`,
     yes,
   );
-  await using store = new SqliteStore();
   await acceptChanges(store, review, review.changes, {
     together: () => {
       replaceSaved(saved, text);
@@ -103,7 +103,8 @@ export const command = defineCommand({
   args: [1, 2],
   run: ({ flags, args: [target, version = "latest"] }) =>
     editingSetup(async () => {
-      const { files } = await findApp(target, flags.config);
-      await upgrade(target, expectLoaded(files), version, flags.yes);
+      const { files, config } = await findApp(target, flags.config);
+      await using store = await openStore(config);
+      await upgrade(store, target, expectLoaded(files), version, flags.yes);
     }),
 });

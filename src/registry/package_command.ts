@@ -1,1 +1,0 @@
-export * from "../guardfile/package_command.ts";

@@ -1,0 +1,100 @@
+import assert from "node:assert/strict";
+import { withSandbox } from "../../src/guardfile/edit.ts";
+import { parseGuardfile } from "../../src/guardfile/parse.ts";
+import { hostsNeeded, NOTHING } from "../../src/registry/sandbox_proposal.ts";
+import { missingForSandbox } from "../../src/upstream/sandbox/requirements.ts";
+import { outputOf } from "../support/gated.ts";
+import { serveLoopback } from "../support/registry.ts";
+import { filesystemServer } from "../support/releases.ts";
+import { realServer } from "../support/servers.ts";
+import { stdioGuardfile, textOf, World } from "../support/world.ts";
+
+const sandboxOf = (text: string) => parseGuardfile(text, "/work/a.mcp.kdl").endpoint.sandbox;
+const withBlock = (inside: string) => stdioGuardfile(["run"], [], { inside });
+
+for (
+  const [block, message] of [
+    [`sandbox { host "https://a.example"; }`, /no scheme or path/],
+    [`sandbox { host "*.com"; }`, /a host is written like/],
+    [`sandbox { host "a.example:70000"; }`, /a host is written like/],
+    [`sandbox { hide "~/src/*.env"; }`, /no wildcards/],
+    [`sandbox { hide "$HOME/.ssh"; }`, /only a leading ~\//],
+    [`sandbox { wirte "a"; }`, /did you mean "write"/],
+  ]
+) Deno.test(`${block} does not load`, () => assert.throws(() => sandboxOf(withBlock(block)), message));
+
+Deno.test("a host is added to a sandbox however that is written, and the rest stays", () => {
+  for (
+    const block of [
+      "",
+      "sandbox",
+      "sandbox {}",
+      `sandbox { read "/a"; }`,
+      `sandbox {\r\n\t// Mine.\r\n\tread "/a"\r\n}`,
+    ]
+  ) {
+    const text = withSandbox(withBlock(block), "a.mcp.kdl", { ...NOTHING, hosts: ["a.example", "b.example"] });
+    assert.deepEqual(sandboxOf(text), {
+      ...NOTHING,
+      read: block.includes("read") ? ["/a"] : [],
+      hosts: ["a.example", "b.example"],
+    });
+    assert.equal(text.includes("// Mine."), block.includes("// Mine."));
+  }
+});
+
+Deno.test("of the refused hosts, only plain ones that the sandbox lacks are proposed", () => {
+  const sandbox = { ...NOTHING, hosts: ["a.example", "*.b.example", "c.example:443"] };
+  const refused = [
+    "A.example:80",
+    "x.b.example:443",
+    "b.example:443",
+    "c.example:443",
+    "c.example:80",
+    "*",
+    "*.d.example:443",
+    `e"\n`,
+  ];
+  assert.deepEqual(hostsNeeded(sandbox, refused).hosts, ["b.example:443", "c.example:80"]);
+});
+
+const missing = missingForSandbox({ ...NOTHING, hosts: ["a.example"] });
+const test = (name: string, body: () => Promise<void>) =>
+  Deno.test(missing ? `${name} (${missing})` : name, { ignore: Boolean(missing) && !Deno.env.get("CI") }, body);
+
+test("add --sandbox and weir sandbox give the filesystem server its folder, to read or to write", async () => {
+  await using world = new World();
+  const [folder, script] = [world.path("home/src"), realServer("filesystem")[1]];
+  world.write("home/src/a", "project");
+  await outputOf(world, "add", "reader", "--sandbox", "--", ...realServer("filesystem", folder));
+  assert.deepEqual(sandboxOf(world.read("reader.mcp.kdl")), { ...NOTHING, read: [script, folder] });
+
+  await outputOf(world, "add", "writer", "--scope", "all", "--", ...realServer("filesystem", folder));
+  const before = world.read("writer.mcp.kdl");
+  const unasked = await world.weir("sandbox", "writer");
+  assert.ok(unasked.stdout.includes(`write "${folder}"`), unasked.stderr);
+  assert.deepEqual([unasked.code, world.read("writer.mcp.kdl")], [1, before]);
+  await outputOf(world, "sandbox", "writer", "--yes");
+  assert.deepEqual(sandboxOf(world.read("writer.mcp.kdl")), { ...NOTHING, read: [script], write: [folder] });
+  const weir = await world.serve();
+  await weir.call("writer__write_file", { path: `${folder}/a`, content: "new" });
+  assert.equal(textOf(await weir.call("reader__read_text_file", { path: `${folder}/a` })), "new");
+  assert.match(await outputOf(world, "sandbox", "writer"), /asked for nothing more/);
+});
+
+test("a host that a server needs to start is proposed, and a confined one does not reach it before a yes", async () => {
+  await using world = new World();
+  let visits = 0;
+  const { host } = new URL(serveLoopback(world, () => new Response(String(++visits))));
+  const script = world.write(
+    "home/start.sh",
+    `curl -sf http://${host}/ >&2 && exec ${filesystemServer("current", "/usr").join(" ")}\n`,
+  );
+  const block = `sandbox { read "${script}" "${Deno.realPathSync("node_modules")}"; }`;
+  world.configure({ files: stdioGuardfile(["sh", script], ["read_text_file"], { inside: block }) });
+  const unasked = await world.weir("sandbox", "files");
+  assert.ok(unasked.stdout.includes(`host "${host}"`), unasked.stderr);
+  assert.deepEqual([unasked.code, visits], [1, 0]);
+  await outputOf(world, "sandbox", "files", "--yes");
+  assert.deepEqual([sandboxOf(world.read("files.mcp.kdl")).hosts, visits > 0], [[host], true]);
+});
