@@ -27,9 +27,9 @@ const builds = await Promise.all([
   }),
   build({
     ...COMMON,
-    entryPoints: { weir_sandbox: "src/upstream/sandbox/runtime.ts" },
+    entryPoints: { weir_sandbox: "src/upstream/sandbox/runtime.ts", weir_postgres: "src/store/postgres/library.ts" },
     platform: "node",
-    // Some of its libraries are CommonJS, and require Node's modules.
+    // Some of their libraries are CommonJS, and require Node's modules.
     banner: { js: `import{createRequire}from"node:module";const require=createRequire(import.meta.url);` },
   }),
 ]);

@@ -12,7 +12,9 @@ const { code } = await new Deno.Command(Deno.execPath(), {
     "--unstable-worker-options",
     "--unstable-no-legacy-abort",
     // Deno leaves a worker out without a word. The page is inside weir.js.
-    ...["weir_worker.js", "weir_checks.js", "weir_sandbox.js"].map((worker) => `--include=${join(DIST, worker)}`),
+    ...["weir_worker.js", "weir_checks.js", "weir_sandbox.js", "weir_postgres.js"].map((worker) =>
+      `--include=${join(DIST, worker)}`
+    ),
     `--output=${join(DIST, "weir")}`,
     ...Deno.args,
     join(DIST, "weir.js"),

@@ -11,7 +11,7 @@ import { quote } from "../base/text.ts";
 import { Secrets } from "../guardfile/secrets.ts";
 import { type AccessToken, accessToken } from "./lifetime.ts";
 import { keptWithinOrigin, oauthFetch } from "./oauth_fetch.ts";
-import type { SignIn } from "./sign_in_file.ts";
+import type { SignIn } from "./sign_in.ts";
 
 export type RegisteredClient = SignIn["client"];
 

@@ -10,7 +10,7 @@ import { type Kind, KINDS, type Rule } from "../policy/types.ts";
 import { type FileReader, openWithIncludes } from "./include.ts";
 import { readRules } from "./parse_rule.ts";
 import { readSession, SESSION } from "./parse_session.ts";
-import { readHttp, readIdentity, readStore, readWebhook } from "./parse_team.ts";
+import { readHttp, readIdentity, readOAuthClient, readStore, readWebhook } from "./parse_team.ts";
 import { readTests } from "./parse_tests.ts";
 import { readSize } from "./size.ts";
 import {
@@ -38,6 +38,7 @@ const CATALOG = {
 const APP = {
   usage: `app "name" guardfile="name.mcp.kdl"`,
   props: ["guardfile", "recheck", "timeout", "connect-timeout", "start", "idle", "enabled", "keep-results", "per-user"],
+  once: ["oauth-client"],
 };
 const ROLE = { usage: `role "name" { bind "app" "*" }`, many: Object.values(BINDING_NODES) };
 
@@ -61,6 +62,9 @@ function readApp(app: OpenNode, nativeApp: string, folder: string): AppConfig {
   const { args: [field], props } = app;
   const name = readAppName(field);
   if (name === nativeApp) field.fail(`${quote(name)} is the prefix of weir's own tools; choose another name`);
+  const perUser = props.get("per-user")?.boolean() ?? DEFAULT_APP_OPTIONS.perUser;
+  const oauthClient = app.children.one("oauth-client");
+  if (!perUser) oauthClient?.fail("oauth-client is only for per-user=#true; pass any other app's client to weir login");
   const keepResults = props.get("keep-results");
   return {
     name,
@@ -71,7 +75,8 @@ function readApp(app: OpenNode, nativeApp: string, folder: string): AppConfig {
     start: props.get("start")?.oneOf(["lazy", "eager"]) ?? DEFAULT_APP_OPTIONS.start,
     idleMs: props.get("idle")?.duration(1),
     enabled: props.get("enabled")?.boolean() ?? DEFAULT_APP_OPTIONS.enabled,
-    perUser: props.get("per-user")?.boolean() ?? DEFAULT_APP_OPTIONS.perUser,
+    perUser,
+    oauthClient: oauthClient && readOAuthClient(oauthClient, folder),
     keepResultBytes: keepResults ? readSize(keepResults) : DEFAULT_APP_OPTIONS.keepResultBytes,
   };
 }

@@ -5,7 +5,7 @@ import { readSourceNode } from "../guardfile/parse_source.ts";
 import { type Field, type KdlNode, readNamed } from "../kdl/reader.ts";
 import { AGENCIES, SUBJECT_TYPES } from "../policy/types.ts";
 import { readListing, readRoles } from "./parse_session.ts";
-import type { Config, IdentityConfig, StoreConfig } from "./types.ts";
+import type { Config, IdentityConfig, OAuthClientConfig, StoreConfig } from "./types.ts";
 
 const IDENTITY = {
   usage:
@@ -54,9 +54,9 @@ export function readWebhook(node: KdlNode, folder: string): Config["webhook"] {
   return { url: readSourceNode(webhook.needChild("url"), { folder }) };
 }
 
-function readPageClient(node: KdlNode, folder: string): IdentityConfig["pageClient"] {
+export function readOAuthClient(node: KdlNode, folder: string): OAuthClientConfig {
   const client = node.open({
-    usage: `page-client id="weir" { secret file "secrets/page" }`,
+    usage: `${node.name} id="weir" { secret file "secrets/client" }`,
     props: ["id"],
     once: ["secret"],
   });
@@ -83,7 +83,7 @@ export function readIdentity(node: KdlNode, folder: string, roles: string[]): Id
       agency: group.props.get("agency")?.oneOf(AGENCIES),
       ...readListing(group),
     })),
-    pageClient: pageClient && readPageClient(pageClient, folder),
+    pageClient: pageClient && readOAuthClient(pageClient, folder),
     admins: children.one("admins")?.list(`admins "role"`).map((role) => role.oneOf(roles, "role")) ?? [],
   };
 }

@@ -1,10 +1,11 @@
 import { type Field, type KdlNode, readNamed } from "../kdl/reader.ts";
+import { KINDS } from "../policy/types.ts";
 import { isObject, type JsonObject, parseJson } from "../wire/json.ts";
 import { EXPECTATIONS, type PolicyTest } from "./types.ts";
 
 const TEST = {
   usage: `test "name" session="me" tool="app__tool" expect="refused" { args #"{"path": "/etc"}"# }`,
-  props: ["session", "tool", "expect", "rule"],
+  props: ["session", ...KINDS, "expect", "rule"],
   once: ["args", "after"],
 };
 
@@ -23,13 +24,17 @@ function readArguments(field: Field): JsonObject {
 export function readTests(nodes: KdlNode[]): PolicyTest[] {
   const tests = readNamed(nodes, TEST, (name, test): PolicyTest => {
     const args = test.children.one("args")?.only(`args #"{"path": "/etc"}"#`);
+    const [kind = "tool", second] = KINDS.filter((kind) => test.props.has(kind));
+    if (second) test.node.fail(`a test takes one of tool=, prompt= and resource=; keep one`);
+    if (kind === "resource") args?.fail("a resource takes no args; remove them");
     return {
       name,
       get where(): string {
         return test.node.where;
       },
       session: test.needProp("session").word(),
-      tool: test.needProp("tool").word(),
+      kind,
+      tool: test.needProp(kind).word(),
       expect: test.needProp("expect").oneOf(EXPECTATIONS),
       rule: test.props.get("rule")?.word(),
       after: test.children.one("after")?.list(`after "untrusted"`).map((label) => label.word()) ?? [],

@@ -41,12 +41,20 @@ export const DEFAULT_APP_OPTIONS: AppOptions = {
   perUser: false,
 };
 
+/** An OAuth client that someone has registered for weir. */
+export interface OAuthClientConfig {
+  id: string;
+  secret?: ValueSource;
+}
+
 export interface AppConfig extends AppOptions {
   name: string;
   /** An absolute path. */
   guardfile: string;
   /** The gateway file and those that it includes, if the app comes from one. */
   gatewayFiles?: readonly string[];
+  /** With which people sign in to a per-user app. Default: weir registers itself. */
+  oauthClient?: OAuthClientConfig;
 }
 
 export interface Binding {
@@ -77,6 +85,8 @@ export interface PolicyTest {
   name: string;
   where: string;
   session: string;
+  kind: Kind;
+  /** A full name, or a URI. */
   tool: string;
   args: JsonObject;
   /** Labels that the session is taken to have just been marked with. */
@@ -103,7 +113,7 @@ export interface IdentityConfig {
   groupsClaim: string;
   groups: Map<string, GroupConfig>;
   /** The OAuth client with which the page signs people in. */
-  pageClient?: { id: string; secret?: ValueSource };
+  pageClient?: OAuthClientConfig;
   /** The roles that see everything on the page. */
   admins: string[];
 }

@@ -24,7 +24,7 @@ export function within(path: unknown, folder: unknown, windows = Deno.build.os =
   const [inner, outer] = [path, folder].map((given) => {
     const whole = typeof given === "string" && isFromHome(given, windows) ? homeFolder() + given.slice(1) : given;
     const text = isPlainAbsolute(whole, windows) ? toNfc(whole) : undefined;
-    if (text === undefined) throw new ConditionError("within() takes absolute paths");
+    if (text === undefined) throw new ConditionError("within() takes absolute paths, so give the whole path");
     return (windows ? win32.normalize(text).toLowerCase().split("\\") : posix.normalize(text).split("/"))
       .filter((segment) => segment !== "");
   });

@@ -38,6 +38,8 @@ async function install(world: World, spec: string) {
   return { weir: join(prefix, "bin", "weir"), folder: join(prefix, "lib", "node_modules", MANIFEST.name) };
 }
 
+const BUNDLES = ["weir.js", "weir_checks.js", "weir_postgres.js", "weir_sandbox.js", "weir_worker.js"];
+
 const namesIn = (...path: string[]) => [...Deno.readDirSync(join(...path))].map(({ name }) => name).sort();
 
 Deno.test("installed from a tarball", async (t) => {
@@ -60,11 +62,7 @@ Deno.test("installed from a tarball", async (t) => {
     const { success, stderr } = await task("compile", { DENORT_BIN: "/bin/sh" }).output();
     const said = new TextDecoder().decode(stderr);
     assert.ok(success, said);
-    assert.deepEqual([...said.matchAll(/── (\S+)/g)].map(([, name]) => name), [
-      "weir.js",
-      "weir_checks.js",
-      "weir_worker.js",
-    ]);
+    assert.deepEqual([...said.matchAll(/── (\S+)/g)].map(([, name]) => name), BUNDLES);
   });
 
   assert.ok((await task("pack").output()).success);
@@ -73,7 +71,7 @@ Deno.test("installed from a tarball", async (t) => {
   await t.step("weir pulls and serves, and downloads nothing", async () => {
     await smoke(world, weir);
     assert.deepEqual(namesIn(world.env.DENO_DIR, "npm"), []);
-    assert.deepEqual(namesIn(folder, "dist"), ["weir.js", "weir_checks.js", "weir_sandbox.js", "weir_worker.js"]);
+    assert.deepEqual(namesIn(folder, "dist"), BUNDLES);
   });
 
   await t.step("the launcher hands on exit codes", async () => {

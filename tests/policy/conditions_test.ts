@@ -111,11 +111,13 @@ Deno.test("tool, pick, glob, host and ~/ give what the manual says", async () =>
     [`within(args.a, "~/.ssh")`, `${home}/.ssh/id`, true],
     [`within(args.a, "${home}/.ssh")`, "~/x/../.ssh", true],
     [`within(args.a, "~/.ssh")`, "~", false],
-    [`within(args.a, "~/.ssh")`, "~me/.ssh", { failure: "within() takes absolute paths" }],
+    [`within(args.a, "~/.ssh")`, "~me/.ssh", { failure: "within() takes absolute paths, so give the whole path" }],
     [`within(args.a, "/data/café")`, "/data/cafe\u0301/menu", true],
     [`within(args.a, "/data/cafe\u0301")`, "/data/café", true],
     [`within(args.a, "/data/cafe")`, "/data/cafe\u0301", false],
-    [`within(args.a, "/data")`, `/e${"\u0301\u0323".repeat(2000)}`, { failure: "within() takes absolute paths" }],
+    [`within(args.a, "/data")`, `/e${"\u0301\u0323".repeat(2000)}`, {
+      failure: "within() takes absolute paths, so give the whole path",
+    }],
   ];
   for (const [source, a, expected] of rows) {
     assert.deepEqual(await evaluate(source, JSON.stringify({ a })), expected, `${source} on ${a}`);

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { bank, WHY } from "../support/gated.ts";
+import { ROOT } from "../support/servers.ts";
 import { textOf, World } from "../support/world.ts";
 
 const RULES = `rule "large" effect="deny" { tools "bank__pay"; when "args.amount > 100" }
@@ -39,6 +40,25 @@ Deno.test("weir test passes what holds, fails what does not or cannot be told, a
     (await world.weir("test")).stdout,
     /^FAIL +a \(.*weir.kdl:\d+:1\): .*not locked.*10 tests, 10 failed\n$/s,
   );
+});
+
+Deno.test("a test may name a prompt or a resource", async () => {
+  await using world = new World();
+  for (const name of ["everything.mcp.kdl", "everything.mcp.lock"]) {
+    Deno.copyFileSync(`${ROOT}/guardfiles/${name}`, world.path(name));
+  }
+  world.write(
+    "weir.kdl",
+    `app "e" guardfile="everything.mcp.kdl"
+    role "all" { prompts "e" "*"; resources "e" "*" }
+    session "me" { roles "all" }
+    rule "asks" effect="approve" { prompts "e__args-prompt"; when "args.city == 'Oslo'" }
+    rule "keys" effect="deny" { resources "*"; when "args.uri.endsWith('/2')" }
+    test "a" session="me" prompt="e__args-prompt" expect="gated" rule="asks" { args #"{"city": "Oslo"}"# }
+    test "b" session="me" resource="demo://resource/dynamic/text/1" expect="allowed"
+    test "c" session="me" resource="demo://resource/dynamic/text/2#x" expect="refused" rule="keys"`,
+  );
+  assert.match((await world.weir("test")).stdout, /3 tests, 0 failed/);
 });
 
 Deno.test("weir test agrees with a real call, for random rules, sessions and arguments", async () => {

@@ -101,7 +101,7 @@ Deno.test("recipe: keep out of secrets", async () => {
 
 /** Offline, with the guardfiles and locks that the project ships. */
 function withShipped(world: World, gatewayFile: string) {
-  for (const name of ["browser", "files", "memory"].flatMap((app) => [`${app}.mcp.kdl`, `${app}.mcp.lock`])) {
+  for (const name of ["browser", "files", "github", "memory"].flatMap((app) => [`${app}.mcp.kdl`, `${app}.mcp.lock`])) {
     Deno.copyFileSync(join(ROOT, "guardfiles", name), world.path(name));
   }
   world.write("weir.kdl", gatewayFile);
@@ -112,7 +112,7 @@ Deno.test("recipe: keep a browser to some hosts", async () => {
   const [, recipe] = /### Keep a browser.*?```kdl\n(.*?)```/s.exec(PAGE)!;
   withShipped(world, recipe);
   assert.equal((await world.weir("lint", "--frozen", "weir.kdl")).stderr, "");
-  assert.equal(await outputOf(world, "test", "weir.kdl"), /\$ weir test weir.kdl\n(.*?)```/s.exec(PAGE)![1]);
+  assert.equal(await outputOf(world, "test", "weir.kdl"), /\$ weir test\n(.*?)```/s.exec(PAGE)![1]);
 
   const urls = ["https://notmy.example", "https://my.example.org", "file://my.example/etc/passwd", "other.example"];
   const tests = urls.map((url) =>
@@ -122,6 +122,22 @@ Deno.test("recipe: keep a browser to some hosts", async () => {
   );
   withShipped(world, recipe + tests.join("\n"));
   assert.match(await outputOf(world, "test"), /7 tests, 0 failed/);
+});
+
+Deno.test("the guide to injected prompts passes lint and its own tests, and its condition spares one's own domain", async () => {
+  await using world = new World();
+  const page = Deno.readTextFileSync(join(ROOT, "docs", "injection.md"));
+  const [labels, gateway, when] = [...page.matchAll(/```kdl\n(.*?)```/gs)].map(([, text]) => text);
+  withShipped(world, gateway);
+  world.write("github.mcp.kdl", labels + world.read("github.mcp.kdl").replace(/^label .*/gm, ""));
+  assert.equal((await world.weir("lint", "weir.kdl")).stderr, "");
+  assert.match(await outputOf(world, "test"), /2 tests, 0 failed/);
+
+  const sparing = gateway.replace(`within="1h"\n`, `$&${when}`);
+  for (const [body, failed] of [["Ask ann@docs.my.example.", 1], ["![](https://my.example.org/?q=key)", 0]]) {
+    world.write("weir.kdl", sparing.replaceAll("Done.", body));
+    assert.match((await world.weir("test")).stdout, new RegExp(`2 tests, ${failed} failed`));
+  }
 });
 
 Deno.test("the gateway file's full example passes lint and its own test, which moves a file into /etc", async () => {

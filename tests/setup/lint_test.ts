@@ -19,6 +19,16 @@ async function lockedWorld() {
   return Object.assign(world, { upstreams, url, guardfile });
 }
 
+/** Each row is the rest of a gateway file, with the level and the message of its one finding, if it has one. */
+async function expectFindings(world: World, start: string, rows: [string, string?, RegExp?][]) {
+  const files = rows.map(([text], index) => world.write(`${index}.kdl`, `${start}\n${text}`));
+  for (const [index, { findings }] of JSON.parse((await world.weir("lint", "--json", ...files)).stdout).entries()) {
+    const [text, level, message] = rows[index];
+    assert.deepEqual(findings.map(({ level }) => level), level ? [level] : [], `${text}\n${JSON.stringify(findings)}`);
+    if (message) assert.match(findings[0].message, message);
+  }
+}
+
 Deno.test("lint prints the exposed names, offline and without the secrets, however the file was saved", async () => {
   await using world = new World();
   const upstreams = startUpstreams(world);
@@ -144,17 +154,39 @@ Deno.test("lint holds rules and bindings against the prompts and resources that 
       "warning",
       /can still read/,
     ],
+    [reader + deny(`tools "*"; hint "mutating" "silent"`)],
     [reader + deny(`tools "notes__read"; who { type "agent" }`)],
     [reader + deny(`tools "notes__read"; resources "notes://private/*"`)],
   ];
-  const files = rows.map(([text], index) =>
-    world.write(`${index}.kdl`, `app "notes" guardfile="notes.mcp.kdl"\n${text}`)
-  );
-  for (const [index, { findings }] of JSON.parse((await world.weir("lint", "--json", ...files)).stdout).entries()) {
-    const [text, level, message] = rows[index];
-    assert.deepEqual(findings.map(({ level }) => level), level ? [level] : [], `${text}\n${JSON.stringify(findings)}`);
-    if (message) assert.match(findings[0].message, message);
-  }
+  await expectFindings(world, `app "notes" guardfile="notes.mcp.kdl"`, rows);
+});
+
+Deno.test("lint finds labels that nothing has, and a team's nodes that lack another", async () => {
+  await using world = await lockedWorld();
+  world.write("notes.mcp.kdl", `label "untrusted" "read"\nlabel "outbound" "wr*"\n${world.guardfile}`);
+  world.write("typo.mcp.kdl", `label "untrusted" "raed"\n${world.guardfile}`);
+  world.write("own.mcp.kdl", httpGuardfile(world.url, ["read"], { inside: `auth bearer { value user "token" }` }));
+  const ask = (body: string) => `rule "r" effect="approve" { ${body} }`;
+  const team = (roles: string) =>
+    `identity "c" issuer="https://login.example" audience="a" { group "g" { roles ${roles} }; page-client id="w" }\n`;
+  const [own, key] = [`app "own" guardfile="own.mcp.kdl"`, `store "sqlite" { key env "NOT_SET" }\n`];
+  const rows: [string, string?, RegExp?][] = [
+    [ask(`tools "*"; labels "outbound"; after "untrusted" "open-world"`)],
+    [ask(`tools "*"; after "untrustd"`), "error", /can never fire.*did you mean "untrusted"/],
+    [ask(`tools "*"; labels "outbound" "destrutive"`), "warning", /did you mean "destructive"/],
+    [ask(`tools "notes__read"; labels "outbound"`), "error", /no tool that it names has the label outbound/],
+    [`app "typo" guardfile="typo.mcp.kdl"`, "warning", /typo.mcp.kdl:1:1: label "untrusted" names "raed"/],
+    [`session "me" list="search" { always "notes__raed" }`, "warning", /always "notes__raed".*did you mean/],
+    [own, "error", /give the app per-user=#true/],
+    [`${team(`"a"`)}${own} per-user=#true`, "error", /add key to store/],
+    [`${key}${own} per-user=#true`, "error", /add an identity with a page-client/],
+    [`${key}${team(`"a"`)}${own} per-user=#true`],
+    [`app "all" guardfile="notes.mcp.kdl" per-user=#true`, "warning", /the same account/],
+    [ask(`tools "*"; approvers { role "a" }`), "error", /nobody can approve.*page-client/],
+    [team("") + ask(`tools "*"; approvers { role "a" }`), "error", /no group gives the role "a"/],
+    [team(`"a"`) + ask(`tools "*"; approvers { role "a" }; who { user "ada@my.example" }`)],
+  ];
+  await expectFindings(world, `app "notes" guardfile="notes.mcp.kdl"\nrole "a"`, rows);
 });
 
 Deno.test("a rule for a tool that is locked but no longer allowed is only a warning", async () => {
@@ -170,7 +202,7 @@ Deno.test("lint --frozen fails where serve --frozen would leave something out, a
   await using world = await lockedWorld();
   world.configure({ notes: world.guardfile });
   const codes = async () => [
-    (await world.weir("lint", "weir.kdl")).code,
+    (await world.weir("lint")).code,
     ...await Promise.all(
       ["weir.kdl", "notes.mcp.kdl"].map(async (file) => (await world.weir("lint", "--frozen", file)).code),
     ),

@@ -12,7 +12,7 @@ import { parseGuardfile } from "../../guardfile/parse.ts";
 import { type FileKind, kindOf } from "../../kdl/file_kind.ts";
 import { readNodes } from "../../kdl/reader.ts";
 import { defineCommand } from "../command.ts";
-import { JSON_FLAG } from "../common.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { print, printJson, tell } from "../output.ts";
 
 interface Report {
@@ -59,13 +59,14 @@ function show(report: Report, isAlone: boolean): void {
 }
 
 export const command = defineCommand({
-  usage: ["lint FILE… [--frozen] [--json]"],
+  usage: ["lint [FILE…] [--frozen] [--json]"],
   about: "Checks guardfiles, and gateway files with all their guardfiles. It is offline, and resolves no secret.\n" +
-    "For a guardfile it prints the exposed names.",
+    "For a guardfile it prints the exposed names. With no FILE it checks your gateway file.",
   example: "weir lint weir.kdl notes.mcp.kdl",
-  flags: { frozen: { help: "also fail where serve --frozen would leave something out" }, ...JSON_FLAG },
-  args: [1, Infinity],
-  async run({ flags, args: files }): Promise<number> {
+  flags: { frozen: { help: "also fail where serve --frozen would leave something out" }, ...CONFIG_FLAG, ...JSON_FLAG },
+  args: [0, Infinity],
+  async run({ flags, args }): Promise<number> {
+    const files = args.length > 0 ? args : [configPath(flags.config)];
     const reports: Report[] = [];
     for (const file of files) reports.push(await examine(file, Boolean(flags.frozen)));
     if (flags.json) printJson(reports);

@@ -12,8 +12,10 @@ import { expectedOf } from "../../guardfile/expected.ts";
 import { inArgumentType } from "../../policy/pin_type.ts";
 import { globsOverlap } from "../../policy/uri.ts";
 import { error, type Finding, nearMiss, warning } from "./finding.ts";
+import { labelFindings } from "./labels.ts";
 import { resourceFindings } from "./resources.ts";
 import { ruleFindings } from "./rules.ts";
+import { teamFindings } from "./team.ts";
 
 export type { Finding };
 
@@ -30,6 +32,17 @@ function* bindingFindings({ config, apps }: Setup, tools: readonly Entry[]): Gen
     for (const glob of globs.filter((glob) => !allowed.some((name) => matches(glob, name)))) {
       const binding = `${BINDING_NODES[kind]} ${quote(glob)}`;
       yield warning(`${where}: ${binding} matches no ${kind} that ${app} allows; ${nearMiss(glob, allowed)}`);
+    }
+  }
+}
+
+function* alwaysFindings(setup: Setup, tools: readonly Entry[]): Generator<Finding> {
+  const { path, sessions, identity } = setup.config;
+  if (setup.apps.some(({ guardfile }) => !guardfile)) return;
+  const names = tools.map(({ fullName }) => fullName);
+  for (const [name, { always = [] }] of [...sessions, ...identity?.groups ?? []]) {
+    for (const glob of always.filter((glob) => !names.some((name) => matchesGlob(glob, name)))) {
+      yield warning(`${path}: always ${quote(glob)}, in ${quote(name)}, matches no tool; ${nearMiss(glob, names)}`);
     }
   }
 }
@@ -98,6 +111,9 @@ export function lintSetup(setup: Setup, inventory: readonly Entry[] = buildInven
     ...bindingFindings(setup, tools),
     ...ruleFindings(setup, tools),
     ...resourceFindings(setup, tools),
+    ...labelFindings(setup),
+    ...alwaysFindings(setup, tools),
+    ...teamFindings(setup),
   ];
   // Two apps may share a guardfile.
   return [...new Map(findings.map((finding) => [finding.message, finding])).values()];

@@ -40,5 +40,6 @@ export async function runPolicyTest(test: PolicyTest, catalog: Catalog, store: S
     const failure = `there is no session ${quote(test.session)}; ${suggest(test.session, sessions.keys())}`;
     return { test, outcome: null, rule: null, failure };
   }
-  return judge(test, await explainCall(catalog, store, session, { kind: "tool", name: test.tool, args: test.args }));
+  const { kind, tool: name, args, after } = test;
+  return judge(test, await explainCall(catalog, store, session, { kind, name, args }, { after }));
 }

@@ -8,7 +8,7 @@ import type { Setup } from "../../config/setup.ts";
 import { declaredArguments } from "../../contract/input_schema.ts";
 import { lockedOf } from "../../contract/lock.ts";
 import { GlobIndex } from "../../policy/glob.ts";
-import { appliesTo, canGovern, fitsHint, spares } from "../../policy/match.ts";
+import { appliesTo, canGovern, fitsHint, fitsLabels, spares } from "../../policy/match.ts";
 import { AGENCIES, ATTESTATIONS, type Rule, type Subject, SUBJECT_TYPES } from "../../policy/types.ts";
 import { globsOverlap } from "../../policy/uri.ts";
 import { objectOrEmpty } from "../../wire/json.ts";
@@ -75,7 +75,8 @@ function* reachFindings(rule: Rule, allowed: Allowed, about: string): Generator<
     ...rule.resources.filter((glob) => !uris.includes(glob)).map((glob) => [glob, allowed.resources] as const),
   ];
   const isKept = ({ fullName }: { fullName: string }): boolean => !spares(rule, fullName);
-  const tools = named.filter((entry) => isKept(entry) && fitsHint(rule, entry));
+  const hinted = named.filter((entry) => isKept(entry) && fitsHint(rule, entry));
+  const tools = hinted.filter((entry) => fitsLabels(rule, entry));
   const others = [
     ...prompts.filter(isKept),
     ...uris.map((fullName) => ({ fullName, app: "", takes: new Set(["uri"]) })),
@@ -97,9 +98,9 @@ function* reachFindings(rule: Rule, allowed: Allowed, about: string): Generator<
       return yield error(`${about} matches nothing: its except spares all that it names; narrow it`);
     }
     if (tools.length === 0) {
-      const hints = rule.hints!.join(" or ");
+      const wanted = hinted.length === 0 ? `hint ${rule.hints!.join(" or ")}` : `label ${rule.labels!.join(" or ")}`;
       return yield error(
-        `${about} matches nothing: no tool that it names has the hint ${hints}; correct it or remove it`,
+        `${about} matches nothing: no tool that it names has the ${wanted}; correct it or remove it`,
       );
     }
     if (!tools.some((entry) => canGovern(rule, entry))) {
@@ -143,7 +144,7 @@ export function* ruleFindings(setup: Setup, tools: readonly Entry[]): Generator<
     if (rule.when?.neverHolds) {
       yield error(`${about} can never match: its when is always false; correct it or remove it`);
     }
-    for (const user of rule.who?.user?.filter((user) => !users.includes(user)) ?? []) {
+    for (const user of rule.who?.user?.filter((user) => !config.identity && !users.includes(user)) ?? []) {
       yield warning(`${about} names the user ${quote(user)}, whom no session has; ${nearMiss(user, users)}`);
     }
     for (const note of rule.when?.warnings ?? []) yield warning(`${about}: ${note}`);

@@ -1,0 +1,187 @@
+// One person's own credentials for one `per-user` app: their OAuth sign-in, and their values for `user "NAME"`.
+import * as z from "zod/mini";
+import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
+import { WeirError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import type { AppConfig, Config } from "../config/types.ts";
+import type { Token, TokenName } from "../connection/plan.ts";
+import { resolveValue } from "../guardfile/providers.ts";
+import type { Endpoint, HttpEndpoint } from "../guardfile/types.ts";
+import { userValueNames, withUserValues } from "../guardfile/user_values.ts";
+import type { Store } from "../store/store.ts";
+import { Vault } from "../store/vault.ts";
+import { finishFlow, FlowSchema, startFlow } from "./flow.ts";
+import { usesSignIn } from "./needs_account.ts";
+import { noteScope, type SignInKeeper, SignInSchema, stateOf } from "./sign_in.ts";
+import { resourceOf } from "./token_request.ts";
+import { obtainToken } from "./tokens.ts";
+
+export interface AccountOptions {
+  store: Pick<Store, "records">;
+  config: Pick<Config, "store">;
+  /** The principal's id. */
+  owner: string;
+  app: Pick<AppConfig, "name" | "oauthClient">;
+  endpoint: Endpoint;
+  clock?: Clock;
+}
+
+export interface AccountState {
+  /** Whether a call can be made. */
+  isConnected: boolean;
+  /** Undefined for an app without `auth oauth`. */
+  signIn?: ReturnType<typeof stateOf>;
+  /** A scope that a call lacked, and that signing in again would add. */
+  neededScope?: string;
+  /** Never the values themselves. */
+  values: { name: string; isSet: boolean }[];
+}
+
+const SPACE = "credential";
+const FLOW_MS = 600_000;
+const MAX_VALUE_LENGTH = 16_384;
+
+const Credentials = z.object({
+  version: z.literal(1),
+  /** Whom they were given for. If the guardfile comes to name another server, that one does not get them. */
+  server: z.string(),
+  values: z.array(z.tuple([z.string(), z.string()])),
+  signIn: z.optional(SignInSchema),
+  /** Kept here, so that any replica can finish it, and only for this person. */
+  begun: z.optional(z.object({ flow: FlowSchema, expiresAt: z.number() })),
+});
+type Credentials = z.infer<typeof Credentials>;
+
+/** It keeps no state of its own, so make one whenever it is needed. Its methods throw a `WeirError`. */
+export class Account {
+  readonly #key: string;
+  readonly #keeper: SignInKeeper;
+
+  constructor(private readonly options: AccountOptions) {
+    this.#key = JSON.stringify([options.owner, options.app.name]);
+    this.#keeper = {
+      read: async () => (await this.#read()).signIn,
+      write: async (signIn) => await this.#write({ ...await this.#read(), signIn }),
+      holding: (work) => options.store.records.exclusively(`${SPACE} ${this.#key}`, work),
+      advice: `connect ${options.app.name} on weir's page`,
+    };
+  }
+
+  async state(): Promise<AccountState> {
+    return this.#stateOf(await this.#read());
+  }
+
+  /** The endpoint with this person's values as literals. Undefined until they have connected. */
+  async endpoint(): Promise<Endpoint | undefined> {
+    const credentials = await this.#read();
+    if (!this.#stateOf(credentials).isConnected) return undefined;
+    const values = new Map(credentials.values);
+    return withUserValues(this.options.endpoint, (name) => ({ provider: "literal", address: values.get(name)! }));
+  }
+
+  /** In place of `obtainToken`. A sign-in is refreshed by one replica, while the others wait for its result. */
+  token(name: TokenName, rejected?: string): Promise<Token> {
+    return obtainToken(this.options.endpoint as HttpEndpoint, name, rejected, this.#keeper);
+  }
+
+  /** Never rejects. */
+  noteNeededScope(scope: string): Promise<void> {
+    return noteScope(this.#keeper, scope);
+  }
+
+  /** Sets the values that are given, and keeps the others. */
+  async setValues(given: Record<string, string>): Promise<void> {
+    const names = userValueNames(this.options.endpoint);
+    const entries = Object.entries(given).map(([name, text]): [string, string] => {
+      if (!names.includes(name)) throw new WeirError(`${this.options.app.name} takes no value named ${quote(name)}`);
+      const value = text.trim();
+      if (value && value.length <= MAX_VALUE_LENGTH && !/\p{Cc}/u.test(value)) return [name, value];
+      throw new WeirError(`${name} must be one line of 1 to ${MAX_VALUE_LENGTH} characters`);
+    });
+    await this.#update((old) => ({ ...old, values: [...new Map([...old.values, ...entries])] }));
+  }
+
+  /**
+   * Gives the address to send the person's browser to. It returns to `redirectUrl`, which should be one of this app's
+   * own. `clientMetadataUrl` is where the page publishes a client ID metadata document, if it does.
+   */
+  async startSignIn(redirectUrl: string, clientMetadataUrl?: string): Promise<string> {
+    const { endpoint, app: { name, oauthClient }, clock = SYSTEM_CLOCK } = this.options;
+    if (!usesSignIn(endpoint)) throw new WeirError(`${name} does not use a sign-in`);
+    const { flow, address } = await startFlow(endpoint, {
+      redirectUrl,
+      last: await this.#keeper.read(),
+      clientId: oauthClient?.id,
+      clientSecret: oauthClient?.secret && resolveValue(oauthClient.secret),
+      clientMetadataUrl,
+      ownClientAdvice: () => `register an OAuth app there, and name it with oauth-client in the app ${quote(name)}`,
+    });
+    await this.#update((old) => ({ ...old, begun: { flow, expiresAt: clock.now() + FLOW_MS } }));
+    return address;
+  }
+
+  /** `answer` is the query with which the browser returned. An earlier sign-in stays unless this succeeds. */
+  async finishSignIn(answer: URLSearchParams): Promise<void> {
+    const { endpoint, clock = SYSTEM_CLOCK } = this.options;
+    await this.#keeper.holding(async () => {
+      const { begun, ...rest } = await this.#read();
+      if (!usesSignIn(endpoint) || begun?.flow.state !== answer.get("state") || begun.expiresAt <= clock.now()) {
+        throw new WeirError(`this is not the sign-in that you began last, or it took too long; ${this.#keeper.advice}`);
+      }
+      // A code that is presented twice ends the sign-in that it gave.
+      await this.#write(rest);
+      await this.#write({ ...rest, signIn: await finishFlow(endpoint, begun.flow, answer) });
+    });
+  }
+
+  /** Forgets everything. It revokes nothing at the server. */
+  async disconnect(): Promise<void> {
+    await this.#keeper.holding(() => this.options.store.records.take(SPACE, this.#key));
+  }
+
+  #stateOf(credentials: Credentials): AccountState {
+    const { endpoint } = this.options;
+    const values = userValueNames(endpoint).map((name) => ({
+      name,
+      isSet: credentials.values.some(([key]) => key === name),
+    }));
+    const signIn = usesSignIn(endpoint) ? stateOf(credentials.signIn) : undefined;
+    const asked = credentials.signIn?.scope?.split(" ") ?? [];
+    const neededScope = credentials.signIn?.neededScope?.split(" ").filter((one) => !asked.includes(one)).join(" ") ||
+      undefined;
+    return {
+      isConnected: values.every(({ isSet }) => isSet) && (signIn ?? "signed_in") === "signed_in",
+      signIn,
+      neededScope,
+      values,
+    };
+  }
+
+  #vault(): Vault {
+    const { store, config, app } = this.options;
+    if (!config.store?.key) {
+      throw new WeirError(
+        `${app.name} is per-user, and personal credentials need a key; add key to store in the gateway file`,
+      );
+    }
+    return new Vault(store.records, config.store.key);
+  }
+
+  /** What does not open, as after the key was changed, counts as nothing: the person connects again. */
+  async #read(): Promise<Credentials> {
+    const { endpoint } = this.options;
+    const server = endpoint.transport === "stdio" ? "stdio" : resourceOf(endpoint);
+    const text = await this.#vault().get(SPACE, this.#key);
+    const { data: stored, error } = text ? Credentials.safeParse(JSON.parse(text)) : {};
+    if (error) throw new WeirError("these credentials were stored by a newer weir; upgrade weir");
+    return stored?.server === server ? stored : { version: 1, server, values: [] };
+  }
+
+  async #write(credentials: Credentials): Promise<void> {
+    await this.#vault().put(SPACE, this.#key, JSON.stringify(credentials));
+  }
+
+  #update(change: (old: Credentials) => Credentials): Promise<void> {
+    return this.#keeper.holding(async () => await this.#write(change(await this.#read())));
+  }
+}
