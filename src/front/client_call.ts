@@ -1,6 +1,7 @@
 import { WeirError } from "../base/errors.ts";
 import { randomHex } from "../base/hash.ts";
 import { canonicalJson } from "../contract/canonical.ts";
+import type { Access } from "../gateway/access.ts";
 import { toolError } from "../gateway/answers.ts";
 import type { Caller } from "../upstream/caller.ts";
 import {
@@ -30,6 +31,13 @@ const MAX_TIMES_ASKED = 2;
 /** Calls that wait for a modern client to come back, by their `requestState`. One principal's are its own. */
 export type ParkedCalls = Map<string, ClientCall>;
 
+export const NOT_PARKED = invalidParams("the requestState has expired or is another call's; call again without it");
+
+/** The replica that made this `requestState`, if one did. */
+export function replicaHolding(requestState: unknown): string | undefined {
+  return typeof requestState === "string" ? /^[\da-f]{32}@([\da-f]{16})$/.exec(requestState)?.[1] : undefined;
+}
+
 interface Question {
   request: InputRequest;
   timesAsked: number;
@@ -45,7 +53,7 @@ export async function serveCall(
   const { era, params: { requestState }, channel: { congestion } } = request;
   if (era === "modern" && requestState !== undefined) {
     if (peer.parked.get(requestState as string)?.resume(request)) return undefined;
-    return invalidParams("the requestState has expired or is another call's; call again without it");
+    return NOT_PARKED;
   }
   const obstacle = peer.context.shutdown.begun ? SHUTTING_DOWN : congestion && congestionText(congestion);
   if (obstacle) {
@@ -77,6 +85,12 @@ async function withLinksOpened(
       return ownError(request, "did not go on: its server needs the user to open a link, and they did not agree.");
     }
   }
+}
+
+/** The answer to a call that weir has lost sight of. */
+export function inDoubt(request: OpenRequest, cause = SHUTTING_DOWN): Answer {
+  const next = "The call may have taken effect, and weir will not repeat it; check before you try again.";
+  return inEraOf(request, ownError(request, `got no answer: ${cause}. ${next}`));
 }
 
 /** Only a tool's result can carry an error for the model to read. */
@@ -119,6 +133,10 @@ class ClientCall implements Caller, Work {
     this.progress = this.#progressToken() === undefined
       ? undefined
       : (params) => this.#sendProgress(this.#afterWaits(params));
+  }
+
+  get access(): Access {
+    return this.peer.access;
   }
 
   get client(): object {
@@ -191,8 +209,7 @@ class ClientCall implements Caller, Work {
   }
 
   lastAnswer(): Answer {
-    const next = "The call may have taken effect, and weir will not repeat it; check before you try again.";
-    return inEraOf(this.#request, ownError(this.#request, `got no answer: ${SHUTTING_DOWN}. ${next}`));
+    return inDoubt(this.#request);
   }
 
   /** Picks the call up with a modern client's retry. False if that is not the same call. */
@@ -240,7 +257,8 @@ class ClientCall implements Caller, Work {
   }
 
   #park(): Answer {
-    const state = randomHex(16);
+    const { replica } = this.peer.context;
+    const state = replica ? `${randomHex(16)}@${replica}` : randomHex(16);
     this.#parking = { state, timer: this.peer.context.clock.after(PARKED_MS, () => this.cancel()) };
     this.peer.parked.set(state, this);
     for (const question of this.#questions.values()) question.timesAsked++;

@@ -5,12 +5,12 @@ import { type IdText, notificationText, requestText } from "../wire/jsonrpc.ts";
 
 /** The requests that weir has sent to one legacy client and that await its answer. */
 export class LegacyQuestions {
+  nextId = 1;
   #awaited = new Map<IdText, (answer: JsonObject | undefined) => void>();
-  #nextId = 1;
 
   ask(request: InputRequest, signal: AbortSignal, send: (text: string) => void): Promise<JsonObject | undefined> {
     if (signal.aborted) return Promise.resolve(undefined);
-    const id = this.#nextId++;
+    const id = this.nextId++;
     signal.addEventListener("abort", () => {
       if (this.answer(String(id), undefined)) send(notificationText("notifications/cancelled", { requestId: id }));
     });

@@ -79,10 +79,12 @@ async function discover(_: OpenRequest, { access }: Peer): Promise<Answer> {
   return success(discoverResult(access.identity, access.offers));
 }
 
-function setLevel({ params: { level } }: OpenRequest, peer: Peer): Answer {
-  const fault = levelFault(level);
-  if (!fault) peer.logLevel = level as string;
-  return fault ?? success({});
+async function setLevel({ params }: OpenRequest, peer: Peer): Promise<Answer> {
+  const fault = levelFault(params.level);
+  if (fault) return fault;
+  const level = peer.logLevel = params.level as string;
+  await peer.replicas?.share({ kind: "log-level", level });
+  return success({});
 }
 
 const warnedOfPages = new WeakSet<PagedList>();
@@ -114,9 +116,13 @@ function calling(kind: Invocation["kind"]): Serve {
   };
 }
 
-function subscribing(verb: "subscribe" | "unsubscribe"): Serve {
-  return async ({ method, era, params: { uri } }, { subscriptions }) =>
-    typeof uri === "string" ? withCodeOf(era, await subscriptions[verb](uri)) : invalidParams(`${method} needs a uri`);
+function subscribing(kind: "subscribe" | "unsubscribe"): Serve {
+  return async ({ method, era, params: { uri } }, { subscriptions, replicas }) => {
+    if (typeof uri !== "string") return invalidParams(`${method} needs a uri`);
+    const answer = await subscriptions[kind](uri);
+    if (answer.error === undefined) await replicas?.share({ kind, uri });
+    return withCodeOf(era, answer);
+  };
 }
 
 function complete(request: OpenRequest, peer: Peer): Promise<Answer | undefined> {

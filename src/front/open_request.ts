@@ -44,15 +44,16 @@ export class OpenRequest {
   }
 
   answer(answer: Answer): void {
-    this.#end(responseOutput(this.id, answer), httpStatusOf(answer));
+    this.end(responseOutput(this.id, answer), httpStatusOf(answer));
   }
 
   cancel(): void {
-    this.#end();
+    this.end();
     this.work.cancel();
   }
 
-  #end(response?: Output, status?: number): void {
+  /** With a response that is written out already, or with none. */
+  end(response?: Output, status?: number): void {
     if (this.#ended) return;
     this.#ended = true;
     this.onEnd();

@@ -2,6 +2,7 @@ import type { Clock } from "../base/clock.ts";
 import { log } from "../base/log.ts";
 import { SLICE_BYTES } from "../base/queued_writer.ts";
 import type { Access } from "../gateway/access.ts";
+import type { Principal } from "../gateway/principal.ts";
 import { BATCH_VERSION, envelopeFault, type Offers } from "../wire/eras.ts";
 import type { JsonObject } from "../wire/json.ts";
 import {
@@ -31,14 +32,40 @@ const MAX_OPEN_REQUESTS = 4096;
 export interface FrontContext {
   clock: Clock;
   shutdown: Shutdown;
+  /** This process's name among its replicas, if it has any. */
+  replica?: string;
+}
+
+/** What a legacy client has settled with `initialize`. */
+export interface Agreement {
+  version: string;
+  capabilities: JsonObject;
+  offers: Offers;
+}
+
+export type SessionChange =
+  | { kind: "log-level"; level: string }
+  | { kind: "subscribe" | "unsubscribe"; uri: string }
+  /** The client has opened its GET stream here. */
+  | { kind: "stream" };
+
+/** The other replicas that a legacy client may reach with the same session. */
+export interface OtherReplicas {
+  /** For a message from the client that is about a request or a question elsewhere. */
+  passOn(message: Message): void;
+  /** For a message to the client, whose stream may be elsewhere. */
+  push(text: string): void;
+  share(change: SessionChange): Promise<void>;
+  /** This replica has dropped its copy of the session. */
+  forget(): void;
 }
 
 /** One client's side of the protocol, in either era and over any transport. */
 export class Peer {
   readonly questions = new LegacyQuestions();
   readonly subscriptions: Subscriptions;
-  /** What a legacy client has settled with `initialize`. */
-  agreed: { version: string; capabilities: JsonObject; offers: Offers } | undefined;
+  agreed: Agreement | undefined;
+  replicas: OtherReplicas | undefined;
   /** What a legacy client has set. */
   logLevel: string | undefined;
   #open = new Map<IdText, OpenRequest>();
@@ -74,16 +101,33 @@ export class Peer {
       case "malformed":
         return channel.finish(malformedText(message));
       case "response":
-        return void this.questions.answer(message.id, message.result);
       case "notification":
-        if (message.method === "notifications/roots/list_changed") this.access.rootsChanged();
-        if (message.method === "notifications/cancelled") {
-          this.#open.get(JSON.stringify(message.params.requestId))?.cancel();
-        }
+        if (!this.take(message)) this.replicas?.passOn(message);
         return;
       case "request":
         return void this.#serve(message, channel);
     }
+  }
+
+  /** Acts on a response or a notification. False if it may concern another replica. */
+  take(message: Message): boolean {
+    if (message.kind === "response") return this.questions.answer(message.id, message.result);
+    if (message.kind !== "notification") return true;
+    if (message.method === "notifications/cancelled") {
+      const request = this.#open.get(JSON.stringify(message.params.requestId));
+      request?.cancel();
+      return request !== undefined;
+    }
+    if (message.method !== "notifications/roots/list_changed") return true;
+    this.access.rootsChanged();
+    return false;
+  }
+
+  /** A client that has signed in renews its token, and the new one may name other groups. */
+  actAs(principal: Principal): void {
+    if (principal === this.access.principal) return;
+    this.access.principal = principal;
+    this.subscriptions.announceChanges();
   }
 
   /** Cancels all that is open. */
@@ -91,6 +135,7 @@ export class Peer {
     for (const request of this.#open.values()) request.cancel();
     this.questions.abandon();
     this.subscriptions.close();
+    this.replicas?.forget();
   }
 
   async #serve(message: Request, channel: Channel): Promise<void> {

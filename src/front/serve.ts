@@ -4,20 +4,19 @@ import { interrupted } from "../base/shutdown.ts";
 import { Access } from "../gateway/access.ts";
 import type { Coordinator } from "../gateway/coordinator.ts";
 import type { Principal } from "../gateway/principal.ts";
-import type { Address } from "./http/address.ts";
-import type { Authenticator } from "./http/http.ts";
+import type { HttpFront } from "./http/server.ts";
 import { Shutdown } from "./shutdown.ts";
 import { serveStdio } from "./stdio/stdio.ts";
 
-export type Front = { principal: Principal } | { address: Address; authenticate: Authenticator };
+export type Front = { principal: Principal } | HttpFront;
 
 /** Serves until a signal comes or, on stdio, the client goes: under a launcher such as npx no signal may arrive. */
 export async function serveUntilEnded(gateway: Coordinator, front: Front): Promise<void> {
   const signalled = interrupted();
   const context = { clock: SYSTEM_CLOCK, shutdown: new Shutdown(SYSTEM_CLOCK) };
   if ("principal" in front) return await serveStdio(new Access(gateway, front.principal), context, signalled);
-  const { serveHttp } = await import("./http/http.ts");
-  await using server = serveHttp(gateway, context, front.address, front.authenticate);
+  const { HttpServer } = await import("./http/server.ts");
+  await using server = await HttpServer.start(gateway, context, front);
   log(`listening on ${server.origin}/mcp`);
   await signalled;
 }

@@ -97,6 +97,22 @@ export class Subscriptions {
     this.#follow(subscriber, topics);
   }
 
+  announceChanges(): void {
+    const changed = new Set<ListName>();
+    for (const [list, before] of this.#known) {
+      // A list that is being prepared will have the change in it.
+      if (this.#preparing.includes(list)) continue;
+      const now = this.access.view.paged(list);
+      this.#known.set(list, now);
+      if (now !== before && now.text !== before.text) changed.add(list);
+    }
+    for (const { topics, notify } of this.#subscribers) {
+      for (const topic of topics) {
+        if (TOPICS[topic].some((list) => changed.has(list))) notify(`notifications/${topic}/list_changed`);
+      }
+    }
+  }
+
   close(): void {
     this.#subscribers.forEach((subscriber) => this.#end(subscriber));
     this.#watch?.[Symbol.dispose]();
@@ -143,23 +159,7 @@ export class Subscriptions {
     for (const list of topics.flatMap<ListName>((topic) => TOPICS[topic])) {
       this.#known.getOrInsertComputed(list, () => this.access.view.paged(list));
     }
-    this.#watch ??= this.access.onChange(() => this.#announceChanges());
-  }
-
-  #announceChanges(): void {
-    const changed = new Set<ListName>();
-    for (const [list, before] of this.#known) {
-      // A list that is being prepared will have the change in it.
-      if (this.#preparing.includes(list)) continue;
-      const now = this.access.view.paged(list);
-      this.#known.set(list, now);
-      if (now !== before && now.text !== before.text) changed.add(list);
-    }
-    for (const { topics, notify } of this.#subscribers) {
-      for (const topic of topics) {
-        if (TOPICS[topic].some((list) => changed.has(list))) notify(`notifications/${topic}/list_changed`);
-      }
-    }
+    this.#watch ??= this.access.onChange(() => this.announceChanges());
   }
 }
 

@@ -9,14 +9,14 @@ const MINUTE = 60_000;
 
 function table(limits?) {
   const clock = new FakeClock();
-  const sessions = new HttpSessions(clock, limits);
+  const sessions = new HttpSessions(clock, { limits });
   const context = { clock, shutdown: new Shutdown(clock) };
   const open = (id = "me") => {
     const access = { principal: { id }, prepareList: () => new Promise(() => {}) };
     const session = new HttpSession(access, context, new Unread(Infinity));
     return sessions.add(session) ? session : undefined;
   };
-  const use = (session) => sessions.find(session.id, session.peer.access) !== undefined;
+  const use = (session) => sessions.find(session.id, session.peer) !== undefined;
   const occupy = ({ peer }) =>
     peer.receive({ kind: "request", id: "1", method: "tools/list", params: {} }, { finish() {} });
   return { clock, open, use, occupy };
@@ -29,7 +29,7 @@ Deno.test("a session expires once it has had neither a request nor an open strea
   const reply = new HttpReply(calling.unread, clock, { acceptsStream: true });
   reply.send("{}");
   const hangUp = new AbortController();
-  const reading = [listening.openStream(), await reply.response].map(({ body }) =>
+  const reading = [await listening.openStream(), await reply.response].map(({ body }) =>
     body.pipeTo(new WritableStream(), hangUp).catch(() => {})
   );
   const aliveAfter = async (ms: number) => (await clock.advance(ms), all.map(use));

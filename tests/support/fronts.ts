@@ -17,7 +17,10 @@ export const sessionsNamed = (...names: string[]) =>
 /** Starts a command of weir's on a free loopback port. */
 export async function serveOverHttp(world: World, ...command: string[]) {
   const weir = world.spawn(...command.length > 0 ? command : ["serve"], "--http", ":0");
-  const [, url] = await eventually(() => /listening on (\S+)/.exec(weir.stderr));
+  let hasExited = false;
+  weir.child.status.then(() => hasExited = true);
+  const [, url] = await eventually(() => /listening on (\S+)/.exec(weir.stderr) ?? (hasExited && []));
+  if (!url) throw new Error(`weir ended before it listened: ${await weir.close().then(() => weir.stderr)}`);
   return Object.assign(weir, { url });
 }
 
@@ -29,6 +32,8 @@ export interface ClientOptions {
   flags?: string[];
   /** A server to launch in place of weir. */
   command?: string[];
+  /** Signs in, in place of the session's token. */
+  authProvider?: object;
   /** What the client answers, by method. It declares the matching capabilities. */
   answers?: Record<string, (params) => unknown>;
 }
@@ -36,7 +41,7 @@ export interface ClientOptions {
 export async function connectClient(
   world: World,
   kind: typeof CLIENTS[number],
-  { url, session = "me", flags = [], command: server, answers = {} }: ClientOptions = {},
+  { url, session = "me", flags = [], command: server, authProvider, answers = {} }: ClientOptions = {},
 ) {
   const info = { name: "test", version: "1.0.0" };
   const capabilities = {
@@ -59,7 +64,10 @@ export async function connectClient(
   world.defer(() => client.close());
   await client.connect(
     url
-      ? new (isOld ? Http1 : v2.StreamableHTTPClientTransport)(new URL(url), { requestInit })
+      ? new (isOld ? Http1 : v2.StreamableHTTPClientTransport)(
+        new URL(url),
+        authProvider ? { authProvider } : { requestInit },
+      )
       : new (isOld ? Stdio1 : Stdio2)({ command, args, env: world.env, cwd: world.dir, stderr: "ignore" }),
   );
   return {

@@ -4,18 +4,17 @@ import { quote } from "../../base/text.ts";
 import { MERGED, mergedWithout, singleApp } from "../../catalog/layout.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { parseAddress } from "../../front/http/address.ts";
-import { Bearers } from "../../front/http/bearer.ts";
 import { serveUntilEnded } from "../../front/serve.ts";
 import { Coordinator } from "../../gateway/coordinator.ts";
 import { followEdits } from "../../gateway/live_edits.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { openStore } from "../../store/open.ts";
 import { announcerOfUnmatchedRules } from "../../gateway/unmatched_rules.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, pickSession, SESSION_FLAG } from "../common.ts";
 
 export const command = defineCommand({
   usage: ["serve [--session NAME] [--app NAME] [--frozen]", "serve --http ADDR [--frozen]"],
-  about: "Runs the gateway: for one client on stdio, or for many over HTTP, where a bearer token picks the session.",
+  about: "Runs the gateway: for one client on stdio, or for many over HTTP, where a bearer token says who is calling.",
   example: "weir serve --config ~/weir/weir.kdl --session alice",
   flags: {
     ...CONFIG_FLAG,
@@ -38,22 +37,22 @@ export const command = defineCommand({
       throw new UsageError(`unknown app ${quote(flags.app)}; ${suggest(flags.app, apps.keys())}`);
     }
     const layout = flags.app ? singleApp(flags.app) : flags.without.length > 0 ? mergedWithout(flags.without) : MERGED;
-    await using store = new SqliteStore();
+    await using store = await openStore(setup.config, { servesCalls: true });
     await using gateway = new Coordinator(setup, { store, layout, frozen: flags.frozen });
     const announce = announcerOfUnmatchedRules(gateway);
     using _edits = followEdits(gateway, { onApplied: announce });
     announce();
     if (!address) return await serveUntilEnded(gateway, { principal: gateway.principalOf(session!) });
-    const bearers = new Bearers(() => gateway.config);
-    if (bearers.size === 0) {
-      throw new WeirError(`no session can be reached over HTTP; give one a token, such as: token env "MY_TOKEN"`);
+    await using tokens = new (await import("../../front/http/authentication.ts")).TokenAuthentication(gateway);
+    if (!tokens.admitsAnyone) {
+      throw new WeirError(
+        `no session can be reached over HTTP; give one a token, such as: token env "MY_TOKEN", or add an identity node`,
+      );
     }
     await serveUntilEnded(gateway, {
       address,
-      authenticate: (header) => {
-        const name = bearers.sessionOf(header);
-        return name === undefined ? undefined : gateway.principalOf(name);
-      },
+      authenticate: (header) => tokens.authenticate(header),
+      problem: () => tokens.problem(),
     });
   },
 });

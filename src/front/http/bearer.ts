@@ -20,9 +20,8 @@ export class Bearers {
     return [...this.#table().values()].filter(Boolean).length;
   }
 
-  sessionOf(authorization: string | null): string | undefined {
-    const token = /^Bearer +(.+)$/i.exec(authorization ?? "")?.[1];
-    return token === undefined ? undefined : this.#table().get(hashOf(token));
+  sessionOf(token: string): string | undefined {
+    return this.#table().get(hashOf(token));
   }
 
   #table(): Map<string, string | undefined> {

@@ -1,6 +1,7 @@
 import type { Clock } from "../../base/clock.ts";
 import type { Output } from "../../base/output.ts";
 import { SLICE_BYTES } from "../../base/queued_writer.ts";
+import { failure, INVALID_REQUEST, responseText } from "../../wire/jsonrpc.ts";
 import type { Channel } from "../channel.ts";
 import { Feed, type Unread } from "./feed.ts";
 
@@ -15,6 +16,11 @@ export function jsonResponse(
   headers: Record<string, string> = {},
 ): Response {
   return new Response(text, { status, headers: { "content-type": "application/json", ...headers } });
+}
+
+/** Refuses a request before any message of its is looked at. */
+export function refuse(status: number, problem: string, headers?: Record<string, string>): Response {
+  return jsonResponse(responseText("null", failure(INVALID_REQUEST, `weir: ${problem}`)), status, headers);
 }
 
 export interface ReplyOptions {

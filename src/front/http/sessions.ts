@@ -2,6 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import { randomHex } from "../../base/hash.ts";
 import type { Access } from "../../gateway/access.ts";
 import { type FrontContext, Peer } from "../peer.ts";
+import type { Route } from "./clients.ts";
 import { Feed, type Unread } from "./feed.ts";
 
 export const ABANDONED_AFTER_MS = 30 * 60_000;
@@ -16,13 +17,13 @@ export const SESSION_LIMITS: SessionLimits = { total: 10_000, forEachPrincipal: 
 
 /** One legacy client's `Mcp-Session-Id`. Modern clients have none. */
 export class HttpSession {
-  readonly id = randomHex(16);
+  id = randomHex(16);
   readonly peer: Peer;
   #standing: Feed | undefined;
 
   /** `path` is where it was opened: `/mcp`, or that of one app. */
   constructor(access: Access, context: FrontContext, readonly unread: Unread, readonly path: string) {
-    this.peer = new Peer(access, context, (text) => unread.congestion ?? this.#standing?.send(text));
+    this.peer = new Peer(access, context, (text) => this.pushHere(text) || this.peer.replicas?.push(text));
   }
 
   /** The id of its principal. */
@@ -30,17 +31,46 @@ export class HttpSession {
     return this.peer.access.principal.id;
   }
 
+  /** False if this process has no stream for it. */
+  pushHere(text: string): boolean {
+    if (!this.unread.congestion) this.#standing?.send(text);
+    return this.#standing !== undefined;
+  }
+
   /** The GET stream. A new one replaces the old, whose loss the client may have noticed first. */
-  openStream(): Response {
-    this.#standing?.end();
+  async openStream(): Promise<Response> {
+    this.endStream();
     this.#standing = new Feed(this.unread, this.peer.context.clock);
-    return this.#standing.events();
+    const response = this.#standing.events();
+    await this.peer.replicas?.share({ kind: "stream" });
+    return response;
+  }
+
+  endStream(): void {
+    this.#standing?.end();
+    this.#standing = undefined;
   }
 
   close(): void {
     this.peer.close();
-    this.#standing?.end();
+    this.endStream();
   }
+}
+
+/** The legacy sessions of one process, or of all replicas. */
+export interface Sessions extends Disposable {
+  /** At a limit, an idle session makes room. False if there is none. */
+  add(session: HttpSession): boolean | Promise<boolean>;
+  /** The id of another principal's session, or of one at another path, reads as unknown. */
+  find(id: string, route: Route): HttpSession | undefined | Promise<HttpSession | undefined>;
+  close(session: HttpSession): void | Promise<void>;
+}
+
+export interface SessionsOptions {
+  /** Default: {@link SESSION_LIMITS}. */
+  limits?: SessionLimits;
+  /** Called for a session that has been closed to make room. */
+  onEvicted?(session: HttpSession): void;
 }
 
 /** One principal's sessions, with when each was last seen, the longest ago first. */
@@ -52,28 +82,28 @@ function idlestOf(holding: Holding): HttpSession | undefined {
     holding.keys().find(({ peer }) => !peer.busy);
 }
 
-export class HttpSessions implements Disposable {
+export class HttpSessions implements Sessions {
   #byId = new Map<string, HttpSession>();
   #holdings = new Map<string, Holding>();
   #timer: Disposable;
 
-  constructor(private readonly clock: Clock, private readonly limits: SessionLimits = SESSION_LIMITS) {
+  constructor(private readonly clock: Clock, private readonly options: SessionsOptions = {}) {
     this.#timer = clock.after(EXPIRE_EVERY_MS, () => this.#expire());
   }
 
-  /** At a limit, an idle session makes room. False if there is none. */
   add(session: HttpSession): boolean {
     const crowded = this.#crowded(session.owner);
     const idlest = crowded && idlestOf(crowded);
-    if (idlest) this.close(idlest);
-    else if (crowded) return false;
+    if (idlest) {
+      this.close(idlest);
+      this.options.onEvicted?.(idlest);
+    } else if (crowded) return false;
     this.#byId.set(session.id, session);
     this.#touch(session);
     return true;
   }
 
-  /** The id of another principal's session, or of one at another path, reads as unknown. */
-  find(id: string, { principal }: Access, path: string): HttpSession | undefined {
+  find(id: string, { access: { principal }, path }: Route): HttpSession | undefined {
     const found = this.#byId.get(id);
     if (found?.owner !== principal.id || found.path !== path) return undefined;
     this.#touch(found);
@@ -95,9 +125,10 @@ export class HttpSessions implements Disposable {
 
   /** Whose sessions must make room for one more of `owner`'s: its own at its quota, else those of who has most. */
   #crowded(owner: string): Holding | undefined {
+    const { limits = SESSION_LIMITS } = this.options;
     const own: Holding = this.#holdings.get(owner) ?? new Map();
-    if (own.size >= this.limits.forEachPrincipal) return own;
-    if (this.#byId.size < this.limits.total) return undefined;
+    if (own.size >= limits.forEachPrincipal) return own;
+    if (this.#byId.size < limits.total) return undefined;
     return this.#holdings.values().reduce((most, each) => each.size > most.size ? each : most, own);
   }
 

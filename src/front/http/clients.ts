@@ -1,0 +1,42 @@
+import { MAX_BACKLOG_BYTES, MIB } from "../../base/limits.ts";
+import type { Access } from "../../gateway/access.ts";
+import type { ParkedCalls } from "../client_call.ts";
+import { type FrontContext, Peer } from "../peer.ts";
+import { Unread } from "./feed.ts";
+import { HttpSession } from "./sessions.ts";
+
+/** For all clients of one principal together. It bounds the temporary files, since modern ones cannot be told apart. */
+const MAX_PRINCIPAL_BACKLOG_BYTES = 2048 * MIB;
+
+/** Whose request it is, and where it came in: at `/mcp`, or at the path of one app. */
+export interface Route {
+  access: Access;
+  path: string;
+}
+
+/** Makes what stands for a client over HTTP, and keeps what the clients of one principal share. */
+export class Clients {
+  #unread = new Map<string, Unread>();
+  /** By principal and path, since one name may be another tool at another path. */
+  #parked = new Map<string, ParkedCalls>();
+
+  constructor(readonly context: FrontContext) {}
+
+  parkedOf(principalId: string, path: string): ParkedCalls {
+    return this.#parked.getOrInsertComputed(`${path} ${principalId}`, () => new Map());
+  }
+
+  /** A modern client lasts for one request. */
+  modern({ access, path }: Route): Peer {
+    return new Peer(access, this.context, () => {}, this.parkedOf(access.principal.id, path));
+  }
+
+  legacy({ access, path }: Route): HttpSession {
+    return new HttpSession(access, this.context, this.newUnread(access), path);
+  }
+
+  newUnread({ principal }: Access): Unread {
+    const whole = this.#unread.getOrInsertComputed(principal.id, () => new Unread(MAX_PRINCIPAL_BACKLOG_BYTES));
+    return new Unread(MAX_BACKLOG_BYTES, whole);
+  }
+}

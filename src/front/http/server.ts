@@ -1,0 +1,113 @@
+import { settlesWithin } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
+import { log } from "../../base/log.ts";
+import { Access } from "../../gateway/access.ts";
+import type { Coordinator } from "../../gateway/coordinator.ts";
+import { RefusedTokens } from "../../store/refused_tokens.ts";
+import { SHUTTING_DOWN } from "../open_request.ts";
+import type { FrontContext } from "../peer.ts";
+import { FLUSH_MS, GRACE_MS } from "../shutdown.ts";
+import type { Address } from "./address.ts";
+import type { Authentication, RefusedToken } from "./authentication.ts";
+import { Clients } from "./clients.ts";
+import { McpEndpoint } from "./endpoint.ts";
+import { type Handler, listen, type Listener } from "./listen.ts";
+import { refuse } from "./reply.ts";
+import { HttpSessions } from "./sessions.ts";
+import { challenge, METADATA_PATH, resourceMetadata } from "./sign_in/resource_metadata.ts";
+
+/** A probe that hangs is worse than one that fails. */
+const PROBE_MS = 2000;
+
+export interface HttpFront extends Authentication {
+  address: Address;
+  /** Answers `/ui` and all under it, unless it gives undefined. `origin` is weir's as its users see it. */
+  page?(request: Request, origin: () => string): Promise<Response | undefined>;
+}
+
+function probeResponse(problem: string | undefined): Response {
+  return new Response(`${problem ?? "ok"}\n`, { status: problem ? 503 : 200 });
+}
+
+/** Serves many sessions at once. Disposing of it gives each open request an answer first. */
+export class HttpServer implements AsyncDisposable {
+  #refusedTokens: RefusedTokens;
+  #listener: Listener;
+
+  private constructor(
+    private readonly gateway: Coordinator,
+    private readonly context: FrontContext,
+    private readonly front: HttpFront,
+    private readonly endpoint: McpEndpoint,
+  ) {
+    this.#refusedTokens = new RefusedTokens(gateway.store, context.clock);
+    this.#listener = listen(front.address, this.#route, () => gateway.config.http?.publicUrl);
+    // Whatever has to be fetched for sign-ins is fetched before the first.
+    front.problem?.();
+  }
+
+  static async start(gateway: Coordinator, context: FrontContext, front: HttpFront): Promise<HttpServer> {
+    const clients = new Clients(context);
+    const state = gateway.config.store?.kind === "postgres"
+      ? await (await import("./replicas/join.ts")).joinReplicas(gateway.store, clients)
+      : { sessions: new HttpSessions(context.clock) };
+    return new HttpServer(gateway, context, front, new McpEndpoint(clients, state));
+  }
+
+  get origin(): string {
+    return this.#listener.origin;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const unfinished = await this.context.shutdown.run(GRACE_MS.signal);
+    if (unfinished > 0) log("weir was told to stop, so its open calls are cancelled; they may have taken effect");
+    this.endpoint[Symbol.dispose]();
+    await settlesWithin(this.#listener.finish(), FLUSH_MS);
+    this.#refusedTokens[Symbol.dispose]();
+  }
+
+  #route: Handler = async (request, info) => {
+    const { pathname } = new URL(request.url);
+    const { config } = this.gateway;
+    const [path, app] = /^\/mcp(?:\/([^/]+))?$/.exec(pathname) ?? [];
+    if (path) {
+      const principal = await this.front.authenticate(request.headers.get("authorization"));
+      if ("refused" in principal) return this.#turnAway(request, principal, info.remoteAddr.hostname);
+      const whole = new Access(this.gateway, principal);
+      const access = app === undefined ? whole : whole.forApp(app);
+      if (!access) return refuse(404, "this session has no app of that name; /mcp serves all that it has");
+      return await this.endpoint.handle({ request, access, path });
+    }
+    const stopping = this.context.shutdown.begun ? SHUTTING_DOWN : undefined;
+    if (pathname === "/healthz") return probeResponse(stopping);
+    if (pathname === "/readyz") return probeResponse(stopping ?? await this.#whyNotReady());
+    if (config.identity && METADATA_PATH.test(pathname)) return resourceMetadata(config.identity, config, request);
+    const origin = (): string => this.gateway.config.http?.publicUrl ?? this.origin;
+    const page = /^\/ui(\/|$)/.test(pathname) ? await this.front.page?.(request, origin) : undefined;
+    return page ?? refuse(404, "MCP is served at /mcp, and one app by itself at /mcp/NAME");
+  };
+
+  #turnAway(request: Request, { refused, unavailable }: RefusedToken, from: string): Response {
+    const { config } = this.gateway;
+    this.#refusedTokens.note(refused, from);
+    if (unavailable) return refuse(503, `${unavailable}; try again later`, { "retry-after": "5" });
+    const problem = config.identity
+      ? `refused: ${refused}; sign in at ${config.identity.issuer}, and send its token as Authorization: Bearer <token>`
+      : "send a session's token as Authorization: Bearer <token>";
+    return refuse(401, problem, { "www-authenticate": challenge(config, request) });
+  }
+
+  /** Anyone may ask, so the answer names only the part that fails. The cause goes to the log. */
+  async #whyNotReady(): Promise<string | undefined> {
+    const [store, signIn] = await Promise.all([
+      passes(this.gateway.store.head().then(() => undefined, messageOf)),
+      passes(this.front.problem?.()),
+    ]);
+    if (!store) return "the database cannot be reached, so calls are refused";
+    return signIn ? undefined : "the identity provider's keys have not been fetched, so nobody can sign in";
+  }
+}
+
+async function passes(problem: Promise<string | undefined> | undefined): Promise<boolean> {
+  return !problem || (await settlesWithin(problem, PROBE_MS) && await problem === undefined);
+}
