@@ -7,6 +7,8 @@ export class Batches<Item, Result> {
   #waiting: Item[] = [];
   #next: Promise<Result> | undefined;
   #previous: Promise<unknown> = Promise.resolve();
+  /** Those who waited behind a commit that failed fail with it, or they would sit out the same timeout again. */
+  #failure: { error: unknown } | undefined;
 
   constructor(private readonly commit: (items: Item[]) => Promise<Result>) {}
 
@@ -15,10 +17,8 @@ export class Batches<Item, Result> {
     const index = this.#waiting.length;
     for (const item of items) this.#waiting.push(item);
     if (!this.#next) {
-      this.#next = (expectsMore ? this.#previous.then(endOfTurn) : this.#previous).then(() => {
-        this.#next = undefined;
-        return this.commit(this.#waiting.splice(0));
-      });
+      const turn = expectsMore ? this.#previous.then(endOfTurn) : this.#previous;
+      this.#next = turn.then(() => this.#commitWaiting());
       this.#previous = this.#next.catch(() => {});
     }
     return { result: await this.#next, index };
@@ -26,5 +26,17 @@ export class Batches<Item, Result> {
 
   async settled(): Promise<void> {
     await this.#previous;
+  }
+
+  async #commitWaiting(): Promise<Result> {
+    const [items, failure] = [this.#waiting.splice(0), this.#failure];
+    this.#next = this.#failure = undefined;
+    if (failure) throw failure.error;
+    try {
+      return await this.commit(items);
+    } catch (error) {
+      if (this.#next) this.#failure = { error };
+      throw error;
+    }
   }
 }

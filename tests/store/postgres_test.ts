@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { openPostgres } from "../../src/store/postgres/postgres_store.ts";
+import { asks, bank, outputOf, refOf, WHY } from "../support/gated.ts";
 import { Postgres, postgresTest } from "../support/postgres.ts";
-import { eventually } from "../support/world.ts";
+import { eventually, textOf, World } from "../support/world.ts";
 import { call, storeContract } from "./contract.ts";
 
 postgresTest("PostgreSQL keeps the store's contract", async (t) => {
@@ -63,3 +64,35 @@ postgresTest("a database that is newer, foreign, missing or tampered with says s
   await assert.rejects(verify(`${cluster.url}-none`), /does not exist/);
   await assert.rejects(verify("mysql://me:s3cret@127.0.0.1"), /url is not valid/);
 });
+
+postgresTest(
+  "gateways and commands work on PostgreSQL, and while it is away calls are refused and lists go on",
+  async () => {
+    await using cluster = await Postgres.start();
+    await using world = new World();
+    world.env.DATABASE = cluster.url;
+    const upstream = bank(world, { rules: `${asks("0s")}\nstore "postgres" { url env "DATABASE" }` });
+    const [one, two] = await Promise.all([world.serve(), world.serve()]);
+    await outputOf(world, "approve", refOf(await one.call("bank__pay", WHY)), "--yes");
+    await Promise.all([one, two, one, two].map((weir) => weir.call("bank__pay", WHY)));
+    assert.equal(upstream.calls().length, 1);
+
+    await cluster.kill();
+    assert.match(
+      textOf(await one.call("bank__balance")),
+      /was not called: the PostgreSQL database .* cannot be reached/,
+    );
+    assert.equal((await one.names()).length, 3);
+    assert.equal((await world.weir("audit")).code, 1);
+    await cluster.resume();
+    await eventually(async () => !(await one.call("bank__balance")).isError);
+    assert.match(await outputOf(world, "audit"), /bank__pay +ok/);
+    for (
+      const command of [["audit", "prune", "--before", "0s", "--yes"], ["audit", "verify"], ["labels"]]
+    ) await outputOf(world, ...command);
+    assert.equal(world.exists("state/weir.db"), false);
+    assert.doesNotMatch(one.stderr, /s3cret/);
+    world.write("weir.kdl", `${world.read("weir.kdl")}\nbroken {`);
+    assert.equal((await world.weir("approvals")).code, 1);
+  },
+);

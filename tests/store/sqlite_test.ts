@@ -45,14 +45,15 @@ Deno.test("of 200 calls that meet a lock only one keeps trying, and each gives u
   const take = () => store.takeToken({ id: "b", limit: { count: 9, perMs: 1 } }).catch(({ message }) => message);
   const early = Array.from({ length: 200 }, take);
   await clock.advance(4000);
-  const late = take();
+  const late = store.append([call()]);
+  early.push(take());
   assert.equal(await store.countRows({}), 1);
   await clock.advance(1020);
   for (const message of await Promise.all(early)) assert.match(message, /is locked by another process/);
   assert.ok(pauses < 1000, `${pauses} pauses`);
   holder.exec("COMMIT");
   await clock.advance(20);
-  assert.equal(await late, 0);
+  assert.equal(await late, 2);
 });
 
 for (const removed of [["-wal", "-shm"], ["-wal"], ["-shm"]]) {
