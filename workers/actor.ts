@@ -1,7 +1,8 @@
 import { messageOf } from "../src/base/errors.ts";
 import { detailsOf, UpstreamError } from "../src/connection/link.ts";
 import type { ConnectPlan } from "../src/connection/plan.ts";
-import { parseLock } from "../src/contract/lock.ts";
+import { type Lock, parseLock } from "../src/contract/lock.ts";
+import { secrecyOf } from "../src/guardfile/secrets.ts";
 import { allowsUri } from "../src/policy/uri.ts";
 import type { ExpectedMessage, Failure, ToWorker } from "../src/upstream/mailbox.ts";
 import { type Answer, success } from "../src/wire/jsonrpc.ts";
@@ -17,6 +18,14 @@ import { Session } from "./session.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { withoutTaskMeta } from "./tasks.ts";
 
+let lastLock: { text: string; lock: Lock } | undefined;
+
+/** The connections of one worker have the same lock, and need only one copy. */
+function sharedLock(text: string): Lock {
+  if (lastLock?.text !== text) lastLock = { text, lock: parseLock(text, "the lock") };
+  return lastLock.lock;
+}
+
 /** Owns one upstream's MCP session, and does what its supervisor's messages ask. */
 export class Actor {
   #requests = new Map<number, { abort: AbortController; gate: RequestGate }>();
@@ -29,6 +38,7 @@ export class Actor {
   #subscriptions: Subscriptions;
 
   constructor(plan: ConnectPlan, private readonly outbox: Outbox) {
+    for (const value of plan.personalValues ?? []) outbox.secrets.add(value, secrecyOf("token", value));
     const questions = new Questions(plan, outbox, this.#roots);
     this.#session = new Session(plan, outbox, {
       listChanged: (list) => this.#checker.changed(list),
@@ -82,7 +92,7 @@ export class Actor {
     this.#forwarder.masksResults = masksResults;
     this.#reporter.revision = revision;
     this.#lister.timeoutMs = listTimeoutMs;
-    this.#checker.expect({ ...expected, lock: parseLock(expected.lock, "the lock") }, recheckMs);
+    this.#checker.expect({ ...expected, lock: sharedLock(expected.lock) }, recheckMs);
   }
 
   #allows(uri: unknown): boolean {

@@ -7,6 +7,7 @@ import { maskDefinition } from "../src/connection/masking.ts";
 import { type Definitions, type Item, type Kind, nameOf, type Resource, type View } from "../src/contract/kinds.ts";
 import type { Listing } from "../src/contract/listing.ts";
 import { EMPTY_LOCK, type Lock, lockedOf } from "../src/contract/lock.ts";
+import type { Tool } from "../src/contract/tool.ts";
 import { viewFrom } from "../src/contract/view.ts";
 import type { Connection } from "../src/connection/connection.ts";
 import type { Outbox } from "./outbox.ts";
@@ -37,7 +38,7 @@ export class Lister {
     const deadline = AbortSignal.timeout(this.timeoutMs);
     try {
       return await this.session.use(async (connection) => {
-        const tools = this.#masked("tool", await listTools(connection, deadline));
+        const tools = this.#masked("tool", await listTools(connection, deadline)).map((tool) => this.#lockedTwin(tool));
         const { capabilities, client } = connection;
         return { tools, capabilities, instructions: this.#maskedInstructions(client.getInstructions()) };
       });
@@ -87,6 +88,12 @@ export class Lister {
     } catch (error) {
       this.outbox.log(`did not ${action}: ${messageOf(error)}`);
     }
+  }
+
+  /** Keeps one copy of a definition, however many people's connections list it. */
+  #lockedTwin(tool: Tool): Tool {
+    const locked = this.lock.entries.get(tool.name);
+    return locked && JSON.stringify(locked) === JSON.stringify(tool) ? locked : tool;
   }
 
   #maskedInstructions(text: string | undefined): string | undefined {

@@ -1,14 +1,14 @@
 // The entry point of an upstream's Web Worker.
 import { batched } from "../src/base/async.ts";
 import { dropRuntimeSpans } from "../src/base/runtime_spans.ts";
-import type { FromWorker, ToWorker } from "../src/upstream/mailbox.ts";
+import type { FromWorker, OnChannel, ToWorker } from "../src/upstream/mailbox.ts";
 import { Actor } from "./actor.ts";
 import { Outbox } from "./outbox.ts";
 
 dropRuntimeSpans();
 
 const mailbox = self as unknown as {
-  onmessage: (event: MessageEvent<ToWorker[]>) => void;
+  onmessage: (event: MessageEvent<OnChannel<ToWorker>[]>) => void;
   postMessage(messages: FromWorker[], transfer: ArrayBufferLike[]): void;
 };
 
@@ -17,11 +17,18 @@ function blockOf(message: FromWorker): ArrayBufferLike[] {
   return message.type === "answer" && message.answer.bulk ? [message.answer.bulk.bytes.buffer] : [];
 }
 
-const outbox = new Outbox(batched((messages) => mailbox.postMessage(messages, messages.flatMap(blockOf))));
-let actor: Actor;
+const post = batched<OnChannel<FromWorker>>((messages) => mailbox.postMessage(messages, messages.flatMap(blockOf)));
+const actors = new Map<number | undefined, Actor>();
+
 mailbox.onmessage = ({ data }) => {
   for (const message of data) {
-    if (message.type === "connect") actor = new Actor(message.plan, outbox);
-    else actor.receive(message);
+    const { channel } = message;
+    if (message.type === "connect") {
+      actors.set(
+        channel,
+        new Actor(message.plan, new Outbox(channel === undefined ? post : (said) => post({ ...said, channel }))),
+      );
+    } else actors.get(channel)?.receive(message);
+    if (message.type === "close") actors.delete(channel);
   }
 };

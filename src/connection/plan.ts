@@ -29,6 +29,8 @@ export interface ConnectPlan {
   proxy?: HttpProxy;
   /** What the upstream spoke last time. */
   era?: Era;
+  /** Literals in the endpoint that are one person's own, and so secrets under any name. */
+  personalValues?: string[];
   /** For messages. */
   app?: string;
   forwardRoots: boolean;

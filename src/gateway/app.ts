@@ -1,3 +1,4 @@
+import { needsAccount } from "../auth/needs_account.ts";
 import { settlesWithin } from "../base/async.ts";
 import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
@@ -8,7 +9,8 @@ import { diffCommand } from "../catalog/fault.ts";
 import type { Layout } from "../catalog/layout.ts";
 import { qualify } from "../catalog/names.ts";
 import type { AppFiles, LoadedApp } from "../config/setup.ts";
-import { DRIFT_CAUSES, type Expected, lockNew, unlockedItems } from "../contract/drift.ts";
+import type { Config } from "../config/types.ts";
+import { DRIFT_CAUSES, type DriftKind, type Expected, lockNew, unlockedItems } from "../contract/drift.ts";
 import { type DriftNote, entryMark, writeDriftNote } from "../contract/drift_note.ts";
 import { itemOf, keyOf, KINDS, labelOf, type Resource } from "../contract/kinds.ts";
 import type { Listing } from "../contract/listing.ts";
@@ -16,8 +18,10 @@ import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
 import { expectedOf } from "../guardfile/expected.ts";
 import type { Store } from "../store/store.ts";
-import type { InstancePool } from "../upstream/pool.ts";
-import type { SupervisorEvents, UpstreamSpec } from "../upstream/supervisor.ts";
+import type { PersonalAccount } from "../upstream/connect_plan.ts";
+import type { AppEvents, InstancePool } from "../upstream/pool.ts";
+import type { UpstreamSpec } from "../upstream/supervisor.ts";
+import { notifyWebhookOfDrift } from "./approval_webhook.ts";
 import { AppResources } from "../upstream/app_resources.ts";
 
 /** Clients allow as little as 10 s for start-up. */
@@ -35,6 +39,7 @@ export interface AppContext {
   clock: Clock;
   pool: InstancePool;
   layout: Layout;
+  config?(): Config;
   /** The app's files, as held in memory, have changed. */
   changed(): void;
 }
@@ -48,6 +53,11 @@ function replacedEntries(before: Lock, now: Lock): string[] {
   if (before === now) return [];
   const keys = KINDS.flatMap((type) => [...lockedOf(before, type).keys()].map((name) => keyOf(type, name)));
   return keys.filter((key) => entryMark(before, key) !== entryMark(now, key));
+}
+
+/** People's accounts may differ, so what one of them is shown takes nothing off the others' lists. */
+function withoutSharedDrift(files: AppFiles): AppFiles {
+  return files.config.perUser && files.drift.size > 0 ? { ...files, drift: new Map() } : files;
 }
 
 function sameDrift(a: DriftNote, b: DriftNote): boolean {
@@ -66,12 +76,16 @@ export class App {
   #relocked: string[] = [];
 
   #wantsViews = false;
+  /** The drift that people's own instances have reported, by item, kind and lock entry. */
+  #personalDrift = new Set<string>();
   #refusedHosts = { since: -Infinity, addresses: new Set<string>() };
   /** What the pool was last given, as text. */
   #specText: string | undefined;
   #resources: AppResources;
 
-  #events: SupervisorEvents = {
+  #events: AppEvents = {
+    accountOf: (id) => this.accountOf(id),
+    checkedFor: (person, drift) => this.#notePersonalDrift(person, drift),
     checked: (drift, live) => this.#checked(drift, live),
     resources: (resources, owner) => this.#takeResources(resources, owner),
     refused: (address) => this.#noteRefusedHost(address),
@@ -79,6 +93,7 @@ export class App {
   };
 
   constructor(public files: AppFiles, private readonly context: AppContext) {
+    this.files = withoutSharedDrift(files);
     this.#resources = new AppResources(isInService(files) ? files.guardfile : undefined);
     if (isInService(files)) context.pool.set(files.config.name, this.#specOf(files), this.#events);
   }
@@ -105,6 +120,21 @@ export class App {
     return this.#resources.of() === undefined;
   }
 
+  /** Undefined unless the app takes each person's own credentials. */
+  async accountOf(owner: string): Promise<PersonalAccount | undefined> {
+    const { files, context: { store, clock, config } } = this;
+    if (!isInService(files) || !files.config.perUser || !needsAccount(files.guardfile.endpoint)) return undefined;
+    const { Account } = await import("../auth/account.ts");
+    return new Account({
+      store,
+      clock,
+      owner,
+      config: config?.() ?? {},
+      app: files.config,
+      endpoint: files.guardfile.endpoint,
+    });
+  }
+
   /** Holds the server to its views from now on, and locks those that are new. */
   async lockViews(): Promise<void> {
     if (!this.#wantsViews) {
@@ -115,7 +145,8 @@ export class App {
   }
 
   /** Takes on files that were loaded anew. A running worker knows better than another process's drift note. */
-  update(files: AppFiles): void {
+  update(loaded: AppFiles): void {
+    const files = withoutSharedDrift(loaded);
     const before = this.files;
     const { pool } = this.context;
     const { name } = files.config;
@@ -208,8 +239,38 @@ export class App {
       this.#log("restarting it, since it does not offer what was just accepted");
       return this.context.pool.restart(this.files.config.name);
     }
-    if (!sameDrift(drift, this.files.drift)) this.#noteDrift(drift);
+    if (!this.files.config.perUser && !sameDrift(drift, this.files.drift)) this.#noteDrift(drift);
     if (live && !this.context.frozen) this.#locking ??= this.#lock(live).finally(() => this.#locking = undefined);
+  }
+
+  /** Each person's worker refuses what has drifted for them. What an account only lacks is no news. */
+  #notePersonalDrift(person: string, drift: DriftNote): void {
+    const fresh: string[] = [];
+    for (const [key, kind] of drift) {
+      const news = JSON.stringify([key, kind, entryMark(this.files.lock, key)]);
+      if (kind === "vanished" || this.#personalDrift.has(news)) continue;
+      this.#personalDrift.add(news);
+      this.#recordDrift(key, kind, person);
+      fresh.push(key);
+    }
+    if (fresh.length > 0) this.#tellWebhook(fresh);
+  }
+
+  #tellWebhook(keys: string[]): void {
+    const { store, config } = this.context;
+    const names = keys.map((key) => labelOf(itemOf(key)));
+    if (config) notifyWebhookOfDrift({ store, config: config() }, this.files.config.name, names);
+  }
+
+  #recordDrift(key: string, kind: DriftKind | undefined, session?: string): void {
+    const [app, item] = [this.files.config.name, itemOf(key)];
+    const label = quote(labelOf(item));
+    const review = diffCommand(this.files, this.context.layout) ?? "weir diff";
+    this.#log(kind ? `drift in ${label}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${label} fits its lock again`);
+    const tool = item.type === "tool" || item.type === "prompt" ? qualify(app, item.name) : item.name;
+    const reason = item.type === "tool" ? undefined : `in its ${item.type}`;
+    this.context.store.append([{ event: "drift", decision: kind ?? "reverted", session, app, tool, reason }])
+      .catch((error) => log(messageOf(error)));
   }
 
   #noteDrift(drift: DriftNote): void {
@@ -218,14 +279,7 @@ export class App {
     this.context.changed();
     const review = diffCommand(this.files, this.context.layout) ?? "weir diff";
     for (const key of new Set([...before.keys(), ...drift.keys()])) {
-      const [kind, item] = [drift.get(key), itemOf(key)];
-      if (kind === before.get(key)) continue;
-      const label = quote(labelOf(item));
-      this.#log(kind ? `drift in ${label}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${label} fits its lock again`);
-      const tool = item.type === "tool" || item.type === "prompt" ? qualify(app, item.name) : item.name;
-      const reason = item.type === "tool" ? undefined : `in its ${item.type}`;
-      this.context.store.append([{ event: "drift", decision: kind ?? "reverted", app, tool, reason }])
-        .catch((error) => log(messageOf(error)));
+      if (drift.get(key) !== before.get(key)) this.#recordDrift(key, drift.get(key));
     }
     // What is missing is only unavailable, and may come back by itself.
     const fresh = [...drift].filter(([key, kind]) =>
@@ -236,6 +290,7 @@ export class App {
         ? `${plural(fresh.length, "tool")} changed and will not run`
         : `${plural(fresh.length, "definition")} changed and will not be used`;
       notifyDesktop(`weir: drift in ${app}`, `${what}. Review with: ${review}`);
+      this.#tellWebhook(fresh.map(([key]) => key));
     }
     try {
       if (guardfile?.path) writeDriftNote(guardfile.path, lock, drift);

@@ -1,15 +1,23 @@
 import { pathToFileURL } from "node:url";
 import type { AppOptions } from "../config/types.ts";
-import { type ConnectPlan, VIEWS_EXTENSION } from "../connection/plan.ts";
+import { type ConnectPlan, type Token, type TokenName, VIEWS_EXTENSION } from "../connection/plan.ts";
 import type { Expected } from "../contract/drift.ts";
 import type { Listing } from "../contract/listing.ts";
 import { type Lock, lockedOf } from "../contract/lock.ts";
 import { viewsNamedBy } from "../contract/view.ts";
-import type { Guardfile } from "../guardfile/types.ts";
+import type { Endpoint, Guardfile } from "../guardfile/types.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import { recallEra } from "./era_memory.ts";
 import { planLaunch } from "./launch.ts";
 import { proxyFor } from "./proxy.ts";
+
+/** One person's own credentials for an app. */
+export interface PersonalAccount {
+  /** The endpoint with their values filled in. Undefined until they have connected. */
+  endpoint(): Promise<Endpoint | undefined>;
+  token(name: TokenName, rejected?: string): Promise<Token>;
+  noteNeededScope(scope: string): Promise<void>;
+}
 
 /** What a supervisor is to run, and what it holds the upstream to. */
 export interface UpstreamSpec {
@@ -20,6 +28,8 @@ export interface UpstreamSpec {
    * `withoutViews` lists a server that has no lock yet as a client without views would see it. */
   options: AppOptions & { name?: string; roots?: string[]; withoutViews?: boolean; gatewayFiles?: readonly string[] };
   expected: Expected;
+  /** For an instance of a `per-user` app. `values` are the literals in its endpoint that came from the account. */
+  person?: { id: string; account?: PersonalAccount; values: string[] };
 }
 
 /** Changes whenever the upstream has to be reached or greeted in another way. */
@@ -36,13 +46,14 @@ export function knowsViews({ capabilities, tools }: Listing): boolean {
   return VIEWS_EXTENSION in objectOrEmpty(capabilities.extensions) || viewsNamedBy(tools).length > 0;
 }
 
-export function connectPlanFor({ guardfile, options, expected: { lock } }: UpstreamSpec): ConnectPlan {
+export function connectPlanFor({ guardfile, options, expected: { lock }, person }: UpstreamSpec): ConnectPlan {
   const { endpoint, forwardRoots, forwardSampling } = guardfile;
   const isLocal = endpoint.transport === "stdio";
   const roots = isLocal ? options.roots ?? (endpoint.cwd ? [endpoint.cwd] : []) : [];
   return {
     endpoint,
     ...isLocal ? { launch: planLaunch(endpoint) } : { proxy: proxyFor(endpoint) },
+    personalValues: person?.values,
     app: options.name,
     era: recallEra(endpoint),
     forwardRoots,

@@ -31,6 +31,9 @@ export interface CallMessage {
   isHeld?: boolean;
 }
 
+/** In a worker that holds a connection for each person, `channel` tells whose a message is. */
+export type OnChannel<Message> = Message & { channel?: number };
+
 export type ToWorker =
   | { type: "connect"; plan: ConnectPlan }
   | ExpectedMessage

@@ -2,9 +2,21 @@
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { WeirError } from "../base/errors.ts";
 import type { Resource } from "../contract/kinds.ts";
+import { sourcesOf } from "../guardfile/providers.ts";
+import type { PersonalAccount } from "./connect_plan.ts";
+import { SharedWorker } from "./shared_worker.ts";
+import { startWorker, type WorkerStarter } from "./worker_handle.ts";
 import type { RequestResult } from "./request.ts";
 import type { UpdateListener } from "./subscribers.ts";
 import { Supervisor, type SupervisorEvents, type UpstreamSpec } from "./supervisor.ts";
+
+/** For a `per-user` app: the idle time where it sets none, and how many local servers may run at once. */
+const PER_USER = { idleMs: 10 * 60_000, localInstances: 32 };
+
+export interface AppEvents extends SupervisorEvents {
+  /** For an app that needs each person's own credentials. */
+  accountOf?(id: string): Promise<PersonalAccount | undefined>;
+}
 
 /** One instance of an app's server. It starts at its first use. */
 export type Upstream = Pick<Supervisor, "send" | "subscribe" | "inspect">;
@@ -20,7 +32,10 @@ interface Slot {
   instance: Instance;
   /** The principal whose own it is, if any. */
   owner?: string;
+  /** What a `per-user` instance was last given: the app's spec, and the person's endpoint as text. */
+  given?: { spec: UpstreamSpec; endpoint: string };
   users: number;
+  idleSince?: number;
   idleTimer?: Disposable;
 }
 
@@ -35,31 +50,34 @@ interface Subscription {
 
 interface PooledApp {
   spec: UpstreamSpec;
-  events: SupervisorEvents;
+  events: AppEvents;
   slots: Slot[];
+  sharedWorker?: SharedWorker;
 }
 
 export interface InstancePoolOptions {
   clock?: Clock;
   /** Default: a supervisor. */
-  create?: (spec: UpstreamSpec, events: SupervisorEvents) => Instance;
+  create?: (spec: UpstreamSpec, events: SupervisorEvents, start?: WorkerStarter) => Instance;
 }
 
 /** One instance of an app for everyone, or one for each principal where a server would mix up what is theirs. */
 export class InstancePool implements Pool {
   readonly #clock: Clock;
-  readonly #create: (spec: UpstreamSpec, events: SupervisorEvents) => Instance;
+  readonly #create: (spec: UpstreamSpec, events: SupervisorEvents, start?: WorkerStarter) => Instance;
   #apps = new Map<string, PooledApp>();
   #subscriptions = new Set<Subscription>();
   #stopping = new Set<Promise<unknown>>();
 
   constructor({ clock = SYSTEM_CLOCK, create }: InstancePoolOptions = {}) {
     this.#clock = clock;
-    this.#create = create ?? ((spec, events) => new Supervisor(spec, events, clock));
+    this.#create = create ?? ((spec, events, start) => new Supervisor(spec, events, clock, start));
   }
 
   /** Adds an app, or changes it. True if an instance now has another server to reach. */
-  set(name: string, spec: UpstreamSpec, events: SupervisorEvents): boolean {
+  set(name: string, spec: UpstreamSpec, events: AppEvents): boolean {
+    const isPerUser = (each?: UpstreamSpec): boolean => Boolean(each?.options.perUser);
+    if (isPerUser(spec) !== isPerUser(this.#apps.get(name)?.spec)) this.remove(name);
     const isNew = !this.#apps.has(name);
     const app = this.#apps.getOrInsert(name, { spec, events, slots: [] });
     if (isNew) {
@@ -70,7 +88,11 @@ export class InstancePool implements Pool {
     const idleChanged = spec.options.idleMs !== app.spec.options.idleMs;
     app.spec = spec;
     if (idleChanged) app.slots.forEach((slot) => this.#restartIdleTimer(app, slot));
-    return app.slots.map(({ instance }) => instance.update(spec)).includes(true);
+    // A person's instance is brought up to date with their credentials, which have to be read.
+    for (const { owner, given, instance } of app.slots) {
+      if (given && instance.running) this.#personalSlot(name, app, owner!).catch(() => instance.restart());
+    }
+    return app.slots.map(({ instance, given }) => !given && instance.update(spec)).includes(true);
   }
 
   /** Stops an app's instances, and fails their calls. */
@@ -89,8 +111,9 @@ export class InstancePool implements Pool {
     if (this.#stopping.size > 0 && !this.isRunning(name)) await Promise.all(this.#stopping);
     const app = this.#apps.get(name);
     if (!app) throw new WeirError(`the app ${name} was just taken out of service`);
-    const slot = this.#slotFor(app, who?.id);
+    const slot = app.spec.options.perUser ? await this.#personalSlot(name, app, who?.id) : this.#slotFor(app, who?.id);
     const { instance } = slot;
+    if (slot.given && app.spec.guardfile.endpoint.transport === "stdio") this.#makeRoomFor(slot, app, name);
     const use = this.#use(name, app, slot);
     return {
       send: (request, caller) => instance.send(request, caller),
@@ -138,8 +161,11 @@ export class InstancePool implements Pool {
 
   async #resubscribe(subscription: Subscription): Promise<void> {
     await Promise.all(this.#stopping);
-    const app = this.#apps.get(subscription.app);
-    if (!app || await this.#subscribe(subscription, app, this.#slotFor(app, subscription.who?.id))) return;
+    const { app: name, who } = subscription;
+    const app = this.#apps.get(name);
+    if (!app) return;
+    const slot = app.spec.options.perUser ? await this.#personalSlot(name, app, who?.id) : this.#slotFor(app, who?.id);
+    if (await this.#subscribe(subscription, app, slot)) return;
     if (this.#subscriptions.has(subscription)) subscription.listener({ uri: subscription.uri });
     else subscription.atInstance?.[Symbol.dispose]();
   }
@@ -151,15 +177,60 @@ export class InstancePool implements Pool {
     return {
       [Symbol.dispose]: () => {
         slot.users--;
+        slot.idleSince = this.#clock.elapsed();
         if (this.#apps.get(name) === app) this.#restartIdleTimer(app, slot);
       },
     };
   }
 
+  /** The instance of a `per-user` app for one person, with their credentials as they are now. */
+  async #personalSlot(name: string, app: PooledApp, id: string | undefined): Promise<Slot> {
+    const account = await app.events.accountOf?.(id ?? "");
+    if (id === undefined) {
+      if (!account) return this.#slotFor(app, id);
+      throw new WeirError(`it is per-user, so the gateway has no account to list it with; run weir accept ${name}`);
+    }
+    const { spec, events, slots } = app;
+    const endpoint = account ? await account.endpoint() : spec.guardfile.endpoint;
+    if (this.#apps.get(name) !== app) throw new WeirError(`the app ${name} was just taken out of service`);
+    if (spec !== app.spec) return await this.#personalSlot(name, app, id);
+    const known = slots.find(({ owner }) => owner === id);
+    if (!endpoint) {
+      known?.instance.restart();
+      throw new WeirError(`no account is connected to ${name}; connect one on weir's page`);
+    }
+    const given = { spec, endpoint: JSON.stringify(endpoint) };
+    if (known?.given?.spec === spec && known.given.endpoint === given.endpoint) return known;
+    const named = sourcesOf(spec.guardfile.endpoint);
+    const values = sourcesOf(endpoint).filter((_, at) => named[at]?.provider === "user").map(({ address }) => address);
+    const own = { ...spec, guardfile: { ...spec.guardfile, endpoint }, person: { id, account, values } };
+    if (known) {
+      known.instance.update(own);
+      return Object.assign(known, { given });
+    }
+    const start: WorkerStarter = (plan, receive) =>
+      (plan.launch ? startWorker : (app.sharedWorker ??= new SharedWorker()).start)(plan, receive);
+    const resources = (listed: Resource[]): void => events.resources?.(listed, id);
+    const slot = { instance: this.#create(own, { ...events, resources }, start), owner: id, given, users: 0 };
+    slots.push(slot);
+    return slot;
+  }
+
+  /** At the limit, the local server that has been idle longest is stopped. */
+  #makeRoomFor(slot: Slot, { slots }: PooledApp, name: string): void {
+    const others = slots.filter((each) => each !== slot && (each.users > 0 || each.instance.running));
+    if (slot.users > 0 || slot.instance.running || others.length < PER_USER.localInstances) return;
+    const [idlest] = others.filter(({ users }) => users === 0).sort((a, b) => a.idleSince! - b.idleSince!);
+    if (idlest) return idlest.instance.restart();
+    throw new WeirError(`${name} is at the limit of ${PER_USER.localInstances} instances, and all are busy; try again`);
+  }
+
   #slotFor({ spec, events, slots }: PooledApp, id: string | undefined): Slot {
     // A server remembers roots, so one that is given them serves one principal. The first takes over the one for checks.
     const isOwn = id !== undefined && spec.guardfile.forwardRoots;
-    const known = isOwn ? slots.find(({ owner }) => owner === id) ?? slots.find(({ owner }) => !owner) : slots[0];
+    const known = isOwn
+      ? slots.find(({ owner }) => owner === id) ?? slots.find(({ owner }) => !owner)
+      : slots.find(({ given }) => !given);
     const resources = (listed: Resource[]): void => events.resources?.(listed, slot.owner);
     const slot: Slot = known ?? { instance: this.#create(spec, { ...events, resources }), users: 0 };
     if (!known) slots.push(slot);
@@ -167,7 +238,8 @@ export class InstancePool implements Pool {
     return slot;
   }
 
-  #restartIdleTimer({ spec: { options: { idleMs } } }: PooledApp, slot: Slot): void {
+  #restartIdleTimer({ spec: { options } }: PooledApp, slot: Slot): void {
+    const idleMs = options.idleMs ?? (options.perUser ? PER_USER.idleMs : undefined);
     slot.idleTimer?.[Symbol.dispose]();
     const isIdle = slot.users === 0 && slot.instance.running;
     slot.idleTimer = idleMs && isIdle ? this.#clock.after(idleMs, () => slot.instance.restart()) : undefined;

@@ -6,6 +6,7 @@ import type { Era, InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import { RecentCallers } from "./recent_callers.ts";
 import type { Caller } from "./caller.ts";
+import type { PersonalAccount } from "./connect_plan.ts";
 import { rememberEra } from "./era_memory.ts";
 import type { Answerable, ConnectPlan } from "../connection/plan.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
@@ -25,6 +26,8 @@ export type WorkerRequest = WithoutId<Extract<ToWorker, { type: "call" | "check"
 
 export interface RunEvents {
   report(report: Of<"checked" | "listed" | "updated">): void;
+  /** Default: the sign-in of `weir login`. */
+  account?(): PersonalAccount | undefined;
   log(line: string): void;
   /** The run has failed, and its requests with it. */
   down(cause: string): void;
@@ -239,16 +242,19 @@ export class Run {
   }
 
   async #noteScope({ ticket, scope }: Of<"scope">): Promise<void> {
-    const { noteNeededScope } = await import("../auth/sign_in_file.ts");
-    await noteNeededScope(this.plan.endpoint as HttpEndpoint, scope);
+    const account = this.events.account?.();
+    if (account) await account.noteNeededScope(scope);
+    else await (await import("../auth/sign_in_file.ts")).noteNeededScope(this.plan.endpoint as HttpEndpoint, scope);
     this.post({ type: "reply", ticket });
   }
 
   /** Tokens are fetched here, so that a worker needs no host but its upstream's. */
   async #provideToken({ ticket, name, rejected }: Of<"token">): Promise<void> {
     try {
-      const { obtainToken } = await import("../auth/tokens.ts");
-      const token = await obtainToken(this.plan.endpoint as HttpEndpoint, name, rejected);
+      const account = this.events.account?.();
+      const token = account
+        ? await account.token(name, rejected)
+        : await (await import("../auth/tokens.ts")).obtainToken(this.plan.endpoint as HttpEndpoint, name, rejected);
       this.post({ type: "reply", ticket, text: JSON.stringify(token) });
     } catch (error) {
       this.post({ type: "reply", ticket, problem: messageOf(error) });

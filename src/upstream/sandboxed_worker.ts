@@ -9,7 +9,7 @@ export class SandboxedWorker implements WorkerHandle {
   #waiting: ToWorker[] = [];
   #running: { worker: WorkerHandle; confined: Confined } | undefined;
   #starting: Promise<void>;
-  #isStopping = false;
+  #stopping = new AbortController();
 
   constructor(
     plan: ConnectPlan,
@@ -18,7 +18,7 @@ export class SandboxedWorker implements WorkerHandle {
     options: ConfineOptions,
   ) {
     this.#starting = this.#start(plan, receive, start, options).catch((error) => {
-      if (!this.#isStopping) receive({ type: "down", cause: messageOf(error), sent: [] });
+      if (!this.#stopping.signal.aborted) receive({ type: "down", cause: messageOf(error), sent: [] });
     });
   }
 
@@ -32,7 +32,7 @@ export class SandboxedWorker implements WorkerHandle {
   }
 
   async stop(patient?: boolean): Promise<void> {
-    this.#isStopping = true;
+    this.#stopping.abort();
     if (!this.#running) await this.#starting;
     await this.#running?.worker.stop(patient);
     this.#running?.confined[Symbol.dispose]();
@@ -48,8 +48,10 @@ export class SandboxedWorker implements WorkerHandle {
     if (endpoint.transport !== "stdio" || !endpoint.sandbox || !launch) throw new Error("it has no sandbox");
     const { confine } = await import("./sandbox/confine.ts");
     using held = new DisposableStack();
-    const confined = held.use(await confine(endpoint, endpoint.sandbox, launch, options));
-    if (this.#isStopping) return;
+    const { signal } = this.#stopping;
+    const log = (line: string): void => receive({ type: "log", line });
+    const confined = held.use(await confine(endpoint, endpoint.sandbox, launch, { ...options, signal, log }));
+    if (signal.aborted) return;
     const worker = start({ ...plan, launch: confined.launch }, receive);
     this.#waiting.splice(0).forEach((message) => worker.post(message));
     this.#running = { worker, confined };

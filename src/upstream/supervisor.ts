@@ -31,6 +31,8 @@ const STOPPED = "weir has stopped it";
 export interface SupervisorEvents {
   /** A check against the current lock has ended. `live` is given while it has something to add to the lock. */
   checked(drift: Drift, live?: Listing): void;
+  /** In place of `checked`, for one person's instance of a `per-user` app. */
+  checkedFor?(person: string, drift: Drift): void;
   /** All that the upstream lists now, allowed or not. The pool adds the principal whose own instance it is. */
   resources?(resources: Resource[], owner?: string): void;
   /** Its sandbox has refused a connection to `HOST:PORT`. */
@@ -230,8 +232,10 @@ export class Supervisor {
   }
 
   #startRun(): void {
+    const { person } = this.spec;
     const events: RunEvents = {
       log: this.events.log,
+      account: () => person?.account,
       down: (cause) => run === this.#run && this.#down(run, cause),
       // What a retiring run finds is about a server that is on its way out.
       report: (report) => run === this.#run && this.#take(report),
@@ -240,7 +244,8 @@ export class Supervisor {
     const isSandboxed = endpoint.transport === "stdio" && endpoint.sandbox;
     const onRefused = (address: string): void => this.events.refused?.(address);
     const start: WorkerStarter = isSandboxed
-      ? (plan, receive) => new SandboxedWorker(plan, receive, this.start, { gatewayFiles, guardfile: path, onRefused })
+      ? (plan, receive) =>
+        new SandboxedWorker(plan, receive, this.start, { gatewayFiles, guardfile: path, owner: person?.id, onRefused })
       : this.start;
     const files = new ValueFiles(endpoint);
     const plan = connectPlanFor({ ...this.spec, options: { withoutViews: this.#withoutViews, ...this.spec.options } });
@@ -272,8 +277,9 @@ export class Supervisor {
     else if (report.type === "listed") {
       const items = parseJson(report.text);
       if (report.list === "resources") this.events.resources?.(items as Resource[]);
-      else noteListing(this.spec.guardfile.endpoint, { lateTools: items as Tool[] });
+      else if (!this.spec.person) noteListing(this.spec.guardfile.endpoint, { lateTools: items as Tool[] });
     } else if (report.revision === this.#revision) {
+      if (this.spec.person) return this.events.checkedFor?.(this.spec.person.id, report.drift);
       const live = report.live === undefined ? undefined : parseJson(report.live) as Listing;
       if (!live || !this.#isListedForViewsInVain(live)) return this.events.checked(report.drift, live);
       this.#withoutViews = true;

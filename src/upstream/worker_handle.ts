@@ -1,6 +1,6 @@
 import { batched, settlesWithin } from "../base/async.ts";
 import type { ConnectPlan } from "../connection/plan.ts";
-import type { FromWorker, ToWorker } from "./mailbox.ts";
+import type { FromWorker, OnChannel, ToWorker } from "./mailbox.ts";
 import { requireRoomForWorker } from "./open_files.ts";
 import { permissionsFor } from "./permissions.ts";
 import { endProcessTree } from "./process_tree.ts";
@@ -9,7 +9,7 @@ const WORKER = new URL(
   import.meta.url.endsWith(".ts") ? "../../workers/upstream.ts" : "./weir_worker.js",
   import.meta.url,
 );
-const CLOSE_WAIT_MS = 1500;
+export const CLOSE_WAIT_MS = 1500;
 
 /** One worker, with the processes that it starts. */
 export interface WorkerHandle {
@@ -27,27 +27,46 @@ export const startWorker: WorkerStarter = (plan, receive) => new WebWorkerHandle
 /** The workers that have not yet started or reached their server. */
 const starting = new Set<WorkerHandle>();
 
+export interface OpenWorker {
+  post(message: OnChannel<ToWorker>): void;
+  terminate(): void;
+}
+
+export function openWorker(
+  permissions: Deno.PermissionOptionsObject,
+  receive: (message: OnChannel<FromWorker>) => void,
+  failed: (cause: string) => void,
+): OpenWorker {
+  requireRoomForWorker(starting.size);
+  const worker = new Worker(WORKER, { type: "module", deno: { permissions } });
+  worker.onmessage = ({ data }: MessageEvent<FromWorker[]>) => data.forEach((message) => receive(message));
+  worker.onerror = (event) => {
+    // Otherwise an error in one worker ends the whole process.
+    event.preventDefault();
+    failed(`its worker failed: ${event.message.split("\n")[0].slice(0, 200)}`);
+  };
+  return { post: batched((messages) => worker.postMessage(messages)), terminate: () => worker.terminate() };
+}
+
 class WebWorkerHandle implements WorkerHandle {
-  #worker: Worker;
+  #worker: OpenWorker;
   /** By process id: the ending of its tree, once that has begun. */
   #children = new Map<number, Promise<void> | undefined>();
   #closed = Promise.withResolvers<void>();
   #stopping: Promise<void> | undefined;
   #isPatient = false;
-  readonly post = batched<ToWorker>((messages) => this.#worker.postMessage(messages));
 
   constructor(private readonly plan: ConnectPlan, private readonly receive: (message: FromWorker) => void) {
-    requireRoomForWorker(starting.size);
-    this.#worker = new Worker(WORKER, { type: "module", deno: { permissions: permissionsFor(plan) } });
-    this.#worker.onmessage = ({ data }: MessageEvent<FromWorker[]>) => data.forEach((message) => this.#route(message));
-    this.#worker.onerror = (event) => {
-      // Otherwise an error in one worker ends the whole process.
-      event.preventDefault();
+    this.#worker = openWorker(permissionsFor(plan), (message) => this.#route(message), (cause) => {
       this.#closed.resolve();
-      this.#route({ type: "down", cause: `its worker failed: ${event.message.split("\n")[0].slice(0, 200)}` });
-    };
+      this.#route({ type: "down", cause });
+    });
     starting.add(this);
     this.post({ type: "connect", plan });
+  }
+
+  post(message: ToWorker): void {
+    this.#worker.post(message);
   }
 
   stop(patient = false): Promise<void> {

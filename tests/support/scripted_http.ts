@@ -100,3 +100,23 @@ export class ScriptedHttp {
     response.writeHead(202).end(() => this.stream!.write(`data: ${message}\n\n`));
   }
 }
+
+/** A server without sessions whose every call answers with the caller's x-account header. Gives its URL. */
+export function accountsOverHttp(world: Pick<World, "defer">, toolsOf: (account: string) => object[]) {
+  return listenOnLoopback(world, async (request, response) => {
+    const { id, method } = JSON.parse(await readText(request).catch(() => "") || "{}");
+    if (id === undefined) return response.writeHead(method ? 202 : 405).end();
+    const account = String(request.headers["x-account"]);
+    const result = {
+      initialize: {
+        protocolVersion: "2025-06-18",
+        capabilities: { tools: {} },
+        serverInfo: { name: "accounts", version: "1" },
+      },
+      "tools/list": { tools: toolsOf(account) },
+      "tools/call": { content: [{ type: "text", text: account }] },
+    }[method];
+    const member = result ? { result } : { error: { code: -32601, message: "Method not found" } };
+    response.writeHead(200, JSON_BODY).end(JSON.stringify({ jsonrpc: "2.0", id, ...member }));
+  });
+}

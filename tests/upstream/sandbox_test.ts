@@ -191,7 +191,7 @@ sandboxTest("a browser reaches another site neither by navigation, a click nor a
   assert(weir.stderr.includes(`its sandbox refused ${new URL(other).host}`), weir.stderr);
 }, Boolean(CHROMIUM));
 
-sandboxTest("npx installs a package into the private home, and runs it", async (world) => {
+sandboxTest("npx runs its package, whose registry the server itself cannot reach", async (world) => {
   const manifest = { name: "probe-server", version: "1.0.0", bin: "probe.mjs" };
   world.write("home/packed/package/package.json", JSON.stringify(manifest));
   world.write("home/packed/package/probe.mjs", `#!/usr/bin/env node\n${Deno.readTextFileSync(PROBE[1])}`);
@@ -205,10 +205,11 @@ sandboxTest("npx installs a package into the private home, and runs it", async (
       url === "/p.tgz" ? tarball : JSON.stringify({ name: manifest.name, "dist-tags": { latest: "1.0.0" }, versions }),
     );
   });
-  const inside = `env npm_config_registry literal ${kdl(registry)}\nsandbox { host ${kdl(new URL(registry).host)}; }`;
+  const inside = `env npm_config_registry literal ${kdl(registry)}\nsandbox`;
   world.configure({ app: stdioGuardfile(["npx", "-y", "probe-server"], ["run"], { inside }) });
   const { run, weir } = await serve(world);
   assert.equal(await run("1 + 1"), "2", weir.stderr);
+  assert.match(await run(`fetch("${registry}")`), /^failed/);
   assert(!world.exists("home/.npm"));
 });
 

@@ -13,6 +13,7 @@ export const SYSTEM_PATHS = [
 
 export const INSIDE = {
   home: "/run/weir/home",
+  packages: "/run/weir/packages",
   temporary: "/run/weir/tmp",
   socket: "/run/weir/proxy",
   proxyPort: 47128,
@@ -23,6 +24,8 @@ export interface BubblewrapOptions {
   /** The user's, which exists inside but is empty apart from what is named. */
   home: string;
   privateHome: string;
+  /** The folder of a downloaded package. */
+  packages?: string;
   cwd: string;
   /** `shared` is this machine's network. `socket` leads to the proxy, and `socat` brings it to a port. */
   network: "none" | "shared" | { socket: string; socat: string; hosts: readonly string[] };
@@ -81,7 +84,7 @@ function bridgeScript(socat: string, hosts: readonly string[]): string {
 }
 
 export function bubblewrapArguments(options: BubblewrapOptions): string[] {
-  const { view, home, privateHome, cwd, network, variables, command } = options;
+  const { view, home, privateHome, packages, cwd, network, variables, command } = options;
   const { mounts, sealed } = fileArguments(view, [home, "/tmp", ...isWithin(cwd, INSIDE.home) ? [] : [cwd]]);
   return [
     ...["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"],
@@ -92,6 +95,7 @@ export function bubblewrapArguments(options: BubblewrapOptions): string[] {
     ...accessOf(view.rules, "/run") === "hide" ? [] : ["--tmpfs", "/run"],
     ...["--bind", privateHome, INSIDE.home, "--tmpfs", INSIDE.temporary],
     ...typeof network === "object" ? ["--bind", network.socket, INSIDE.socket] : [],
+    ...packages ? ["--bind", packages, INSIDE.packages] : [],
     ...sealed,
     ...["--remount-ro", "/dev", ...accessOf(view.rules, "/") === "hide" ? ["--remount-ro", "/"] : []],
     ...Object.entries(variables).flatMap(([name, value]) => ["--setenv", name, value]),

@@ -1,13 +1,17 @@
 import { join } from "node:path";
+import { delay } from "../../base/async.ts";
 import { WeirError } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files.ts";
+import { removeIfPresent, statIfPresent } from "../../base/files.ts";
 import { configFolder, homeFolder, resolveFrom } from "../../base/folders.ts";
 import { randomHex } from "../../base/hash.ts";
 import { shellWord } from "../../base/shell.ts";
+import { openStateFile } from "../../base/state_files.ts";
+import { visible } from "../../base/text.ts";
 import type { Launch } from "../../connection/plan.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
 import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
 import { bubblewrapArguments, type BubblewrapOptions, INSIDE, SYSTEM_PATHS } from "./bubblewrap.ts";
+import { cacheVariables, downloadFor, OFFLINE, runDownload } from "./download.ts";
 import { accessOf, type FileView, fileViewOf, hiddenStamp } from "./file_view.ts";
 import { proxyVariables, startHostProxy } from "./host_proxy.ts";
 import { loadRuntime } from "./load_runtime.ts";
@@ -30,6 +34,9 @@ export interface ConfineOptions {
   guardfile?: string;
   /** The person whose own instance it is. */
   owner?: string;
+  /** Aborts when the server is no longer wanted. */
+  signal?: AbortSignal;
+  log?(line: string): void;
   onRefused(address: string): void;
 }
 
@@ -45,6 +52,7 @@ interface Inner {
   view: FileView;
   home: string;
   privateHome: string;
+  packages?: string;
   /** Undefined: the private home. */
   cwd: string | undefined;
   variables: Record<string, string>;
@@ -70,11 +78,15 @@ async function onLinux({ sandbox, onRefused, ...inner }: Inner, held: Disposable
     variables = { ...variables, ...proxyVariables(`http://127.0.0.1:${INSIDE.proxyPort}`) };
   }
   const args = bubblewrapArguments({ ...inner, cwd: inner.cwd ?? INSIDE.home, network, variables });
-  return { executable: findTool("bwrap")!, args, env: { HOME: INSIDE.home, TMPDIR: INSIDE.temporary } };
+  return {
+    executable: findTool("bwrap")!,
+    args,
+    env: { HOME: INSIDE.home, TMPDIR: INSIDE.temporary, ...inner.packages && cacheVariables(INSIDE.packages) },
+  };
 }
 
 async function onMacOs(
-  { sandbox, view, home, privateHome, cwd, variables, command, onRefused }: Inner,
+  { sandbox, view, home, privateHome, packages, cwd, variables, command, onRefused }: Inner,
   held: DisposableStack,
 ): Promise<Wrapped> {
   const { hosts } = sandbox;
@@ -86,6 +98,7 @@ async function onMacOs(
     realPathOf(Deno.makeTempDirSync({ prefix: "weir-" })),
     (path) => Deno.removeSync(path, { recursive: true }),
   );
+  const own = [privateHome, temporary, ...packages ? [packages] : []];
   const pathsWith = (...accesses: string[]): string[] =>
     view.rules.filter(({ access }) => accesses.includes(access)).map(({ path }) => path);
   const isUnderWrite = (path: string): boolean => pathsWith("write").some((folder) => isWithin(path, folder));
@@ -107,14 +120,56 @@ async function onMacOs(
     proxyAuthToken: token,
     readConfig: {
       denyOnly: [...MACOS_PRIVATE, home, ...pathsWith("hide")],
-      allowWithinDeny: [...pathsWith("read", "write"), privateHome, temporary],
+      allowWithinDeny: [...pathsWith("read", "write"), ...own],
     },
     writeConfig: {
-      allowOnly: [...pathsWith("write"), privateHome, temporary, "/dev/null", "/dev/stdout", "/dev/stderr"],
+      allowOnly: [...pathsWith("write"), ...own, "/dev/null", "/dev/stdout", "/dev/stderr"],
       denyWithinAllow: pathsWith("read", "hide").filter(isUnderWrite),
     },
   });
-  return { executable: "/bin/sh", args: ["-c", `exec ${line}`], env: { HOME: privateHome } };
+  return {
+    executable: "/bin/sh",
+    args: ["-c", `exec ${line}`],
+    env: { HOME: privateHome, ...packages && cacheVariables(packages) },
+  };
+}
+
+const wrap = Deno.build.os === "linux" ? onLinux : onMacOs;
+
+function inheritedBy({ hosts }: Sandbox, { env }: Launch): Record<string, string> {
+  const keepsProxy = (name: string): boolean => hosts.includes("*") && /_PROXY$/i.test(name);
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !NOT_INHERITED.test(name) || keepsProxy(name)));
+}
+
+/**
+ * Makes sure that a launcher's package is in a folder beside the private home. Once a server has had that folder, it may
+ * hold anything, and is never run with the network again.
+ */
+async function fetchPackage(
+  endpoint: StdioEndpoint,
+  launch: Launch,
+  { home, privateHome, viewOf }: { home: string; privateHome: string; viewOf(sandbox: Sandbox): FileView },
+  { signal = new AbortController().signal, log }: ConfineOptions,
+): Promise<{ packages: string; env: Record<string, string> } | undefined> {
+  const download = downloadFor(endpoint, home, Deno.env.toObject());
+  if (!download) return undefined;
+  const [packages, done] = [`${privateHome}.packages`, `${privateHome}.downloaded`];
+  const fetched = { packages, env: { ...download.settings, ...OFFLINE } };
+  using mutex = openStateFile(`${privateHome}.mutex`);
+  while (!mutex.tryLockSync(true)) await delay(50).then(() => signal.throwIfAborted());
+  if (statIfPresent(done) && statIfPresent(packages)) return fetched;
+  removeIfPresent(packages);
+  Deno.mkdirSync(packages, { mode: 0o700 });
+  const sandbox = { read: [], write: [], hide: [], hosts: ["*"] };
+  const command = [launch.executable, ...download.args];
+  const inner = { sandbox, view: viewOf(sandbox), home, privateHome: packages, packages, cwd: undefined, command };
+  using held = new DisposableStack();
+  const wrapped = await wrap({ ...inner, variables: {}, onRefused: () => {} }, held);
+  const env = { ...inheritedBy(sandbox, launch), ...wrapped.env, ...download.settings, npm_config_fetch_retries: "0" };
+  const problem = await runDownload({ ...wrapped, env }, signal);
+  if (problem !== undefined) return void log?.(visible(`its package could not be downloaded ahead: ${problem}`));
+  Deno.writeTextFileSync(done, "");
+  return fetched;
 }
 
 /** Throws where the sandbox cannot be had: the server is never started without it. */
@@ -145,27 +200,31 @@ export async function confine(
     ...programPaths(launch, cwd, realPathOf(home)),
     ...Object.entries(launch.env).filter(([name]) => TRUSTED_FILES.test(name)).map(([, path]) => path),
   ];
-  const view = fileViewOf(sandbox, needed, await ownFiles(endpoint, options.gatewayFiles, options.guardfile));
+  const own = await ownFiles(endpoint, options.gatewayFiles, options.guardfile);
+  const viewOf = (each: Sandbox): FileView => fileViewOf(each, needed, own);
+  const fetched = sandbox.hosts.includes("*")
+    ? undefined
+    : await fetchPackage(endpoint, launch, { home, privateHome, viewOf }, options);
+  const view = viewOf(sandbox);
   const stamp = hiddenStamp(view);
   const steering = endpoint.env.filter(({ name }) => STEERS_LINKER.test(name));
   const hasRelativeFile = launch.args.some((arg) => !arg.startsWith("/") && statIfPresent(join(cwd, arg))?.isFile);
   const keepsCwd = endpoint.cwd || hasRelativeFile || accessOf(view.rules, realPathOf(cwd)) === "write";
   using held = new DisposableStack();
-  const wrapped = await (isLinux ? onLinux : onMacOs)({
+  const wrapped = await wrap({
     sandbox,
     view,
     home,
     privateHome,
+    packages: fetched?.packages,
     cwd: keepsCwd ? cwd : undefined,
     variables: Object.fromEntries(steering.map(({ name, value }) => [name, resolveValue(value)])),
     // To the server `~` is its private home.
     command: [launch.executable, ...launch.args.map((arg) => /^~(\/|$)/.test(arg) ? resolveFrom(cwd, arg) : arg)],
     onRefused: options.onRefused,
   }, held);
-  const keepsProxy = (name: string): boolean => sandbox.hosts.includes("*") && /_PROXY$/i.test(name);
-  const inherited = Object.entries(launch.env).filter(([name]) => !NOT_INHERITED.test(name) || keepsProxy(name));
   const ownHome = accessOf(view.rules, realPathOf(home)) === "write" && { HOME: home };
-  const env = { ...Object.fromEntries(inherited), ...wrapped.env, ...ownHome };
+  const env = { ...inheritedBy(sandbox, launch), ...wrapped.env, ...fetched?.env, ...ownHome };
   const resources = held.move();
   return {
     launch: { ...wrapped, env, verbatim: false, setInside: steering.map(({ name }) => name), hasOwnSession: isLinux },

@@ -1,0 +1,67 @@
+// npx and uvx fetch their package before they run it. That is done once, in a sandbox that has the network and nothing of
+// the user's, so that the server's own sandbox need not name a registry, which would be a way out.
+import { basename, join } from "node:path";
+import { readTextIfPresent, statIfPresent } from "../../base/files.ts";
+import type { Launch } from "../../connection/plan.ts";
+import { packageOf } from "../../guardfile/package_command.ts";
+import { resolveValue } from "../../guardfile/providers.ts";
+import type { StdioEndpoint } from "../../guardfile/types.ts";
+import type { Environment } from "../environment.ts";
+
+const REGISTRY_SETTING = /^(npm_config_(@[\w.-]+:)?registry|UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL))$/i;
+const OWN_CACHE =
+  /^(npm_config_(cache|offline)|UV_(CACHE_DIR|OFFLINE)|--(cache|cache-dir|offline|no-cache|no|no-install))(=|$)/i;
+
+export interface Download {
+  /** For the launcher: fetch the package, and run none of its programs. */
+  args: string[];
+  /** Which registry to use. An address with a password is left out. */
+  settings: Record<string, string>;
+}
+
+function npmrcSettings(home: string): [string, string][] {
+  const lines = (readTextIfPresent(join(home, ".npmrc")) ?? "").matchAll(
+    /^\s*((?:@[\w.-]+:)?registry)\s*=\s*"?([^\s"]+)/gm,
+  );
+  return [...lines].map(([, name, value]) => [`npm_config_${name}`, value]);
+}
+
+/** Undefined for any other command, and for one that says where its packages are. */
+export function downloadFor(endpoint: StdioEndpoint, home: string, parent: Environment): Download | undefined {
+  const { command, args, env, cwd } = endpoint;
+  const launched = packageOf(command, args);
+  if (!launched || launched.start > 0 || !["npx", "uvx"].includes(basename(command))) return undefined;
+  const { kind, name, at, byFlag } = launched;
+  const before = args.slice(0, at);
+  if ([...before, ...env.map(({ name }) => name)].some((word) => OWN_CACHE.test(word))) return undefined;
+  if (cwd && statIfPresent(join(cwd, "node_modules", name))) return undefined;
+  const given = [
+    ...npmrcSettings(home),
+    ...Object.entries(parent),
+    ...env.filter(({ name }) => REGISTRY_SETTING.test(name)).map(({ name, value }) => [name, resolveValue(value)]),
+  ];
+  const settings = given.filter(([name, value]) => REGISTRY_SETTING.test(name!) && value && !/\/\/[^/]*@/.test(value));
+  const spec = byFlag ? [args[at]] : [kind === "npm" ? "--package" : "--from", args[at]];
+  const nothing = kind === "npm" ? ["node", "-e", ""] : ["python", "-c", ""];
+  return {
+    args: [...kind === "npm" ? ["--yes"] : [], ...before, ...spec, ...nothing],
+    settings: Object.fromEntries(settings),
+  };
+}
+
+/** Points both launchers at the packages in `folder`. */
+export function cacheVariables(folder: string): Record<string, string> {
+  return { npm_config_cache: `${folder}/npm`, UV_CACHE_DIR: `${folder}/uv`, UV_PYTHON_INSTALL_DIR: `${folder}/python` };
+}
+
+export const OFFLINE = { npm_config_offline: "true", UV_OFFLINE: "1" };
+
+/** Gives the launcher's last words if it fails. */
+export async function runDownload(
+  { executable, args, env }: Pick<Launch, "executable" | "args" | "env">,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const options = { args, env, clearEnv: true, stdin: "null", stdout: "null", stderr: "piped", signal } as const;
+  const { success, stderr } = await new Deno.Command(executable, options).spawn().output();
+  return success ? undefined : new TextDecoder().decode(stderr).trim().split(/\s*\n\s*/).slice(0, 8).join("; ").slice(0, 600);
+}

@@ -1,0 +1,100 @@
+// Each person's own instance, from the pool down, with real workers.
+import assert from "node:assert/strict";
+import { contractHash } from "../../src/contract/canonical.ts";
+import { adopt } from "../../src/contract/drift.ts";
+import { EMPTY_LOCK } from "../../src/contract/lock.ts";
+import { DEFAULT_APP_OPTIONS } from "../../src/config/types.ts";
+import { withUserValues } from "../../src/guardfile/user_values.ts";
+import { InstancePool } from "../../src/upstream/pool.ts";
+import { FakeClock } from "../support/fake_clock.ts";
+import { Scripted, tool } from "../support/scripted.ts";
+import "../support/scripted_gateway.ts";
+import { accountsOverHttp } from "../support/scripted_http.ts";
+import { eventually, textOf, World } from "../support/world.ts";
+
+const TOOLS = [tool("whoami"), tool("admin")];
+const OWN = { provider: "user", address: "key" };
+
+/** `keys` holds each person's value, and may be changed. */
+function perUser(world: Pick<World, "defer">, endpoint, keys: Record<string, string>, options = {}) {
+  const pool = new InstancePool(options);
+  world.defer(() => pool[Symbol.asyncDispose]());
+  const log: string[] = [];
+  const accountOf = (id: string) => ({
+    endpoint: () => keys[id] && withUserValues(endpoint, () => ({ provider: "literal", address: keys[id] })),
+  });
+  const allowed = TOOLS.map(({ name }) => name);
+  pool.set("app", {
+    guardfile: { endpoint, forwardRoots: false },
+    options: { ...DEFAULT_APP_OPTIONS, perUser: true },
+    expected: { allowed, volatile: [], lock: adopt(EMPTY_LOCK, allowed, TOOLS) },
+  }, { accountOf, checked: assert.fail, log: (line) => log.push(line) });
+  async function call(id: string, name = "whoami") {
+    using upstream = await pool.acquire("app", { id });
+    const request = { kind: "tool", name, contract: contractHash(tool(name)), isStillAllowed: () => true };
+    const caller = { client: keys, session: id, signal: new AbortController().signal, canAnswer: () => false };
+    const { answer, failure } = await upstream.send(request, caller);
+    return failure ?? textOf(JSON.parse(answer.result));
+  }
+  return { pool, call, log };
+}
+
+Deno.test("people reach a remote server as themselves through one worker, and one's lack is not another's", async () => {
+  await using world = new World();
+  const url = await accountsOverHttp(world, (key) => key === "ada-1" ? TOOLS : [TOOLS[0]]);
+  const endpoint = {
+    transport: "streamable-http",
+    url,
+    headers: [{ name: "x-account", parts: [OWN] }],
+    oauth2Clients: [],
+  };
+  const keys = { ada: "ada-1", bob: "bob-1" };
+  let workers = 0;
+  const { Worker } = globalThis;
+  globalThis.Worker = new Proxy(Worker, { construct: (_, args) => (workers++, new Worker(...args)) });
+  world.defer(() => globalThis.Worker = Worker);
+  const { pool, call } = perUser(world, endpoint, keys);
+  assert.deepEqual(await Promise.all(["ada", "bob", "ada"].map((id) => call(id))), ["ada-1", "bob-1", "ada-1"]);
+  assert.deepEqual([(await call("bob", "admin")).drift, await call("ada", "admin")], ["vanished", "ada-1"]);
+  keys.bob = "bob-2";
+  assert.deepEqual([await call("bob"), workers], ["bob-2", 1]);
+  delete keys.bob;
+  await assert.rejects(call("bob"), /no account is connected/);
+  await assert.rejects(pool.acquire("app"), /no account to list it with/);
+});
+
+Deno.test("a local server runs once for each person, whose value is a secret under any name", async () => {
+  await using world = new World();
+  const lines = [`{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"$WHO"}]}}`];
+  const upstream = new Scripted(world, { tools: TOOLS, on: { whoami: { lines } }, stderr: "I am $WHO" });
+  const [command, ...args] = upstream.command;
+  const endpoint = { transport: "stdio", command, args, env: [{ name: "WHO", value: OWN }] };
+  const { call, log } = perUser(world, endpoint, { ada: "ada-key-1", bob: "bob-key-1" });
+  assert.deepEqual([await call("ada"), await call("bob"), await call("ada")], ["ada-key-1", "bob-key-1", "ada-key-1"]);
+  await eventually(() => log.length === 2);
+  assert.deepEqual([upstream.starts().length, ...log], [2, "I am [redacted]", "I am [redacted]"]);
+});
+
+Deno.test("local instances stop when idle, and at the limit the idlest makes room", async () => {
+  await using world = new World();
+  const [clock, instances] = [new FakeClock(), []];
+  const create = () => {
+    const instance = {
+      running: false,
+      inspect: () => instance.running = true,
+      restart: () => instance.running = false,
+      stop() {},
+    };
+    return instances.push(instance), instance;
+  };
+  const keys = new Proxy({}, { get: () => "key" });
+  const { pool } = perUser(world, { transport: "stdio", env: [] }, keys, { clock, create });
+  const held = [];
+  for (let id = 0; id < 32; id++) held.push(await pool.acquire("app", { id: String(id) })), held.at(-1).inspect();
+  await assert.rejects(pool.acquire("app", { id: "late" }), /limit of 32 instances/);
+  for (const id of [7, 3]) held[id][Symbol.dispose](), await clock.advance(1);
+  await pool.acquire("app", { id: "late" });
+  assert.deepEqual([instances[7].running, instances[3].running], [false, true]);
+  await clock.advance(600_000);
+  assert.deepEqual([instances[3].running, instances[0].running], [false, true]);
+});
