@@ -63,5 +63,7 @@ export async function runDownload(
 ): Promise<string | undefined> {
   const options = { args, env, clearEnv: true, stdin: "null", stdout: "null", stderr: "piped", signal } as const;
   const { success, stderr } = await new Deno.Command(executable, options).spawn().output();
-  return success ? undefined : new TextDecoder().decode(stderr).trim().split(/\s*\n\s*/).slice(0, 8).join("; ").slice(0, 600);
+  return success
+    ? undefined
+    : new TextDecoder().decode(stderr).trim().split(/\s*\n\s*/).slice(0, 8).join("; ").slice(0, 600);
 }
