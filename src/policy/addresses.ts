@@ -9,7 +9,7 @@ const NAME = `${LABEL}(?:${DOT}${LABEL})+`;
 /** After `scheme://`, `//` or `https:`. */
 const AUTHORITY =
   /(?:(?<=[a-z\d]:)\/\/|(?<![\w:/.-])\/\/|(?<=\b(?:https?|wss?|ftp):))[/\\]*((?:\[[\da-f:.]+\](?!\()|[^\s/?#\\<>"`[\]|^]|\ufeff|[\t\r\n]{1,64}(?=\.[\p{L}\p{N}]))+)/giu;
-const MAILBOX = new RegExp(String.raw`(?<=[^\s/@])(?:@|%40)(?:${NAME}|\[(?:ipv6:)?[\da-f:.]+\])`, "giu");
+const MAILBOX = new RegExp(String.raw`(?<=[^\s/@])@(?:${NAME}|\[(?:ipv6:)?[\da-f:.]+\])`, "giu");
 /** A name that stands by itself, and not in a path or before an `@`. */
 const BARE_NAME = new RegExp(String.raw`(?<![\p{L}\p{N}\p{M}\p{Cf}_%/\\@.。．｡-])(${NAME})([@/]?)`, "gu");
 /** Endings that make a name a link even with no path. Those of common files, such as `.md` and `.py`, are left out. */
@@ -45,16 +45,17 @@ function* hostsIn(text: string): Generator<string> {
     // A reader may end the link at the punctuation, where a parser goes on to the "@".
     if (at > 0 && /[,;()']/.test(authority.slice(0, at))) yield hostIn(authority.split(/[,;()'@]/, 1)[0]);
   }
-  for (const [found] of text.matchAll(MAILBOX)) {
-    const host = found.replace(/^(?:@|%40)/, "");
+  const withAtSigns = text.replaceAll("%40", "@");
+  for (const [found] of withAtSigns.matchAll(MAILBOX)) {
+    const host = found.slice(1);
     if (host.startsWith("[")) yield host.includes(":") ? host.replace(/ipv6:/i, "") : host.slice(1, -1);
     // Not a version, as in `name@1.2.3`.
     else if (!/^v?\d+(?:\.[\dx]+){1,2}$/.test(host)) yield host;
   }
-  for (const [, name, next] of text.matchAll(BARE_NAME)) {
+  for (const [, name, next] of withAtSigns.matchAll(BARE_NAME)) {
     const ending = name.split(/[.。．｡]/).at(-1)!.toLowerCase();
     const hasPath = next === "/" && (/^\p{L}{2}/u.test(ending) || /^\d+(?:\.\d+){3}$/.test(name));
-    if (next !== "@" && !name.includes("%40") && (hasPath || /^www\./i.test(name) || LINK_ENDINGS.has(ending))) {
+    if (next !== "@" && (hasPath || /^www\./i.test(name) || LINK_ENDINGS.has(ending))) {
       yield name;
     }
   }

@@ -1,7 +1,5 @@
 import { matchesGlob } from "../base/glob.ts";
 
-export { matchesGlob };
-
 /** Finds the globs that match a name without trying them all, by their text before the first `*`. */
 export class GlobIndex<T> {
   #exact = new Map<string, T[]>();
