@@ -1,17 +1,26 @@
-// deno task soak [--calls N] [--kill-every N] [--seed N] [--minutes N]
+// deno task soak [--replicas] [--calls N] [--kill-every N] [--seed N] [--minutes N]
 import { parseArgs } from "node:util";
+import { soakReplicas } from "./replicas.ts";
 import { soak } from "./soak.ts";
 
 /** How far the last quarter's memory may lie above the second's. The first is spent warming up. */
 const MOST_GROWTH = 1.15;
 
 const option = (usual: number) => ({ type: "string", default: String(usual) } as const);
-const { values } = parseArgs({
+const { values: { replicas, ...values } } = parseArgs({
   args: Deno.args,
-  options: { "calls": option(100_000), "kill-every": option(1000), "seed": option(1), "minutes": option(20) },
+  options: {
+    "replicas": { type: "boolean" },
+    "calls": option(100_000),
+    "kill-every": option(1000),
+    "seed": option(1),
+    "minutes": option(20),
+  },
 });
 if (!Object.values(values).every((value) => /^[1-9]\d*$/.test(value))) {
-  console.error("usage: deno task soak [--calls N] [--kill-every N] [--seed N] [--minutes N], each N above zero");
+  console.error(
+    "usage: deno task soak [--replicas] [--calls N] [--kill-every N] [--seed N] [--minutes N], each N above zero",
+  );
   Deno.exit(2);
 }
 
@@ -22,12 +31,25 @@ function medianOfEachQuarter(samples: number[]) {
   });
 }
 
-const { calls, seconds, outcomes, kills, processes, memory } = await soak({
+const options = {
   calls: Number(values.calls),
   killEvery: Number(values["kill-every"]),
   seed: Number(values.seed),
   limitMs: Number(values.minutes) * 60_000,
-});
+};
+
+if (replicas) {
+  const { calls, seconds, ran, inDoubt, kills, gatedRuns, limit, limitedRuns, rows } = await soakReplicas(options);
+  console.log(
+    `seed ${values.seed}: ${calls} calls in ${Math.round(seconds)} s; ${ran} ran, each once and with its row`,
+  );
+  console.log(`kills: PostgreSQL ${kills.postgres}, replicas ${kills.replicas}; they cut off ${inDoubt} calls`);
+  console.log(`${gatedRuns} approvals let one call run each; ${limitedRuns} calls ran under a rate limit of ${limit}`);
+  console.log(`the log of ${rows} rows verifies`);
+  Deno.exit();
+}
+
+const { calls, seconds, outcomes, kills, processes, memory } = await soak(options);
 console.log(`seed ${values.seed}: ${calls} calls in ${Math.round(seconds)} s, each answered once and none run twice`);
 console.log(`${outcomes.answered} results, ${outcomes.notSent} not sent, ${outcomes.inDoubt} cut off by a kill`);
 console.log(`kills: ${Object.entries(kills).map(([app, count]) => `${app} ${count}`).join(", ")}`);
