@@ -1,37 +1,52 @@
-// Writes dist/weir.js and its workers. They need nothing but Deno.
+// Writes dist/weir.js, its workers and the parts that they load on use. They need nothing but Deno.
+import { globSync } from "node:fs";
 import { join } from "node:path";
-import { build, stop } from "esbuild";
-import { writeAtomically } from "../src/base/files.ts";
+import { build, type BuildOptions, stop } from "esbuild";
+import { readTextIfPresent, writeAtomically } from "../src/base/files.ts";
 
 const ROOT = join(import.meta.dirname!, "..");
 
-const COMMON = {
-  absWorkingDir: ROOT,
-  outdir: "dist",
-  bundle: true,
-  format: "esm",
-  target: "esnext",
-  minify: true,
-  legalComments: "eof",
-  write: false,
-} as const;
+// The SDK's builds for browsers leave out Ajv and Node's modules, which are slow to load.
+const OWN_CODE: BuildOptions = { platform: "browser", mainFields: ["module", "main"], external: ["node:*"] };
 
-const builds = await Promise.all([
-  build({
-    ...COMMON,
-    entryPoints: { weir: "main.ts", weir_worker: "workers/upstream.ts", weir_checks: "src/policy/check_worker.ts" },
-    // The SDK's builds for browsers leave out Ajv and Node's modules, which are slow to load.
-    platform: "browser",
-    mainFields: ["module", "main"],
-    external: ["node:*"],
-  }),
-  build({
-    ...COMMON,
+const BUILDS: BuildOptions[] = [
+  // Beside the entry, since a part finds the workers by its own address.
+  { ...OWN_CODE, entryPoints: { weir: "main.ts" }, splitting: true, chunkNames: "part-[hash]" },
+  // In a folder of their own, since a worker has to be allowed to read them.
+  { ...OWN_CODE, entryPoints: { weir_worker: "workers/upstream.ts" }, splitting: true, chunkNames: "worker/[hash]" },
+  { ...OWN_CODE, entryPoints: { weir_checks: "src/policy/check_worker.ts" } },
+  {
     entryPoints: { weir_sandbox: "src/upstream/sandbox/runtime.ts", weir_postgres: "src/store/postgres/library.ts" },
     platform: "node",
-    // Some of their libraries are CommonJS, and require Node's modules.
+    // Some libraries are CommonJS, and require Node's modules.
     banner: { js: `import{createRequire}from"node:module";const require=createRequire(import.meta.url);` },
-  }),
-]);
-for (const { path, text } of builds.flatMap(({ outputFiles }) => outputFiles)) writeAtomically(path, text);
+  },
+];
+
+/** Deno reads every module at start whose address stands in an `import()`, whether or not that is ever reached. */
+function withComputedImports(text: string): string {
+  return text.replace(/\bimport\(("\.\.?\/[^"]+")\)/g, "import(import.meta.resolve($1))");
+}
+
+const builds = await Promise.all(BUILDS.map((options) =>
+  build({
+    ...options,
+    absWorkingDir: ROOT,
+    outdir: "dist",
+    bundle: true,
+    format: "esm",
+    target: "esnext",
+    minify: true,
+    legalComments: "eof",
+    write: false,
+  })
+));
 await stop();
+
+const files = new Map(
+  builds.flatMap(({ outputFiles }) => outputFiles).map(({ path, text }) => [path, withComputedImports(text)]),
+);
+for (const [path, text] of files) if (readTextIfPresent(path) !== text) writeAtomically(path, text);
+for (const path of globSync("dist/**/*.js", { cwd: ROOT }).map((name) => join(ROOT, name))) {
+  if (!files.has(path)) Deno.removeSync(path);
+}

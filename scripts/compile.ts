@@ -1,4 +1,5 @@
 // Makes the single binary from the bundle that the tests run. Arguments, such as --target, go on to `deno compile`.
+import { globSync } from "node:fs";
 import { join } from "node:path";
 
 const DIST = join(import.meta.dirname!, "..", "dist");
@@ -11,10 +12,8 @@ const { code } = await new Deno.Command(Deno.execPath(), {
     "--no-check",
     "--unstable-worker-options",
     "--unstable-no-legacy-abort",
-    // Deno leaves a worker out without a word. The page is inside weir.js.
-    ...["weir_worker.js", "weir_checks.js", "weir_sandbox.js", "weir_postgres.js"].map((worker) =>
-      `--include=${join(DIST, worker)}`
-    ),
+    // Deno leaves out a worker, and a part that is loaded on use, without a word.
+    ...globSync("**/*.js", { cwd: DIST }).map((file) => `--include=${join(DIST, file)}`),
     `--output=${join(DIST, "weir")}`,
     ...Deno.args,
     join(DIST, "weir.js"),

@@ -145,6 +145,6 @@ export class Forwarder {
 }
 
 /** The first version of the protocol has completion, but no capability for it. */
-function predatesCompletions({ client }: Connection): boolean {
-  return client.getNegotiatedProtocolVersion() === "2024-11-05";
+function predatesCompletions({ handshake }: Connection): boolean {
+  return handshake.version === "2024-11-05";
 }

@@ -39,8 +39,8 @@ export class Lister {
     try {
       return await this.session.use(async (connection) => {
         const tools = this.#masked("tool", await listTools(connection, deadline)).map((tool) => this.#lockedTwin(tool));
-        const { capabilities, client } = connection;
-        return { tools, capabilities, instructions: this.#maskedInstructions(client.getInstructions()) };
+        const { capabilities, handshake } = connection;
+        return { tools, capabilities, instructions: this.#maskedInstructions(handshake.instructions) };
       });
     } catch (error) {
       const cause = deadline.aborted

@@ -1,5 +1,5 @@
 // The nodes that only a gateway for several people has.
-import { namesLoopback } from "../base/private_address.ts";
+import { isLoopbackName } from "../base/loopback.ts";
 import { quote } from "../base/text.ts";
 import { readSourceNode } from "../guardfile/parse_source.ts";
 import { type Field, type KdlNode, readNamed } from "../kdl/reader.ts";
@@ -20,7 +20,7 @@ const GROUP = { usage: `group "name" { roles "role" }`, props: ["type", "agency"
 /** Tokens and keys travel to and from these addresses. */
 function readSecureUrl(field: Field, name: string): URL {
   const url = URL.parse(field.word());
-  if (url?.protocol !== "https:" && !(url?.protocol === "http:" && namesLoopback(url))) {
+  if (url?.protocol !== "https:" && !(url?.protocol === "http:" && isLoopbackName(url.hostname))) {
     return field.fail(`${name} must be an https URL, or an http one on loopback`);
   }
   return url.search || url.hash || url.username ? field.fail(`${name} takes no user, query or fragment`) : url;

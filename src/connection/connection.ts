@@ -1,4 +1,4 @@
-import type { Client, SubscriptionFilter } from "@modelcontextprotocol/client";
+import type { SubscriptionFilter } from "@modelcontextprotocol/client";
 import { delay, settlesWithin } from "../base/async.ts";
 import { type JsonObject, objectOrEmpty } from "../wire/json.ts";
 import type { ConnectPlan } from "./plan.ts";
@@ -6,11 +6,11 @@ import {
   clientCapabilities,
   explainFailure,
   firstMode,
+  type Handshake,
   type HandshakeMode,
   secondMode,
-  shakeHands,
 } from "./handshake.ts";
-import { HttpLink } from "./http_link.ts";
+import { initialize } from "./initialize.ts";
 import { type ConnectionContext, UpstreamError } from "./link.ts";
 import { LIST_NAMES, Relay, type RelayEvents } from "./relay.ts";
 import { openStdioLink } from "./stdio_link.ts";
@@ -21,7 +21,7 @@ const RESUBSCRIBE_MS = 5000;
 /** One MCP session with an upstream, of either era. */
 export class Connection {
   relay!: Relay;
-  client!: Client;
+  handshake!: Handshake;
   /** The server's. */
   capabilities: JsonObject = {};
   readonly log = (line: string): void => this.context.log(line);
@@ -70,7 +70,7 @@ export class Connection {
     const first = Promise.withResolvers<SubscriptionFilter | undefined>();
     (async () => {
       for (let round = 0; !this.relay.ended && !signal?.aborted; round++) {
-        const subscription = await this.client.listen(filter, { signal }).catch(() => undefined);
+        const subscription = await this.handshake.listen?.(filter, { signal }).catch(() => undefined);
         first.resolve(subscription?.honoredFilter);
         if (subscription && round > 0) resumed();
         await subscription?.closed;
@@ -88,7 +88,7 @@ export class Connection {
     await this.relay?.link?.close();
   }
 
-  async #attempt(opening: HandshakeMode): Promise<void> {
+  async #attempt(mode: HandshakeMode): Promise<void> {
     const { plan, context } = this;
     const relay: Relay = this.relay = new Relay(clientCapabilities(plan), {
       ...this.events,
@@ -97,11 +97,13 @@ export class Connection {
     const { endpoint } = plan;
     relay.link = endpoint.transport === "stdio"
       ? openStdioLink(endpoint, plan.launch!, relay, context)
-      : await HttpLink.open(endpoint, plan, relay, context);
+      : await (await import("./http_link.ts")).HttpLink.open(endpoint, plan, relay, context);
     if (this.#closed) throw new UpstreamError("weir has closed the connection");
-    this.client = await shakeHands(relay.link, plan, opening);
-    relay.era = this.client.getProtocolEra() ?? "legacy";
-    relay.acceptsBatches = this.client.getNegotiatedProtocolVersion() === "2025-03-26";
-    this.capabilities = { ...this.client.getServerCapabilities() };
+    this.handshake = endpoint.transport === "stdio" && mode === "legacy"
+      ? await initialize(relay, plan)
+      : await (await import("./sdk_handshake.ts")).shakeHands(relay.link, plan, mode);
+    relay.era = this.handshake.era;
+    relay.acceptsBatches = this.handshake.version === "2025-03-26";
+    this.capabilities = this.handshake.capabilities;
   }
 }

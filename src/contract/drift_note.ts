@@ -1,22 +1,32 @@
 // What the last check found, kept in the state folder. It decides only what is listed: workers check for themselves.
-import * as z from "zod/mini";
 import { readTextIfPresent, statIfPresent, writeAtomically } from "../base/files.ts";
 import { stateFileFor } from "../base/state_files.ts";
+import { isText, listOf, objectWith, oneOf } from "../wire/shape.ts";
 import { contractHash } from "./canonical.ts";
-import { type Drift, DRIFT_KINDS } from "./drift.ts";
-import { itemOf, keyOf, KINDS } from "./kinds.ts";
+import { type Drift, DRIFT_KINDS, type DriftKind } from "./drift.ts";
+import { type Item, itemOf, keyOf, KINDS } from "./kinds.ts";
 import { type Lock, lockedOf } from "./lock.ts";
 
 /** What has drifted for one guardfile. */
 export type DriftNote = Drift;
 
-const Noted = { kind: z.enum(DRIFT_KINDS), locked: z.string() };
-const NoteJson = z.object({
-  version: z.literal(1),
-  tools: z.array(z.object({ tool: z.string(), ...Noted })),
-  // Apart from the tools, so that a gateway of an older release, which skips this field, still reads those.
-  items: z.optional(z.array(z.object({ type: z.enum(KINDS), name: z.string(), ...Noted }))),
-});
+interface Noted {
+  kind: DriftKind;
+  locked: string;
+}
+
+interface NoteJson {
+  tools: (Noted & { tool: string })[];
+  /** Apart from the tools, so that a gateway of an older release, which skips this field, still reads those. */
+  items?: (Noted & Item)[];
+}
+
+const NOTED = { kind: oneOf(...DRIFT_KINDS), locked: isText };
+const isNote = objectWith({
+  version: oneOf(1),
+  tools: listOf(objectWith({ tool: isText, ...NOTED }, ["tool", "kind"])),
+  items: listOf(objectWith({ type: oneOf(...KINDS), name: isText, ...NOTED }, ["type", "name", "kind"])),
+}, ["version", "tools"]);
 
 export function driftNotePath(guardfile: string): string {
   return stateFileFor("drift", guardfile);
@@ -32,9 +42,9 @@ export function entryMark(lock: Lock, key: string): string {
 /** A note on an entry that has changed since, as after `weir accept`, no longer counts. */
 export function readDriftNote(guardfile: string, lock: Lock): DriftNote {
   try {
-    const text = readTextIfPresent(driftNotePath(guardfile));
-    if (text === undefined) return new Map();
-    const { tools, items = [] } = NoteJson.parse(JSON.parse(text));
+    const note = JSON.parse(readTextIfPresent(driftNotePath(guardfile)) ?? "null");
+    if (!isNote(note)) return new Map();
+    const { tools, items = [] }: NoteJson = note;
     const noted = [
       ...tools.map((each) => ({ ...each, key: keyOf("tool", each.tool) })),
       ...items.map((each) => ({ ...each, key: keyOf(each.type, each.name) })),

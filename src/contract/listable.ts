@@ -1,35 +1,14 @@
 // Clients check a list as a whole, so one definition that they reject costs the user every tool of every app.
 import { isObject, type JsonObject, member, objectOrEmpty } from "../wire/json.ts";
+import { isFlag, isText, listOf, objectWith, oneOf, type ValueTest, wrongField } from "../wire/shape.ts";
 import { headerFault } from "./header_arguments.ts";
 import { pointedAt } from "./input_schema.ts";
 import type { Prompt, Resource, ResourceTemplate } from "./kinds.ts";
 import { type Tool, UNUSABLE } from "./tool.ts";
 
-type Check = (value: unknown) => boolean;
-
-const isText: Check = (value) => typeof value === "string";
-const isFlag: Check = (value) => typeof value === "boolean";
-
-function listOf(check: Check): Check {
-  return (value) => Array.isArray(value) && value.every(check);
-}
-
-function oneOf(...words: unknown[]): Check {
-  return (value) => words.includes(value);
-}
-
-/** The first field that fails its check. Unknown fields pass. */
-function wrongField(object: JsonObject, fields: Record<string, Check>): string | undefined {
-  for (const name in object) if (Object.hasOwn(fields, name) && !fields[name](object[name])) return name;
-}
-
-function objectWith(fields: Record<string, Check>): Check {
-  return (value) => isObject(value) && !wrongField(value, fields);
-}
-
 const isIcon = objectWith({ mimeType: isText, sizes: listOf(isText), theme: oneOf("light", "dark") });
 
-const COMMON_FIELDS: Record<string, Check> = {
+const COMMON_FIELDS: Record<string, ValueTest> = {
   title: isText,
   description: isText,
   icons: listOf((icon) => isIcon(icon) && isText((icon as JsonObject).src)),
@@ -38,18 +17,18 @@ const COMMON_FIELDS: Record<string, Check> = {
 
 const isArgument = objectWith({ title: isText, description: isText, required: isFlag });
 
-const PROMPT_FIELDS: Record<string, Check> = {
+const PROMPT_FIELDS: Record<string, ValueTest> = {
   ...COMMON_FIELDS,
   arguments: listOf((argument) => isArgument(argument) && isText((argument as JsonObject).name)),
 };
 
-const TEMPLATE_FIELDS: Record<string, Check> = {
+const TEMPLATE_FIELDS: Record<string, ValueTest> = {
   ...COMMON_FIELDS,
   mimeType: isText,
   annotations: objectWith({ audience: listOf(oneOf("user", "assistant")), lastModified: isText }),
 };
 
-const TOOL_FIELDS: Record<string, Check> = {
+const TOOL_FIELDS: Record<string, ValueTest> = {
   ...COMMON_FIELDS,
   annotations: objectWith({
     title: isText,
@@ -62,7 +41,7 @@ const TOOL_FIELDS: Record<string, Check> = {
   outputSchema: isObject,
 };
 
-const SCHEMA_FIELDS: Record<string, Check> = {
+const SCHEMA_FIELDS: Record<string, ValueTest> = {
   $schema: isText,
   properties: (value) =>
     isObject(value) && Object.values(value).every((each) => isObject(each) || Array.isArray(each) || isFlag(each)),
@@ -119,6 +98,6 @@ export function listedForm(tool: Tool): Tool {
 }
 
 export function resourceFault(resource: Resource): string | undefined {
-  const isSize: Check = (value) => typeof value === "number" || JSON.isRawJSON(value);
+  const isSize: ValueTest = (value) => typeof value === "number" || JSON.isRawJSON(value);
   return templateFault({ ...resource, uriTemplate: resource.uri }) ?? wrongType(wrongField(resource, { size: isSize }));
 }

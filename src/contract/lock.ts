@@ -1,8 +1,8 @@
-import * as z from "zod/mini";
 import { messageOf, WeirError } from "../base/errors.ts";
 import { MAX_NESTING } from "../base/limits.ts";
 import { escapeUnseen, quote } from "../base/text.ts";
 import { isObject, type JsonObject, nestsDeeperThan, objectOrEmpty, parseJson } from "../wire/json.ts";
+import { isText, listOf, objectWith, oneOf, type ValueTest, wrongField } from "../wire/shape.ts";
 import { type Definitions, INSTRUCTIONS, type Kind, nameOf } from "./kinds.ts";
 
 /** A lock that holds only tools is written as version 1, which every release reads. */
@@ -51,27 +51,28 @@ interface Section {
   absent: string[];
 }
 
-// A custom check hands the definition on untouched, where an object schema would rebuild it.
-const definitionsJson = (type: Kind): z.ZodMiniType<JsonObject[]> =>
-  z.array(
-    z.custom<JsonObject>((each) =>
-      isObject(each) && typeof nameOf(type, each) === "string" && withinNestingLimit(each)
-    ),
-  );
-const sectionJson = (type: Kind): z.ZodMiniOptional<z.ZodMiniType<Section>> =>
-  z.optional(z.strictObject({ locked: definitionsJson(type), absent: z.array(z.string()) }));
+type LockJson = Partial<Record<typeof SECTIONS[number][1], Section>> & {
+  tools: JsonObject[];
+  absent: string[];
+  others: string[];
+  globs?: string[];
+  instructions?: string | null;
+};
 
-const LockJson = z.strictObject({
-  version: z.literal([1, VERSION]),
-  tools: definitionsJson("tool"),
-  absent: z.array(z.string()),
-  others: z.array(z.string()),
-  prompts: sectionJson("prompt"),
-  templates: sectionJson("template"),
-  globs: z.optional(z.array(z.string())),
-  views: sectionJson("view"),
-  instructions: z.optional(z.nullable(z.string())),
-});
+const definitionsOf = (type: Kind): ValueTest =>
+  listOf((each) => isObject(each) && typeof nameOf(type, each) === "string" && withinNestingLimit(each));
+const isSection = (type: Kind): ValueTest =>
+  objectWith({ locked: definitionsOf(type), absent: listOf(isText) }, ["locked", "absent"]);
+
+const FIELDS: Record<string, ValueTest> = {
+  version: oneOf(1, VERSION),
+  tools: definitionsOf("tool"),
+  absent: listOf(isText),
+  others: listOf(isText),
+  ...Object.fromEntries(SECTIONS.map(([type, key]) => [key, isSection(type)])),
+  globs: listOf(isText),
+  instructions: (value) => value === null || isText(value),
+};
 
 export function parseLock(text: string, file: string): Lock {
   const damaged = (cause: string): WeirError =>
@@ -89,11 +90,12 @@ export function parseLock(text: string, file: string): Lock {
   if (typeof version === "number" && version > VERSION) {
     throw new WeirError(`${file}: the lock is of version ${version}, newer than this weir reads; upgrade weir`);
   }
-  const { data, error } = LockJson.safeParse(json);
-  if (error) {
-    const [{ path }] = error.issues;
-    throw damaged(path.length > 0 ? `${path.join(".")} is missing or wrong` : "it does not have a lock's fields");
+  const wrong = isObject(json) && wrongField(json, FIELDS, ["version", "tools", "absent", "others"]);
+  if (wrong) throw damaged(`${wrong} is missing or wrong`);
+  if (!isObject(json) || Object.keys(json).some((key) => !Object.hasOwn(FIELDS, key))) {
+    throw damaged("it does not have a lock's fields");
   }
+  const data = json as LockJson;
   const entriesOf = (type: Kind, { locked, absent }: Section): Map<string, JsonObject | null> => {
     const entries = new Map<string, JsonObject | null>();
     for (const entry of [...locked, ...absent]) {

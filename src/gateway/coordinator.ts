@@ -96,7 +96,15 @@ export class Coordinator {
       app.stop();
     }
     const { frozen, store, clock, pool, layout } = this;
-    const context: AppContext = { frozen, store, clock, pool, layout, changed: () => this.#changed() };
+    const context: AppContext = {
+      frozen,
+      store,
+      clock,
+      pool,
+      layout,
+      config: () => this.config,
+      changed: () => this.#changed(),
+    };
     for (const files of apps) {
       const { name } = files.config;
       const known = this.apps.get(name);

@@ -5,7 +5,6 @@ import type { Prompt } from "../contract/kinds.ts";
 import type { UpstreamRequest } from "../upstream/request.ts";
 import { type Call, type CallContext, type Outcome, refused } from "./call.ts";
 import { urisIn } from "./links.ts";
-import { runOwnTool } from "./native/tools.ts";
 import { driftRefusal } from "./stages/contract.ts";
 
 function requestFor({ entry, asked, args: judged }: Call, isStillAllowed: () => Promise<boolean>): UpstreamRequest {
@@ -19,7 +18,10 @@ function requestFor({ entry, asked, args: judged }: Call, isStillAllowed: () => 
 export async function forward(call: Call, context: CallContext): Promise<Outcome> {
   const { entry, asked, catalog } = call;
   const { access: { gateway, principal }, caller } = context;
-  if (entry.source !== "upstream") return { kind: "answered", answer: await runOwnTool(call, context) };
+  if (entry.source !== "upstream") {
+    const { runOwnTool } = await import("./native/tools.ts");
+    return { kind: "answered", answer: await runOwnTool(call, context) };
+  }
 
   using upstream = await gateway.pool.acquire(entry.app, principal);
   const isStillAllowed = (): Promise<boolean> => context.isStillAllowed(call);

@@ -5,6 +5,7 @@ import { argumentNames } from "./stages/arguments.ts";
 import { audit } from "./stages/audit.ts";
 import { contents } from "./stages/contents.ts";
 import { contract } from "./stages/contract.ts";
+import { credentials } from "./stages/credentials.ts";
 import { justification } from "./stages/justification.ts";
 import { marks } from "./stages/marks.ts";
 import { name } from "./stages/name.ts";
@@ -29,6 +30,7 @@ export const CHECKS: readonly [Check<NewCall, NamedCall>, Check<NamedCall>, ...C
 
 /** These follow, and after the last of them the call is forwarded. */
 export const ACTIONS: readonly Action[] = [
+  credentials,
   rateLimit,
   approval,
   contents,

@@ -1,5 +1,4 @@
 // What a running server has listed beyond its lock, kept in the state folder so that nobody has to start it to know.
-import * as z from "zod/mini";
 import { readTextIfPresent, writeAtomically } from "../base/files.ts";
 import { MAX_TOOLS } from "../base/limits.ts";
 import { stateFileFor } from "../base/state_files.ts";
@@ -7,7 +6,8 @@ import { canonicalJson } from "../contract/canonical.ts";
 import type { Resource } from "../contract/kinds.ts";
 import type { Tool } from "../contract/tool.ts";
 import type { Endpoint } from "../guardfile/types.ts";
-import { objectOrEmpty, parseJson } from "../wire/json.ts";
+import { parseJson } from "../wire/json.ts";
+import { isText, listOf, objectWith, oneOf } from "../wire/shape.ts";
 
 export interface ListingNote {
   /** Tools that a gateway saw, and that a server which has just started may not list. */
@@ -16,11 +16,11 @@ export interface ListingNote {
   resources?: Resource[];
 }
 
-const NoteJson = z.object({
-  version: z.literal(1),
-  lateTools: z.array(z.custom<Tool>((tool) => typeof objectOrEmpty(tool).name === "string")),
-  resources: z.optional(z.array(z.custom<Resource>((resource) => typeof objectOrEmpty(resource).uri === "string"))),
-});
+const isNote = objectWith({
+  version: oneOf(1),
+  lateTools: listOf(objectWith({ name: isText }, ["name"])),
+  resources: listOf(objectWith({ uri: isText }, ["uri"])),
+}, ["version", "lateTools"]);
 
 /** An instance of one principal's own has a note of its own, in each folder, since its roots may be that project's. */
 function pathFor(endpoint: Endpoint, owner: string | undefined): string {
@@ -32,7 +32,8 @@ function pathFor(endpoint: Endpoint, owner: string | undefined): string {
 /** A note that is missing or cannot be read is an empty one: the server's next run replaces it. */
 export function readListingNote(endpoint: Endpoint, owner?: string): ListingNote {
   try {
-    const { lateTools, resources } = NoteJson.parse(parseJson(readTextIfPresent(pathFor(endpoint, owner)) ?? "{}"));
+    const note = parseJson(readTextIfPresent(pathFor(endpoint, owner)) ?? "{}");
+    const { lateTools, resources } = isNote(note) ? note as ListingNote : { lateTools: [], resources: undefined };
     return { lateTools, resources };
   } catch {
     return { lateTools: [] };

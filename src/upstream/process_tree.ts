@@ -1,4 +1,3 @@
-import process from "node:process";
 import { type Clock, sleep, SYSTEM_CLOCK } from "../base/clock.ts";
 
 const POLL_MS = 20;
@@ -67,7 +66,8 @@ export interface WindowsProcesses {
 const WINDOWS_PROCESSES: WindowsProcesses = {
   isRunning(pid): boolean {
     try {
-      return process.kill(pid, 0);
+      Deno.kill(pid, 0);
+      return true;
     } catch {
       return false;
     }

@@ -1,4 +1,5 @@
 import { WeirError } from "../base/errors.ts";
+import { isLoopbackName } from "../base/loopback.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { HttpProxy } from "../connection/plan.ts";
 
@@ -11,7 +12,7 @@ export function proxyFor({ url, publicOnly }: HttpEndpoint, env = Deno.env.toObj
   const setting = (name: string): string | undefined => env[name.toLowerCase()] || env[name];
   const name = protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const given = setting(name);
-  if (!given || publicOnly || /^(localhost|\[::1\]|127(\.\d+){3})$/.test(hostname)) return undefined;
+  if (!given || publicOnly || isLoopbackName(hostname)) return undefined;
   const proxy = URL.parse(given.includes("://") ? given : `http://${given}`);
   // The value may hold a password.
   if (!proxy || !/^https?:$/.test(proxy.protocol)) {

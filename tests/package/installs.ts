@@ -1,5 +1,6 @@
 // `deno task test:package`. It needs npm's registry, so `deno task test` leaves it out.
 import assert from "node:assert/strict";
+import { globSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { treeOf } from "../support/processes.ts";
@@ -38,8 +39,6 @@ async function install(world: World, spec: string) {
   return { weir: join(prefix, "bin", "weir"), folder: join(prefix, "lib", "node_modules", MANIFEST.name) };
 }
 
-const BUNDLES = ["weir.js", "weir_checks.js", "weir_postgres.js", "weir_sandbox.js", "weir_worker.js"];
-
 const namesIn = (...path: string[]) => [...Deno.readDirSync(join(...path))].map(({ name }) => name).sort();
 
 Deno.test("installed from a tarball", async (t) => {
@@ -71,7 +70,8 @@ Deno.test("installed from a tarball", async (t) => {
   await t.step("weir pulls and serves, and downloads nothing", async () => {
     await smoke(world, weir);
     assert.deepEqual(namesIn(world.env.DENO_DIR, "npm"), []);
-    assert.deepEqual(namesIn(folder, "dist"), BUNDLES);
+    const scriptsIn = (cwd: string) => globSync("dist/**/*.js", { cwd }).sort();
+    assert.deepEqual(scriptsIn(folder), scriptsIn(checkout));
   });
 
   await t.step("the launcher hands on exit codes", async () => {

@@ -2,11 +2,14 @@ import { messageOf, UsageError } from "../../base/errors.ts";
 import { suggest } from "../../base/suggest.ts";
 import { escapeUnseen, quote, visible } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
-import { loadSetup } from "../../config/setup.ts";
+import { MERGED, singleApp } from "../../catalog/layout.ts";
+import type { LastListed } from "../../catalog/resource_sources.ts";
+import { loadSetup, type Setup } from "../../config/setup.ts";
 import { explainCall, type Explanation } from "../../gateway/explain.ts";
 import { BUILT_IN_LABELS, type Kind } from "../../policy/types.ts";
 import type { RuleResult } from "../../policy/verdict.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
+import { openStore } from "../../store/open.ts";
+import { readListingNote } from "../../upstream/listing_note.ts";
 import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG, pickSession, SESSION_FLAG } from "../common.ts";
@@ -20,6 +23,16 @@ function parseArguments(text = "{}"): JsonObject {
   } catch (error) {
     throw new UsageError(`--args needs a JSON object such as '{"path": "/tmp/a"}': ${messageOf(error)}`);
   }
+}
+
+/** With the resources that the servers listed last, by which a read that two apps allow is settled. */
+function catalogOf(setup: Setup, app: string | undefined): Catalog {
+  const { apps } = setup.config;
+  if (app !== undefined && !apps.has(app)) {
+    throw new UsageError(`unknown app ${quote(app)}; ${suggest(app, apps.keys())}`);
+  }
+  const lastListed: LastListed = ({ guardfile }) => (guardfile && readListingNote(guardfile.endpoint).resources) ?? [];
+  return new Catalog(setup, app === undefined ? MERGED : singleApp(app), lastListed);
 }
 
 function kindOf(catalog: Catalog, name: string): Kind {
@@ -89,6 +102,7 @@ export const command = defineCommand({
     ...SESSION_FLAG,
     args: { value: "JSON", help: "the call's arguments (default: {})" },
     after: { value: "LABEL", repeats: true, help: "assume that the session has just made a call with this label" },
+    app: { value: "NAME", help: "as under serve --app, where names have no prefix and views can be read" },
     prompt: { help: "the name is a prompt's, even if a tool has it too" },
     resource: { help: "the name is a resource's URI" },
     ...JSON_FLAG,
@@ -96,10 +110,10 @@ export const command = defineCommand({
   args: [1, 1],
   async run({ flags, args: [tool] }): Promise<void> {
     const args = parseArguments(flags.args);
-    const catalog = new Catalog(await loadSetup(configPath(flags.config)));
+    const catalog = catalogOf(await loadSetup(configPath(flags.config)), flags.app);
     const session = pickSession(catalog.setup.config, flags.session);
     expectKnownLabels(catalog, flags.after);
-    await using store = new SqliteStore();
+    await using store = await openStore(catalog.setup.config);
     const explanation = await explainCall(catalog, store, session, {
       kind: flags.resource ? "resource" : flags.prompt ? "prompt" : kindOf(catalog, tool),
       name: tool,

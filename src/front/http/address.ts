@@ -1,4 +1,5 @@
 import { UsageError } from "../../base/errors.ts";
+import { isLoopbackName } from "../../base/loopback.ts";
 import { quote } from "../../base/text.ts";
 
 export interface Address {
@@ -15,5 +16,5 @@ export function parseAddress(text: string): Address {
 }
 
 export function isLoopback({ hostname }: Address): boolean {
-  return /^(localhost|\[::1\]|127(\.\d+){3})$/.test(hostname);
+  return isLoopbackName(hostname);
 }

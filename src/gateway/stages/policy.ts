@@ -48,8 +48,9 @@ function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = [
   const reason = describeVerdict(verdict) +
     (failure ? ` (its condition failed: ${failure})` : because ? `, ${because}` : "");
   const retry = rule && !rule.when ? "Do not retry it" : "Do not retry it with these arguments";
+  const advice = failure ? "others, such as an absolute path, may pass" : "only the user can change the policy";
   const told = `${asked.name} ${rule ? "is" : "was not called:"} ${sentence(reason)} ${retry}`;
-  return { decision: "denied", reason, rule, ruleResults, told: `${told}; only the user can change the policy.` };
+  return { decision: "denied", reason, rule, ruleResults, told: `${told}; ${advice}.` };
 }
 
 /** Applies the rules, and says whether a person has to be asked. */
@@ -77,6 +78,7 @@ export const policy: Check = {
     if (verdict.effect === "deny") return refuse(denial(call, verdict, ruleResults));
     if (entry.source === "withheld") {
       const { reason, alternative = null } = entry.withheld;
+      const advice = failure ? "others, such as an absolute path, may pass" : "only the user can change the policy";
       const told = structured({ error: "verb_withheld", reason, alternative }, true);
       return refuse({ decision: "withheld", reason, told });
     }

@@ -1,9 +1,11 @@
 import { formatDuration } from "../../base/duration.ts";
 import { type Bucket, bucketOf } from "../../store/bucket.ts";
+import { ownerOf } from "../approval_request.ts";
 import { type Action, type Call, pass, type Refusal, refuse, refused } from "../call.ts";
 
-export function bucketFor({ entry }: Call): Bucket | undefined {
-  return entry.source === "upstream" ? bucketOf(entry.guardfile) : undefined;
+export function bucketFor(call: Call): Bucket | undefined {
+  const { entry } = call;
+  return entry.source === "upstream" ? bucketOf(entry.guardfile, ownerOf(call)) : undefined;
 }
 
 export function throttled({ limit: { count, perMs } }: Bucket, waitMs: number): Refusal {

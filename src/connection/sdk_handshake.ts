@@ -1,0 +1,40 @@
+import { Client, ProtocolError, SdkHttpError, SseError } from "@modelcontextprotocol/client";
+import { WEIR } from "../base/version.ts";
+import { clientCapabilities, type Handshake, type HandshakeMode, InitializeRefusedError } from "./handshake.ts";
+import { httpFailure } from "./http_link.ts";
+import type { Link } from "./link.ts";
+import type { ConnectPlan } from "./plan.ts";
+
+/** How long a silent server is given to show that it is modern. */
+const PROBE_MS = 3000;
+
+/** The error beneath the SDK's wrapping, if it is one of the SDK's that weir has words for. */
+function inOwnWords(error: unknown): unknown {
+  if (error instanceof ProtocolError) return new InitializeRefusedError(error.message);
+  for (let cause = error; cause instanceof Error; cause = cause.cause) {
+    if (cause instanceof SdkHttpError) return httpFailure(cause.data.status);
+    if (cause instanceof SseError && cause.code) return httpFailure(cause.code);
+  }
+  return error;
+}
+
+/** Runs the SDK's handshake over `link`. */
+export async function shakeHands(link: Link, plan: ConnectPlan, mode: HandshakeMode): Promise<Handshake> {
+  const hasty = mode === "probe" && plan.endpoint.transport === "stdio";
+  const timeoutMs = hasty ? Math.min(PROBE_MS, plan.connectTimeoutMs / 2) : plan.connectTimeoutMs;
+  const client = new Client(WEIR, {
+    capabilities: clientCapabilities(plan),
+    versionNegotiation: mode === "legacy" ? { mode: "legacy" } : { mode: "auto", probe: { timeoutMs } },
+  });
+  await client.connect(link.transport, { timeout: plan.connectTimeoutMs })
+    .catch((error) => Promise.reject(inOwnWords(error)));
+  const era = client.getProtocolEra() ?? "legacy";
+  if (era === "legacy") await link.ready?.();
+  return {
+    era,
+    version: client.getNegotiatedProtocolVersion(),
+    capabilities: { ...client.getServerCapabilities() },
+    instructions: client.getInstructions(),
+    listen: (filter, options) => client.listen(filter, options),
+  };
+}
