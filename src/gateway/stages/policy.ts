@@ -78,7 +78,6 @@ export const policy: Check = {
     if (verdict.effect === "deny") return refuse(denial(call, verdict, ruleResults));
     if (entry.source === "withheld") {
       const { reason, alternative = null } = entry.withheld;
-      const advice = failure ? "others, such as an absolute path, may pass" : "only the user can change the policy";
       const told = structured({ error: "verb_withheld", reason, alternative }, true);
       return refuse({ decision: "withheld", reason, told });
     }
