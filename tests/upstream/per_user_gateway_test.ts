@@ -1,0 +1,38 @@
+import assert from "node:assert/strict";
+import { tool } from "../support/scripted.ts";
+import { perUserGateway } from "../support/scripted_team.ts";
+import { textOf, World } from "../support/world.ts";
+
+const [ADA, BOB] = ["ada@corp.test", "bob@corp.test"];
+const TOOLS = [tool("whoami"), tool("admin")];
+const WHOAMI = { name: "app__whoami" };
+
+Deno.test("a first call answers with the person's own link, as a question where the client can open one", async () => {
+  await using world = new World();
+  const { origin, connect, request } = await perUserGateway(world, [ADA, BOB], TOOLS);
+  const linkOf = async (email: string) => /http\S+/.exec(textOf(await request(email, "tools/call", WHOAMI)))![0];
+  const link = await linkOf(ADA);
+  assert(link.startsWith(`${origin}/ui/connect/app?for=`) && link !== await linkOf(BOB), link);
+  const opensLinks = { elicitation: { url: {} } };
+  const { inputRequests, requestState } = await request(ADA, "tools/call", WHOAMI, opensLinks);
+  const [[key, { params }]] = Object.entries(inputRequests);
+  assert.deepEqual([params.mode, params.url], ["url", link]);
+  const inputResponses = { [key]: { action: "accept" } };
+  const retried = request(ADA, "tools/call", { ...WHOAMI, inputResponses, requestState }, opensLinks);
+  await connect(ADA, "account-of-ada");
+  assert.equal(textOf(await retried), "account-of-ada");
+  assert.equal((await request(BOB, "tools/call", WHOAMI)).isError, true);
+});
+
+Deno.test("what one person's account lacks or has otherwise hides nothing from another", async () => {
+  await using world = new World();
+  const toolsOf = (account: string) => account === "ada" ? TOOLS : [tool("whoami", { description: "Another." })];
+  const { connect, request } = await perUserGateway(world, [ADA, BOB], TOOLS, toolsOf);
+  await connect(ADA, "ada");
+  await connect(BOB, "bob");
+  for (const name of ["app__whoami", "app__admin"]) {
+    assert.equal((await request(BOB, "tools/call", { name })).isError, true);
+    assert((await request(ADA, "tools/list")).tools.some((each) => each.name === name));
+    assert.equal(textOf(await request(ADA, "tools/call", { name })), "ada");
+  }
+});
