@@ -7,10 +7,12 @@ import { sevenServers } from "./launch.ts";
 import { longAudit } from "./long_audit.ts";
 import { findPeers, PEER_VERSIONS, type Peers } from "./peers.ts";
 import { type Goal, judge } from "./report.ts";
+import { sandbox } from "./sandbox.ts";
 import { scale } from "./scale.ts";
 import { search } from "./search.ts";
 import { sessions } from "./sessions.ts";
 import { sweep } from "./sweep.ts";
+import { team } from "./team.ts";
 
 const PARTS: Record<string, (rounds: number, peers: Peers) => Promise<Goal[] | void>> = {
   launch: sevenServers,
@@ -22,6 +24,8 @@ const PARTS: Record<string, (rounds: number, peers: Peers) => Promise<Goal[] | v
   results: largeResults,
   audit: longAudit,
   sweep,
+  sandbox,
+  team,
 };
 
 const { values, positionals } = parseArgs({
