@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { ClientApp, entryOf, said } from "../support/clients.ts";
+import { Company } from "../support/company.ts";
 import { Scripted, tool } from "../support/scripted.ts";
+import { freePort } from "../support/servers.ts";
 import { httpGuardfile, stdioGuardfile, textOf, World } from "../support/world.ts";
 
 /** Each finding on a line. */
@@ -108,4 +110,32 @@ Deno.test("next steps work with a gateway file that is not the default", async (
   const diff = await follow(await findings(world, ...config), /weir (diff .*?) shows/, 1);
   await follow(diff, /run: weir (accept .*)/, 0, "--yes");
   assert.match(await follow(await findings(world), /=> weir (doctor .*)/, 0), /No problems/);
+});
+
+Deno.test("doctor checks a team's database, key, issuer and webhook, and spares what is each person's own", async () => {
+  await using world = new World();
+  const company = await Company.start(world, "http://127.0.0.1:1");
+  const upstream = new Scripted(world, { tools: [tool("ping")] });
+  world.configure({ app: upstream.guardfile(["ping"], { inside: `env "KEY" user "api-key"` }) }, {
+    options: "per-user=#true",
+    sessions: company.nodes(`group "staff" { roles "all" }\npage-client id="weir" { secret file "page" }`),
+    rules: `store "postgres" { url env "DATABASE"; key env "KEY" }\nwebhook { url env "HOOK" }`,
+  });
+  Deno.chmodSync(world.write("page", "hunter2"), 0o644);
+  Object.assign(world.env, { DATABASE: `postgres://weir:hunter2@127.0.0.1:${freePort()}/weir`, KEY: "short" });
+  const offline = await findings(world, "--offline");
+  assert.match(offline, /^problem store: .*key .* too short => make one/m);
+  assert.match(offline, /^problem identity company: other users can read .*page => chmod/m);
+  assert.match(offline, /^problem webhook: .*HOOK is not set/m);
+  assert.match(offline, /^note app: .*each person has their own "api-key" => set WEIR_USER_API_KEY/m);
+  assert.deepEqual(company.requests, []);
+
+  Deno.chmodSync(world.path("page"), 0o600);
+  Object.assign(world.env, { KEY: "k".repeat(32), HOOK: "http://127.0.0.1:1/hook", WEIR_USER_API_KEY: "mine" });
+  const problems = async () => [...(await findings(world)).matchAll(/^problem (.*?):/gm)].map(([, about]) => about);
+  assert.deepEqual(await problems(), ["store"]);
+  assert.ok(upstream.starts().length > 0);
+  company.isDown = true;
+  assert.deepEqual(await problems(), ["store", "identity company"]);
+  assert.doesNotMatch(await findings(world), /hunter2/);
 });

@@ -7,6 +7,7 @@ import { appFindings } from "../../setup/doctor/apps.ts";
 import { checkClients } from "../../setup/doctor/clients.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "../../setup/doctor/diagnosis.ts";
 import { fileFindings, sessionFindings, unloadable } from "../../setup/doctor/gateway.ts";
+import { teamFindings } from "../../setup/doctor/team.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { packageWordOf } from "../../setup/endpoints.ts";
 import { type ClientRecords, NO_CLIENT_RECORDS, readClientRecords, serversOf } from "../../setup/client_records.ts";
@@ -25,7 +26,7 @@ interface Report {
 }
 
 async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
-  const findings = [...fileFindings(setup)];
+  const findings = [...fileFindings(setup), ...await teamFindings(setup.config, offline)];
   let records: ClientRecords = NO_CLIENT_RECORDS;
   try {
     records = readClientRecords();
@@ -69,7 +70,11 @@ export const command = defineCommand({
   about: "Checks the files, each server's command, secrets and sign-in, drift, the size of each list, and the\n" +
     "clients. Each finding says what to do. Exits 1 on a problem; a note is only worth knowing.",
   example: "weir doctor",
-  flags: { ...CONFIG_FLAG, offline: { help: "start no server; report the drift that was last seen" }, ...JSON_FLAG },
+  flags: {
+    ...CONFIG_FLAG,
+    offline: { help: "start no server and connect to nothing; report the drift that was last seen" },
+    ...JSON_FLAG,
+  },
   async run({ flags }): Promise<number> {
     const path = configPath(flags.config);
     const { findings, checked, sizes = [] } = await loadSetup(path).then((
