@@ -10,7 +10,7 @@ export interface OutputQueue {
   /** In bytes, or in characters for text that is not encoded yet. */
   readonly size: number;
   push(output: Output): void;
-  /** The next slice, or undefined when the queue is empty. The slice before must have been written by now. */
+  /** The next slice, or undefined when the queue is empty. The slices of spliced bytes last only until the next call. */
   shift(): Uint8Array | undefined;
   clear(): void;
 }
@@ -25,6 +25,7 @@ export class MemoryQueue implements OutputQueue {
   size = 0;
   /** What is left of the part that is going out. */
   #current: Uint8Array = NOTHING;
+  #isSpliced = false;
   #parts: (string | Uint8Array)[] = [];
 
   push(output: Output): void {
@@ -40,6 +41,7 @@ export class MemoryQueue implements OutputQueue {
       const part = this.#parts.shift();
       if (part === undefined) return undefined;
       this.#current = typeof part === "string" ? encoder.encode(part) : part;
+      this.#isSpliced = typeof part !== "string";
       this.size += this.#current.length - part.length;
     }
     const bytes = this.#current;
@@ -47,7 +49,7 @@ export class MemoryQueue implements OutputQueue {
     this.size -= Math.min(bytes.length, SLICE_BYTES);
     this.#current = isLast ? NOTHING : bytes.subarray(SLICE_BYTES);
     if (!isLast) return bytes.subarray(0, SLICE_BYTES);
-    if (bytes.buffer.byteLength <= SLICE_BYTES) return bytes;
+    if (!this.#isSpliced) return bytes;
     // The reader has written the slices before this one, so nothing needs the large block any more.
     const copy = bytes.slice();
     free(bytes);

@@ -91,7 +91,11 @@ export function parseLock(text: string, file: string): Lock {
     throw new WeirError(`${file}: the lock is of version ${version}, newer than this weir reads; upgrade weir`);
   }
   const wrong = isObject(json) && wrongField(json, FIELDS, ["version", "tools", "absent", "others"]);
-  if (wrong) throw damaged(`${wrong} is missing or wrong`);
+  if (wrong) {
+    const value = objectOrEmpty(json)[wrong];
+    const index = Array.isArray(value) ? value.findIndex((item) => !FIELDS[wrong]([item])) : -1;
+    throw damaged(`${index < 0 ? wrong : `${wrong}.${index}`} is missing or wrong`);
+  }
   if (!isObject(json) || Object.keys(json).some((key) => !Object.hasOwn(FIELDS, key))) {
     throw damaged("it does not have a lock's fields");
   }

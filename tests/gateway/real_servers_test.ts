@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { loadGuardfile } from "../../src/guardfile/parse.ts";
 import { RawClient } from "../support/raw_client.ts";
 import { manifestOf, PACKAGES, realServer, ROOT } from "../support/servers.ts";
+import { copyShipped } from "../support/shipped.ts";
 import { stdioGuardfile, textOf, World } from "../support/world.ts";
 
 const SERVERS = Object.keys(PACKAGES) as (keyof typeof PACKAGES)[];
@@ -79,7 +80,7 @@ Deno.test("seven real servers stand behind one gateway, each definition as it is
 Deno.test("the shipped guardfiles are pinned, and their locks fit those versions", async () => {
   await using world = new World();
   withOfflineNpx(world);
-  const { code, stdout, stderr } = await world.weir("diff", "--json", "--config", join(ROOT, "guardfiles", "weir.kdl"));
+  const { code, stdout, stderr } = await world.weir("diff", "--json", "--config", copyShipped(world));
   const findings = JSON.parse(stdout);
   assert.deepEqual(findings, findings.map(({ app }) => ({ app, changes: [], new_tools: [], error: null })));
   assert.equal(code, 0, stderr);
@@ -91,7 +92,9 @@ Deno.test("the README's entry for a desktop client lists and calls, from any fol
   await using world = new World();
   withOfflineNpx(world);
   const [, json] = /```json\n(\{\s*"mcpServers".*?)```/s.exec(Deno.readTextFileSync(join(ROOT, "README.md")))!;
-  const { command, args } = JSON.parse(json.replaceAll("/path/to/weir", ROOT)).mcpServers.weir;
+  const { command, args } =
+    JSON.parse(json.replace("/path/to/weir/guardfiles/weir.kdl", copyShipped(world)).replaceAll("/path/to/weir", ROOT))
+      .mcpServers.weir;
   const weir = await world.connect([command, ...args]);
   assert.equal(new Set((await weir.names()).map((name) => name.split("__")[0])).size, 8);
   assert.match(textOf(await weir.call("files__read_text_file", { path: "hello.txt" })), /this folder/);
