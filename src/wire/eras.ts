@@ -190,7 +190,8 @@ export function canAnswer(capabilities: JsonObject, { method, params }: InputReq
   const { elicitation } = capabilities;
   if (method !== "elicitation/create" || !isObject(elicitation)) return false;
   // Before there were modes, `{}` meant forms.
-  return params?.mode === "url" ? "url" in elicitation : "form" in elicitation || !("url" in elicitation);
+  const [form, url] = [isObject(elicitation.form), isObject(elicitation.url)];
+  return params?.mode === "url" ? url : form || !url;
 }
 
 /** A question for a legacy client, which needs an id on a URL elicitation. */

@@ -12,7 +12,7 @@ import { type Replica, Topic } from "./topic.ts";
 
 const BEAT_MS = 1000;
 /** A replica that has said nothing for this long is taken to be gone. */
-export const SILENT_MS = 5000;
+const SILENT_MS = 5000;
 const GONE = "the replica of weir that held this call cannot be reached";
 
 type Event =

@@ -10,7 +10,7 @@ import { type Replica, Topic } from "./topic.ts";
 
 const SPACE = "http-sessions-1";
 /** How often the record of a session in use is given a new life. */
-export const RENEW_MS = 5 * 60_000;
+const RENEW_MS = 5 * 60_000;
 const TTL_MS = ABANDONED_AFTER_MS + 2 * RENEW_MS;
 /** How soon a session that was opened while the database was away is written again. */
 const SAVE_AGAIN_MS = 1000;

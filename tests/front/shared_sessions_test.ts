@@ -1,0 +1,142 @@
+import assert from "node:assert/strict";
+import * as fc from "fast-check";
+import { Clients } from "../../src/front/http/clients.ts";
+import { agreementIn, newSessionId } from "../../src/front/http/replicas/session_id.ts";
+import { SharedSessions } from "../../src/front/http/replicas/shared_sessions.ts";
+import { ABANDONED_AFTER_MS } from "../../src/front/http/sessions.ts";
+import { Shutdown } from "../../src/front/shutdown.ts";
+import { Subscribers } from "../../src/store/subscribers.ts";
+import { canAnswer, LEGACY_VERSIONS } from "../../src/wire/eras.ts";
+import { FakeClock, settle } from "../support/fake_clock.ts";
+
+const MINUTE = 60_000;
+const AGREED = {
+  version: LEGACY_VERSIONS[0],
+  capabilities: {},
+  offers: { prompts: false, resources: false, views: false },
+};
+const QUESTIONS = [
+  { method: "roots/list" },
+  { method: "elicitation/create", params: {} },
+  { method: "elicitation/create", params: { mode: "url" } },
+  { method: "sampling/createMessage", params: {} },
+  { method: "sampling/createMessage", params: { tools: [] } },
+];
+
+/** Two replicas on a database that a test can take away, and whose messages it can lose. */
+function cluster(limits?) {
+  const clock = new FakeClock();
+  const database = { isAway: false, losesMessages: false, rows: new Map<string, { value: string; until: number }>() };
+  const reach = (work) => database.isAway ? Promise.reject(new Error("away")) : Promise.resolve(work());
+  const live = (key) => database.rows.get(key)?.until > clock.now() ? database.rows.get(key).value : undefined;
+  const records = {
+    get: (_, key) => reach(() => live(key)),
+    take: (_, key) => reach(() => database.rows.delete(key)),
+    put: (_, key, value, { ttlMs, only }) =>
+      reach(() =>
+        (only === "new") === (live(key) === undefined) &&
+        !!database.rows.set(key, { value, until: clock.now() + ttlMs })
+      ),
+    exclusively: (_, work) => reach(work),
+  };
+  const subscribers = new Subscribers();
+  const messages = {
+    publish: (channel, text) => reach(() => database.losesMessages || subscribers.deliver(channel, text)),
+    subscribe: (channel, listener) => reach(() => subscribers.add(channel, listener)),
+  };
+  const access = {
+    principal: { id: "me" },
+    offers: {},
+    view: { paged() {} },
+    onChange: () => ({ [Symbol.dispose]() {} }),
+  };
+  const route = { access, path: "/mcp" };
+  const [a, b] = ["a", "b"].map((id) => {
+    const clients = new Clients({ clock, shutdown: new Shutdown(clock) });
+    const sessions = new SharedSessions({ id, messages, clock }, records, clients, limits);
+    return {
+      async open() {
+        const session = clients.legacy(route);
+        session.peer.agreed = AGREED;
+        assert(await sessions.add(session));
+        return session;
+      },
+      knows: async ({ id }) => await sessions.find(id, route) !== undefined,
+      close: (session) => sessions.close(session),
+    };
+  });
+  return { clock, database, a, b };
+}
+
+Deno.test("a session's id says what its client can be asked, to its own principal at its own path alone", () => {
+  const declared = (members) => fc.record(members, { requiredKeys: [] });
+  const flag = fc.constantFrom({}, true, null);
+  const capabilities = declared({
+    roots: flag,
+    elicitation: declared({ form: flag, url: flag }),
+    sampling: declared({ tools: flag }),
+  });
+  const offers = fc.record({ prompts: fc.boolean(), resources: fc.boolean(), views: fc.boolean() });
+  const property = fc.property(
+    fc.constantFrom(...LEGACY_VERSIONS),
+    capabilities,
+    offers,
+    fc.string(),
+    (version, capabilities, offers, owner) => {
+      const id = newSessionId({ version, capabilities, offers }, owner, "/mcp");
+      const read = agreementIn(id, owner, "/mcp")!;
+      assert.match(id, /^[\x21-\x7e]{1,128}$/);
+      assert.deepEqual([read.version, read.offers], [version, { ...offers }]);
+      for (const question of QUESTIONS) {
+        assert.equal(
+          canAnswer(read.capabilities, question),
+          canAnswer(capabilities, question),
+        );
+      }
+      for (const other of [[id, `${owner}x`, "/mcp"], [id, owner, "/mcp/app"], [`${id}0`, owner, "/mcp"]]) {
+        assert.equal(agreementIn(...other), undefined);
+      }
+    },
+  );
+  return fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+Deno.test("a session that is used at one replica stays known at the other, and an unused one lapses at both", async () => {
+  const { clock, a, b } = cluster();
+  const [used, unused] = [await a.open(), await a.open()];
+  for (let round = 0; round < 4; round++) {
+    await clock.advance(ABANDONED_AFTER_MS - MINUTE);
+    assert(await b.knows(used));
+  }
+  assert.deepEqual([await a.knows(used), await a.knows(unused), await b.knows(unused)], [true, false, false]);
+});
+
+Deno.test("a replica that did not hear of a session's end finds it out within minutes", async () => {
+  const { clock, database, a, b } = cluster();
+  const session = await a.open();
+  assert(await b.knows(session));
+  database.losesMessages = true;
+  await a.close(session);
+  assert.deepEqual([await a.knows(session), await b.knows(session)], [false, true]);
+  await clock.advance(5 * MINUTE);
+  assert.equal(await b.knows(session), false);
+});
+
+Deno.test("a session that was opened while the database was away is written once it is back", async () => {
+  const { clock, database, a, b } = cluster();
+  database.isAway = true;
+  const session = await a.open();
+  await clock.advance(MINUTE);
+  database.isAway = false;
+  await clock.advance(1000);
+  assert(await b.knows(session));
+});
+
+Deno.test("a session that makes room is closed everywhere, so the database holds no more than the quota", async () => {
+  const { database, a, b } = cluster({ total: 10, forEachPrincipal: 2 });
+  const first = await a.open();
+  assert(await b.knows(first));
+  for (let count = 0; count < 5; count++) await a.open();
+  await settle();
+  assert.deepEqual([await b.knows(first), database.rows.size], [false, 2]);
+});
