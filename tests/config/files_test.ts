@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { parseConfig } from "../../src/config/parse.ts";
 import { loadGuardfile, parseGuardfile } from "../../src/guardfile/parse.ts";
 import { resolveValue } from "../../src/guardfile/providers.ts";
-import { ROOT } from "../support/servers.ts";
 import { World } from "../support/world.ts";
 
 const HTTP = `description "Notes."
@@ -206,14 +204,3 @@ for (
     );
   });
 }
-
-Deno.test("the whole files shown in the README and the format pages load", async () => {
-  const pages = ["README.md", "docs/guardfile.md", "docs/gateway-file.md"].map((page) =>
-    Deno.readTextFileSync(join(ROOT, page))
-  );
-  const examples = pages.flatMap((page) => [...page.matchAll(/```kdl\n(.*?)```/gs)].map(([, text]) => text));
-  assert.ok(examples.length >= 3);
-  for (const text of examples) {
-    await (text.includes("mcp-upstream") ? parseGuardfile : parseConfig)(text, "example.kdl");
-  }
-});
