@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { delay } from "../src/base/async.ts";
+import { sandboxProblem } from "../src/upstream/sandbox/requirements.ts";
 import { stageDemo, upgradeMemoryServer } from "./demo_stage.ts";
 
 const folder = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "weir-demo-" }));
@@ -20,6 +21,7 @@ const WEIR = [
   "--unstable-worker-options",
   join(import.meta.dirname!, "..", "dist", "weir.js"),
 ];
+const LONGEST_ANSWER = 300;
 const clients: Client[] = [];
 
 function heading(text: string): void {
@@ -58,7 +60,7 @@ async function call(client: Client, name: string, args: Record<string, unknown>,
     ({ content: [first] }) => first.type === "text" ? first.text : first.type,
     (error) => `error ${error.code}: ${error.message}`,
   );
-  show(`← ${answer}`);
+  show(`← ${answer.length > LONGEST_ANSWER ? `${answer.slice(0, LONGEST_ANSWER)}…` : answer}`);
   assert.match(answer, expected);
 }
 
@@ -71,7 +73,9 @@ async function pendingReference(): Promise<string> {
 }
 
 try {
-  stageDemo(folder);
+  const noSandbox = await sandboxProblem({ read: [], write: [], hide: [], hosts: [] });
+  stageDemo(folder, { hasSandbox: !noSandbox });
+  const home = join(folder, "home");
 
   heading("1. Two sessions hold the same role, and get different lists");
   const [me, agent] = await Promise.all([connect("me"), connect("agent")]);
@@ -80,10 +84,10 @@ try {
   assert.ok(agents.length > 0 && agents.length < mine.length);
 
   heading("2. A real call");
-  await call(agent, "files__read_text_file", { path: join(folder, "notes", "todo.txt") }, /Water the plants/);
+  await call(agent, "files__read_text_file", { path: join(home, "notes", "todo.txt") }, /Water the plants/);
 
   heading("3. A refused call: to the agent, a hidden tool does not exist");
-  const write = { path: join(folder, "notes", "done.txt"), content: "Watered." };
+  const write = { path: join(home, "notes", "done.txt"), content: "Watered." };
   await call(agent, "files__write_file", write, /unknown tool/);
 
   heading("4. A call that is held until a person approves it");
@@ -96,7 +100,22 @@ try {
   await showWeir("approve", await pendingReference(), "--yes");
   await held;
 
-  heading("5. An update of the memory server changes a tool, and weir catches it");
+  heading("5. The server was given the whole home folder, but its sandbox holds only the notes");
+  if (noSandbox) show(`Skipped: ${noSandbox}`);
+  else await call(me, "files__read_text_file", { path: join(home, ".ssh", "id_rsa") }, /ENOENT|EPERM|not exist/);
+
+  heading("6. A session that searches lists three tools, and looks the others up");
+  const searcher = await connect("searcher");
+  show((await names(searcher)).join(", "));
+  await call(searcher, "weir__find_tools", { query: "repeat a message", limit: 1 }, /everything__echo/);
+  await call(
+    searcher,
+    "weir__call_read",
+    { name: "everything__echo", arguments: { message: "Found." } },
+    /Echo: Found/,
+  );
+
+  heading("7. An update of the memory server changes a tool, and weir catches it");
   await me.close();
   upgradeMemoryServer(folder);
   const later = await connect("me");
@@ -105,7 +124,7 @@ try {
   show("Its other tools go on working:");
   await call(later, "memory__read_graph", {}, /entities/);
 
-  heading("6. Every decision is on record");
+  heading("8. Every decision is on record");
   await showWeir("audit");
   await showWeir("audit", "verify");
 } finally {

@@ -14,6 +14,7 @@ role "developer" { bind "files" "*"; bind "memory" "*"; bind "everything" "*" }
 
 session "me" { roles "developer" }
 session "agent" type="agent" { roles "developer" }
+session "searcher" list="search" { roles "developer" }
 
 rule "agents-only-read" effect="deny" { tools "*"; hint "mutating" "silent"; who { type "agent" } }
 rule "writing-asks" effect="approve" { tools "files__write_file" }
@@ -33,7 +34,8 @@ function guardfile(name: string, args: string[], can: string[], more = ""): stri
   }}\n`;
 }
 
-export function stageDemo(folder: string): void {
+/** The filesystem server is given a whole home folder, so that only its sandbox keeps it to the notes. */
+export function stageDemo(folder: string, { hasSandbox }: { hasSandbox: boolean }): void {
   // The memory server runs from a copy, so that it can be updated later.
   const memory = join(folder, "memory.mjs");
   Deno.copyFileSync(serverScript("memory"), memory);
@@ -43,11 +45,14 @@ export function stageDemo(folder: string): void {
   const graph = `env "MEMORY_FILE_PATH" literal ${JSON.stringify(join(folder, "graph.jsonl"))}`;
   const files = {
     "weir.kdl": GATEWAY_FILE,
-    "notes/todo.txt": "Water the plants.",
-    "files.mcp.kdl": guardfile("files", [serverScript("filesystem"), join(folder, "notes")], [
-      "read_text_file",
-      "write_file",
-    ]),
+    "home/notes/todo.txt": "Water the plants.",
+    "home/.ssh/id_rsa": "A private key.",
+    "files.mcp.kdl": guardfile(
+      "files",
+      [serverScript("filesystem"), join(folder, "home")],
+      ["read_text_file", "write_file"],
+      hasSandbox ? `sandbox { write "home/notes" }` : "",
+    ),
     "memory.mcp.kdl": guardfile("memory", [memory], ["read_graph", "search_nodes", "create_entities"], graph),
     "everything.mcp.kdl": guardfile("everything", [serverScript("everything")], ["echo"]),
   };
