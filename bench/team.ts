@@ -25,8 +25,8 @@ async function manyPeople(): Promise<Goal> {
   const params = { name: "app__search_code", arguments: { q: "weir" } };
   const call = async (email: string) =>
     assert.equal(textOf(await request(email, "tools/call", params)), `account of ${email}`);
-  // One person's calls grow the heap to what serving needs, so that the rest is the people's own.
-  for (let count = 0; count < PEOPLE; count++) await call(emails[PEOPLE]);
+  // The same load from one person comes first, so that what is added after it is due to the people.
+  await inTurns(emails, {}, () => call(emails[PEOPLE]));
   const before = residentMb(weir.child.pid);
   const ms = await timed(() => inTurns(emails.slice(0, PEOPLE), {}, call));
   await delay(5000);

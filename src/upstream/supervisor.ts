@@ -6,7 +6,7 @@ import { contractHash } from "../contract/canonical.ts";
 import { allowedOf, type Drift } from "../contract/drift.ts";
 import type { Resource } from "../contract/kinds.ts";
 import type { Listing } from "../contract/listing.ts";
-import { lockedOf, lockText } from "../contract/lock.ts";
+import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import type { Tool } from "../contract/tool.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import type { Caller } from "./caller.ts";
@@ -27,6 +27,9 @@ const BACKOFF_MS = { first: 250, longest: 30_000, worthWaiting: 1000 };
 const LISTING_EXTRA_MS = 30_000;
 const VALUE_POLL_MS = 1000;
 const STOPPED = "weir has stopped it";
+
+/** Every person's instance of an app is sent the same one. */
+const lockTexts = new WeakMap<Lock, string>();
 
 export interface SupervisorEvents {
   /** A check against the current lock has ended. `live` is given while it has something to add to the lock. */
@@ -319,7 +322,7 @@ export class Supervisor {
     this.#run?.post({
       type: "expected",
       revision: this.#revision,
-      expected: { ...expected, lock: lockText(expected.lock) },
+      expected: { ...expected, lock: lockTexts.getOrInsertComputed(expected.lock, lockText) },
       recheckMs,
       masksResults: Boolean(this.spec.guardfile.maskSecrets),
       listTimeoutMs: timeoutMs,
