@@ -105,7 +105,10 @@ Deno.test("what a client cannot or may not be asked is cancelled, and sessions s
   const mute = await connectClient(world, "2.x pinned", { url, session: "other" });
 
   await each("a client without elicitation", async (app: string) => {
-    assert.deepEqual(valueOf(await mute.call(`${app}__ask`, { message: "?" })), { action: "cancel" });
+    const asking = mute.call(`${app}__ask`, { message: "?" });
+    // A modern server is told in each request what the client can answer, and refuses as it would directly.
+    if (app.startsWith("modern")) await assert.rejects(asking, { code: -32021 });
+    else assert.deepEqual(valueOf(await asking), { action: "cancel" });
   });
   await each("roots without forward-roots", async (app: string) => {
     const result = await me.call(`${app}__roots`).catch((error) => ({ error: error.message }));

@@ -28,7 +28,7 @@ function check(folder: string, free: number, script: (string | null)[]) {
 
 Deno.test("a spool gives back what it was given, in order, within its budget, and leaves no file", async () => {
   await using world = new World();
-  fc.assert(
+  await fc.assert(
     fc.property(fc.constantFrom(0, 2 * SLICE_BYTES), steps, (free, script) => {
       // A character that is counted once may come to two bytes when it is encoded.
       assert(check(world.dir, free, script) <= 2 * (free + SLICE_BYTES));
