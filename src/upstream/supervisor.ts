@@ -9,6 +9,7 @@ import type { Listing } from "../contract/listing.ts";
 import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import type { Tool } from "../contract/tool.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
+import { Backoff } from "./backoff.ts";
 import type { Caller } from "./caller.ts";
 import { connectPlanFor, knowsViews, locksViews, reachOf, type UpstreamSpec } from "./connect_plan.ts";
 import { noteListing } from "./listing_note.ts";
@@ -22,8 +23,9 @@ import { startWorker, type WorkerStarter } from "./worker_handle.ts";
 
 export type { UpstreamSpec };
 
-/** A call waits out a pause up to `worthWaiting`, and is refused during a longer one. */
-const BACKOFF_MS = { first: 250, longest: 30_000, worthWaiting: 1000 };
+/** A call waits out a pause up to this, and is refused during a longer one. */
+const PAUSE_WORTH_WAITING_MS = 1000;
+const REVIVAL_MS = 250;
 const LISTING_EXTRA_MS = 30_000;
 const VALUE_POLL_MS = 1000;
 const STOPPED = "weir has stopped it";
@@ -52,7 +54,7 @@ export class Supervisor {
   /** Counts the edits that have pointed it at another server. */
   #moves = 0;
   #inFlight = 0;
-  #backoff = { failures: 0, until: 0, cause: "" };
+  #backoff: Backoff;
   #stopped = false;
   #withoutViews = false;
   #subscribers = new Subscribers((uri) => this.#unsubscribe(uri));
@@ -66,7 +68,9 @@ export class Supervisor {
     private readonly events: SupervisorEvents,
     private readonly clock: Clock = SYSTEM_CLOCK,
     private readonly start: WorkerStarter = startWorker,
-  ) {}
+  ) {
+    this.#backoff = new Backoff(clock);
+  }
 
   get running(): boolean {
     return this.#run !== undefined;
@@ -87,7 +91,7 @@ export class Supervisor {
   /** Lets the calls that have left finish, and starts afresh at the next use. */
   restart(): void {
     if (this.#run) this.#end(this.#run, this.#run.retire());
-    this.#backoff = { failures: 0, until: 0, cause: "" };
+    this.#backoff.reset();
     this.#planRevival();
   }
 
@@ -161,7 +165,7 @@ export class Supervisor {
   #planRevival(): void {
     this.#revival?.[Symbol.dispose]();
     if (this.#subscribers.isEmpty || this.#stopped) return;
-    const pause = Math.max(this.#backoff.until - this.clock.elapsed(), BACKOFF_MS.first);
+    const pause = Math.max(this.#backoff.remainingMs, REVIVAL_MS);
     this.#revival = this.clock.after(pause, () => this.#subscribeAgain());
   }
 
@@ -171,13 +175,11 @@ export class Supervisor {
       const { answer, failure } = await this.#request({ type: "subscribe", uri });
       if (!answer?.result) this.events.log(`could not subscribe again: ${failure?.cause ?? "it refused"}`);
       if (failure && !this.#run) {
-        if (this.#backoff.until <= this.clock.elapsed()) this.#backOff(failure.cause);
+        if (this.#backoff.remainingMs === 0) this.#backoff.fail(failure.cause);
         return this.#planRevival();
       }
-      if (!answer?.result) continue;
-      this.#backoff.failures = 0;
       // The resource may have changed while nobody was listening.
-      this.#subscribers.notify({ uri });
+      if (answer?.result) this.#subscribers.notify({ uri });
     }
   }
 
@@ -202,7 +204,7 @@ export class Supervisor {
         const isListing = request.type === "check" || request.type === "survey";
         const timeoutMs = this.spec.options.timeoutMs + (isListing ? LISTING_EXTRA_MS : 0);
         const outcome = await this.#run!.request(request, { ...options, timeoutMs }, hasWaited);
-        if (outcome.answer && options.caller) this.#backoff.failures = 0;
+        if (outcome.answer && options.caller && this.#run) this.#backoff.reset();
         if (outcome.failure !== RETIRED) return outcome;
       }
     } catch (error) {
@@ -215,8 +217,8 @@ export class Supervisor {
   /** Starts a run, or waits for one thing that stands in its way. */
   async #prepareRun(signal?: AbortSignal): Promise<void> {
     if (this.#stopped) throw new WeirError(STOPPED);
-    const pause = this.#backoff.until - this.clock.elapsed();
-    if (pause > BACKOFF_MS.worthWaiting) {
+    const pause = this.#backoff.remainingMs;
+    if (pause > PAUSE_WORTH_WAITING_MS) {
       const wait = formatDuration(Math.ceil(pause / 1000) * 1000);
       throw new WeirError(`${this.#backoff.cause}; weir will start it again in ${wait}`);
     }
@@ -299,15 +301,10 @@ export class Supervisor {
   }
 
   #down(run: Run, cause: string): void {
-    this.#backOff(cause);
+    this.#backoff.fail(cause);
     this.events.log(`is down: ${cause}`);
     this.#end(run, run.stop(cause));
     this.#planRevival();
-  }
-
-  #backOff(cause: string): void {
-    const pause = Math.min(BACKOFF_MS.first * 2 ** this.#backoff.failures, BACKOFF_MS.longest);
-    this.#backoff = { failures: this.#backoff.failures + 1, until: this.clock.elapsed() + pause, cause };
   }
 
   #end(run: Run, ended: Promise<void>): void {
