@@ -1,62 +1,92 @@
 // What the page may ask, and do.
-import { accountName } from "../base/account.ts";
 import type { Clock } from "../base/clock.ts";
 import { messageOf, WeirError } from "../base/errors.ts";
 import { readStandingTerms } from "../gateway/approval_standing.ts";
 import type { Store } from "../store/store.ts";
 import { auditPage, chainState } from "./audit_data.ts";
-import { catalogData } from "./catalog_data.ts";
+import { catalogData, rankedTools } from "./catalog_data.ts";
 import { DriftReviews } from "./drift_reviews.ts";
 import { RequestList } from "./requests.ts";
-import type { Handlers, Pulse } from "./routes.ts";
+import type { Handlers, Pulse, TabName } from "./routes.ts";
 import { shownApproval } from "./values.ts";
+import { OPERATOR, seesRequest, type Viewer, whoDecides } from "./viewer.ts";
 import type { WatchedSetup } from "./watched_setup.ts";
 
-async function pulse(files: WatchedSetup, store: Store, drift: DriftReviews): Promise<Pulse> {
-  const { version, setup, problems } = await files.current();
-  const ofFiles = {
-    files: version,
-    problems,
-    reviews: drift.version,
-    drifted: setup?.apps.reduce((sum, { drift }) => sum + drift.size, 0) ?? 0,
-  };
-  try {
-    const pending = (await store.pendingApprovals()).map(({ ref }) => ref);
-    const { seq, hash } = await store.head();
-    return { ...ofFiles, pending, lastRow: seq, lastHash: hash };
-  } catch (error) {
-    // The catalog needs no database.
-    return { ...ofFiles, pending: [], problems: [...problems, messageOf(error)] };
-  }
-}
+const TABS: Record<Viewer["kind"], TabName[]> = {
+  operator: ["catalog", "approvals", "drift", "audit"],
+  admin: ["catalog", "approvals", "connections", "drift", "audit"],
+  member: ["catalog", "approvals", "connections", "audit"],
+};
 
-export function apiRoutes(files: WatchedSetup, store: Store, clock: Clock): Handlers {
-  const drift = new DriftReviews(files, store, clock);
-  const requests = new RequestList(store, clock);
-  const decider = { where: "weir ui", by: accountName() };
-  return {
-    "GET api/pulse": () => pulse(files, store, drift),
-    "GET api/catalog": async ({ session, "policy-filter": filter }) => {
-      return catalogData(await files.current(), session, filter === undefined ? undefined : filter === "true");
-    },
-    "GET api/approvals": async () => (await store.pendingApprovals()).map(shownApproval),
-    "GET api/requests": ({ showing }) => requests.current(showing ? showing.split(",") : []),
-    "POST api/approve": async ({ ref = "", for: duration, when }) => {
-      if (when !== undefined && duration === undefined) throw new WeirError("a condition needs a duration");
-      const standing = duration === undefined ? undefined : await readStandingTerms(duration, when);
-      await store.decide(ref, { state: "approved", standing, ...decider });
-      return { state: "approved" };
-    },
-    "POST api/deny": async ({ ref = "", reason }) => {
-      await store.decide(ref, { state: "denied", reason, ...decider });
-      return { state: "denied" };
-    },
-    "GET api/drift": ({ reading = "" }) => drift.overview(reading.split(",")),
-    "POST api/check": ({ app = "" }) => drift.check(app),
-    "POST api/accept": ({ app = "", review = "", change }) => {
-      return drift.accept(app, review, change === undefined ? undefined : Number(change));
-    },
-    "GET api/audit": (query) => auditPage(store, query),
-    "GET api/chain": () => chainState(store),
-  };
+export class PageApi {
+  #drift: DriftReviews;
+  #requests: RequestList;
+
+  constructor(private readonly files: WatchedSetup, private readonly store: Store, private readonly clock: Clock) {
+    this.#drift = new DriftReviews(files, store, clock);
+    this.#requests = new RequestList(store, clock);
+  }
+
+  /** A route that is not for `viewer` is left out. */
+  routesFor(viewer: Viewer = OPERATOR): Partial<Handlers> {
+    const { files, store } = this;
+    const [drift, requests] = [this.#drift, this.#requests];
+    const forEveryone: Partial<Handlers> = {
+      "GET api/pulse": () => this.#pulse(viewer),
+      "GET api/catalog": async (choice) => catalogData(await files.current(), viewer, choice),
+      "GET api/find": async ({ query = "", ...choice }) => rankedTools(await files.current(), viewer, choice, query),
+      "GET api/approvals": async () => {
+        return (await store.pendingApprovals()).filter((each) => seesRequest(viewer, each)).map(shownApproval);
+      },
+      "GET api/requests": ({ showing }) => requests.current(viewer, showing ? showing.split(",") : []),
+      "POST api/approve": async ({ ref = "", for: duration, when }) => {
+        if (when !== undefined && duration === undefined) throw new WeirError("a condition needs a duration");
+        const standing = duration === undefined ? undefined : await readStandingTerms(duration, when);
+        await requests.decide(viewer, ref, { state: "approved", standing });
+        return { state: "approved" };
+      },
+      "POST api/deny": async ({ ref = "", reason }) => {
+        await requests.decide(viewer, ref, { state: "denied", reason });
+        return { state: "denied" };
+      },
+      "GET api/audit": (query) => auditPage(store, query, viewer.kind === "member" ? viewer.person.id : undefined),
+    };
+    if (viewer.kind === "member") return forEveryone;
+    const forAdmins: Partial<Handlers> = {
+      ...forEveryone,
+      "GET api/drift": ({ reading = "" }) => drift.overview(reading.split(",")),
+      "POST api/check": ({ app = "" }) => drift.check(app),
+      "GET api/chain": () => chainState(store),
+    };
+    // A team's files come from version control, so its page changes none.
+    if (viewer.kind === "admin") return forAdmins;
+    return {
+      ...forAdmins,
+      "POST api/accept": ({ app = "", review = "", change }) => {
+        return drift.accept(app, review, change?.split(",").map((index) => parseInt(index)));
+      },
+    };
+  }
+
+  async #pulse(viewer: Viewer): Promise<Pulse> {
+    const { kind, person } = viewer;
+    const { version, setup, problems } = await this.files.current();
+    const seesAll = kind !== "member";
+    const ofFiles = {
+      viewer: { kind, user: person?.subject.user, tabs: TABS[kind] },
+      files: version,
+      problems: seesAll ? problems : [],
+      reviews: this.#drift.version,
+      drifted: seesAll && setup?.apps.reduce((sum, { drift }) => sum + drift.size, 0) || 0,
+    };
+    try {
+      const pending = (await this.store.recentApprovals(this.clock.now()))
+        .filter((each) => each.state === "pending" && seesRequest(viewer, each) && !whoDecides(viewer, each));
+      const { seq, hash } = await this.store.head();
+      return { ...ofFiles, pending: pending.map(({ ref }) => ref), lastRow: seq, lastHash: seesAll ? hash : undefined };
+    } catch (error) {
+      // The catalog needs no database.
+      return { ...ofFiles, pending: [], problems: [...ofFiles.problems, messageOf(error)] };
+    }
+  }
 }

@@ -10,6 +10,7 @@ import cardsCss from "./page/cards.css" with { type: "text" };
 import catalogCss from "./page/catalog.css" with { type: "text" };
 import catalogTs from "./page/catalog.ts" with { type: "text" };
 import chainTs from "./page/chain.ts" with { type: "text" };
+import connectionsTs from "./page/connections.ts" with { type: "text" };
 import domTs from "./page/dom.ts" with { type: "text" };
 import driftTs from "./page/drift.ts" with { type: "text" };
 import iconSvg from "./page/icon.svg" with { type: "text" };
@@ -20,7 +21,9 @@ import mainTs from "./page/main.ts" with { type: "text" };
 import requestCardTs from "./page/request_card.ts" with { type: "text" };
 import requestStatusTs from "./page/request_status.ts" with { type: "text" };
 import reviewTs from "./page/review.ts" with { type: "text" };
+import searchTs from "./page/search.ts" with { type: "text" };
 import statusesTs from "./page/statuses.ts" with { type: "text" };
+import viewerTs from "./page/viewer.ts" with { type: "text" };
 import wordDiffTs from "./page/word_diff.ts" with { type: "text" };
 
 export interface Asset {
@@ -48,6 +51,7 @@ export const ASSETS: ReadonlyMap<string, Asset> = new Map([
     "banner.ts": bannerTs,
     "catalog.ts": catalogTs,
     "chain.ts": chainTs,
+    "connections.ts": connectionsTs,
     "dom.ts": domTs,
     "drift.ts": driftTs,
     "inspector.ts": inspectorTs,
@@ -56,7 +60,9 @@ export const ASSETS: ReadonlyMap<string, Asset> = new Map([
     "request_card.ts": requestCardTs,
     "request_status.ts": requestStatusTs,
     "review.ts": reviewTs,
+    "search.ts": searchTs,
     "statuses.ts": statusesTs,
+    "viewer.ts": viewerTs,
     "word_diff.ts": wordDiffTs,
   }),
 ]);

@@ -38,8 +38,9 @@ export function shownOutcome(result: AuditRow): ShownOutcome | undefined {
   return figures && { seq, decision, reason, ms: figures.ms, bytes: figures.bytes };
 }
 
-export async function auditPage(store: Store, query: Query<"GET api/audit">): Promise<AuditPage> {
-  const filter = filterOf(query);
+/** With `onlySession`, no other session's row is found or counted, whatever the query says. */
+export async function auditPage(store: Store, query: Query<"GET api/audit">, onlySession?: string): Promise<AuditPage> {
+  const filter = filterOf({ ...query, session: onlySession ?? query.session });
   const count = PAGE_ROWS * Math.min(Math.max(parseInt(query.pages ?? "") || 1, 1), MAX_PAGES);
   const found = await store.newestRows({ ...filter, below: wholeNumber(query.below) }, count + 1);
   const rows = found.slice(0, count);

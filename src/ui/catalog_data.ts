@@ -1,150 +1,110 @@
-// What the Catalog tab draws. Every verdict in it is the gateway's own.
-import { resolve } from "node:path";
-import { shellWord } from "../base/shell.ts";
-import { compareText } from "../base/text.ts";
+// What the Catalog tab draws: the sessions that a viewer may see, and the tools of one of them.
+import { aboutTokens, tokensIn } from "../base/tokens.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Entry } from "../catalog/entry.ts";
-import { justificationField, qualify } from "../catalog/names.ts";
-import { statusOf, statusOfGlob } from "../catalog/report.ts";
-import type { ResourceSource } from "../catalog/resource_sources.ts";
-import type { Tier1 } from "../catalog/tier1.ts";
+import { findTools } from "../catalog/search/find.ts";
 import type { View } from "../catalog/view.ts";
-import { defaultGatewayFile } from "../config/location.ts";
-import type { AppFiles } from "../config/setup.ts";
-import { offeredWhenLocked } from "../contract/lock.ts";
-import { indexRules, type RuleFinder } from "../policy/match.ts";
-import type { Rule } from "../policy/types.ts";
-import { globsOverlap } from "../policy/uri.ts";
-import type { AppLanes, CatalogData, Lane, LeftOut, SharedTier } from "./routes.ts";
+import { memberOf } from "../config/identity.ts";
+import type { Config, ListOptions } from "../config/types.ts";
+import type { Subject } from "../policy/types.ts";
+import { readClientRecords } from "../setup/client_records.ts";
+import { listSizes, searchAdvice } from "../setup/list_size.ts";
+import { appLanes, listedOnly } from "./catalog_lanes.ts";
+import type { CatalogData, Query, SharedTier } from "./routes.ts";
+import type { Viewer } from "./viewer.ts";
 import type { Snapshot } from "./watched_setup.ts";
 
 /** A tool's status is compared across this many sessions of one Tier 1 at most. */
 const MAX_PEERS = 8;
+const BEST_MATCHES = 10;
 
 interface Session {
-  /** The name in ASCII, which comes back from the page unchanged. */
+  /** In ASCII, so that it comes back from the page unchanged. */
   id: string;
   name: string;
   view: View;
 }
 
-function describeTier(tier1: Tier1, sessions: Session[]): SharedTier {
+type Choice = Query<"GET api/catalog">;
+
+/** The viewer first. Someone who sees everything also gets each session, and a member of each group. */
+function callersFor(
+  { sessions, identity }: Config,
+  viewer: Viewer,
+): ({ id: string; name: string; subject: Subject } & ListOptions)[] {
+  const own = viewer.person ? [{ ...viewer.person, id: "@you", name: viewer.person.subject.user }] : [];
+  if (viewer.kind === "member") return own;
+  const groups = [...identity?.groups.keys() ?? []].map((group) => {
+    const name = `group ${group}`;
+    return { ...memberOf(identity!, name, [group]), id: `@${encodeURIComponent(name)}`, name };
+  });
+  return [
+    ...own,
+    ...sessions.values().map((session) => ({ ...session, id: encodeURIComponent(session.name) })),
+    ...groups,
+  ];
+}
+
+/** A session that is gone gives way to the first. */
+function choose(
+  snapshot: Snapshot,
+  viewer: Viewer,
+  choice: Choice,
+): { catalog: Catalog; sessions: Session[]; chosen: Session } | undefined {
+  const config = snapshot.setup?.config;
+  if (!config) return undefined;
+  const preview = viewer.kind === "member" ? undefined : choice["policy-filter"];
+  const catalog = snapshot.catalog(preview === undefined ? config.catalog.policyFilter : preview === "true");
+  const sessions = callersFor(config, viewer).map((caller): Session => {
+    return { id: caller.id, name: caller.name, view: catalog.viewOf(caller.subject, caller) };
+  });
+  const chosen = sessions.find(({ id }) => id === choice.session) ?? sessions[0];
+  return chosen && { catalog, sessions, chosen };
+}
+
+function describeTier(sessions: Session[], viewer: Viewer): SharedTier {
+  const [{ view }] = sessions;
   return {
-    roles: sessions[0].view.subject.roles,
-    size: [...tier1.bound.values()].filter(({ fault }) => !fault).length,
+    roles: view.subject.roles,
+    size: viewer.kind === "member"
+      ? view.list().length
+      : [...view.tier1.bound.values()].filter(({ fault }) => !fault).length,
     sessions: sessions.map(({ id, name, view }) => ({ id, name, subject: view.subject, listed: view.list().length })),
   };
 }
 
-/** The tools that the upstream had at the last lock, and that the guardfile does not name. */
-function leftOutOf({ config: { name: app }, guardfile, lock }: AppFiles, gatewayFile: string): LeftOut[] {
-  const named = new Set([...guardfile?.can ?? [], ...guardfile?.withhold.keys() ?? []]);
-  const flags = resolve(gatewayFile) === resolve(defaultGatewayFile()) ? [] : ["--config", resolve(gatewayFile)];
-  return [...offeredWhenLocked(lock).difference(named)].sort().map((tool) => {
-    const words = ["weir", "allow", ...flags, app, ...tool.startsWith("-") ? ["--"] : [], tool];
-    return { fullName: qualify(app, tool), tool, command: words.map(shellWord).join(" ") };
-  });
+function adviceFor(catalog: Catalog, { view }: Session): string | undefined {
+  const size = listSizes(catalog, readClientRecords()).find((each) => each.view === view);
+  return size?.wantsSearch ? searchAdvice(size, catalog.setup.config.path) : undefined;
 }
 
-function bindingLine(node: string, app: string | null, name: string): string {
-  return `${node} ${JSON.stringify(app)} ${JSON.stringify(name)}`;
-}
-
-function rulesNaming(rules: readonly Rule[]): Lane["rules"] {
-  return rules.map(({ name, where }) => ({ name, where }));
-}
-
-function entryLane(entry: Entry, view: View, peers: Session[], findRules: RuleFinder): Lane {
-  const { name, fullName, app, tool, hint, contract, fault, guardfile } = entry;
-  const kind = entry.kind === "prompt" ? "prompt" : "tool";
-  const selection = view.selection(kind);
-  const isBound = selection.tier1.bound.has(name);
-  return {
-    ...{ kind, name, fullName, tool },
-    hint: kind === "tool" ? hint : undefined,
-    hintIsOwn: guardfile?.hints.has(tool),
-    description: typeof contract?.description === "string" ? contract.description : undefined,
-    withheld: entry.source === "withheld",
-    reach: !isBound || fault ? 1 : selection.resolve(name) ? 3 : 2,
-    addedArgument: kind === "tool" && view.overlay.swaps.has(name)
-      ? justificationField(view.options.nativeApp)
-      : undefined,
-    rules: rulesNaming(findRules(entry)),
-    binding: isBound ? undefined : bindingLine(kind === "tool" ? "bind" : "prompts", app, tool),
-    peers: peers.map((peer) => statusOf(peer.view, entry).status),
-    ...statusOf(view, entry),
-  };
-}
-
-function globLane(source: ResourceSource, glob: string, view: View, peers: Session[], rules: readonly Rule[]): Lane {
-  const { status, reason } = statusOfGlob(view, source, glob);
-  return {
-    ...{ kind: "resource", name: glob, fullName: glob, tool: glob, status, reason, withheld: false },
-    reach: status === "no_binding" || status === "unavailable" ? 1 : status === "hidden_policy" ? 2 : 3,
-    rules: rulesNaming(rules.filter(({ resources }) => resources.some((other) => globsOverlap(glob, other)))),
-    binding: status === "no_binding" ? bindingLine("resources", source.app, glob) : undefined,
-    peers: peers.map((peer) => statusOfGlob(peer.view, source, glob).status),
-  };
-}
-
-function appLanes(catalog: Catalog, onDisk: AppFiles[], view: View, peers: Session[]): AppLanes[] {
-  const { setup, inventory, prompts, resourceSources } = catalog;
-  const { rules } = setup.config;
-  const findRules = indexRules(rules);
-  const laneOf = (entry: Entry): Lane => entryLane(entry, view, peers, findRules);
-  const byApp = Map.groupBy(inventory, ({ app }) => app);
-  const othersOf = (name: string): Lane[] => [
-    ...prompts.filter(({ app }) => app === name).map(laneOf),
-    ...resourceSources.filter(({ app }) => app === name).flatMap((source) => {
-      return source.guardfile.resources.map((glob) => globLane(source, glob, view, peers, rules));
-    }),
-  ];
-  const apps = setup.apps.map((files, index): AppLanes => {
-    const { name, enabled } = files.config;
-    const leftOut = leftOutOf(files, setup.config.path);
-    const lanes = (byApp.get(name) ?? []).map(laneOf);
-    return {
-      name,
-      native: false,
-      fault: onDisk[index].fault,
-      paused: !enabled,
-      unexposed: leftOut.length,
-      leftOut,
-      lanes,
-      others: othersOf(name),
-    };
-  });
-  const lanes = (byApp.get(null) ?? []).map(laneOf);
-  const native = {
-    name: view.options.nativeApp,
-    native: true,
-    paused: false,
-    unexposed: 0,
-    leftOut: [],
-    lanes,
-    others: [],
-  };
-  return [...apps.sort((a, b) => compareText(a.name, b.name)), native];
-}
-
-/** Null while there is no session to draw. One that is gone gives way to the first. */
-export function catalogData(snapshot: Snapshot, sessionId?: string, preview?: boolean): CatalogData | null {
-  const config = snapshot.setup?.config;
-  if (!config?.sessions.size) return null;
-  const policyFilter = { shown: preview ?? config.catalog.policyFilter, inFile: config.catalog.policyFilter };
-  const catalog = snapshot.catalog(policyFilter.shown);
-  const sessions = [...config.sessions.values()].map(({ name, subject }): Session => {
-    return { id: encodeURIComponent(name), name, view: catalog.viewOf(subject) };
-  });
-  const { id, name, view } = sessions.find(({ id }) => id === sessionId) ?? sessions[0];
+/** Null while there is no session to draw. */
+export function catalogData(snapshot: Snapshot, viewer: Viewer, choice: Choice): CatalogData | null {
+  const found = choose(snapshot, viewer, choice);
+  if (!found) return null;
+  const { catalog, sessions, chosen } = found;
+  const { id, name, view } = chosen;
+  const { config, apps: onDisk } = snapshot.setup!;
   // Grouped by the very object that the gateway shares.
   const tiers = Map.groupBy(sessions, ({ view }) => view.tier1);
   const peers = tiers.get(view.tier1)!.filter((peer) => peer.id !== id).slice(0, MAX_PEERS);
+  const apps = appLanes(catalog, onDisk, view, peers.map(({ view }) => view));
+  const { items } = view.paged("tools");
   return {
-    policyFilter,
-    tiers: [...tiers].map(([tier1, sharing]) => describeTier(tier1, sharing)),
+    policyFilter: { shown: view.options.policyFilter, inFile: config.catalog.policyFilter },
+    tiers: [...tiers.values()].map((sharing) => describeTier(sharing, viewer)),
     session: { id, name },
+    list: {
+      searches: view.searches,
+      tools: items.length,
+      size: aboutTokens(tokensIn(items)),
+      advice: viewer.kind === "operator" ? adviceFor(catalog, chosen) : undefined,
+    },
     peers: peers.map(({ name }) => name),
-    apps: appLanes(catalog, snapshot.setup!.apps, view, peers),
+    apps: viewer.kind === "member" ? listedOnly(apps) : apps,
   };
+}
+
+export function rankedTools(snapshot: Snapshot, viewer: Viewer, choice: Choice, query: string): string[] {
+  const view = choose(snapshot, viewer, choice)?.chosen.view;
+  return view ? findTools(view, query, { limit: BEST_MATCHES }).map(({ name }) => name) : [];
 }

@@ -96,12 +96,14 @@ export class DriftReviews {
     });
   }
 
-  /** Locks the change at `index` of a review, or all that can be locked, and gives what is left to review. */
-  accept(app: string, id: string, index?: number): Promise<ShownReview> {
+  /** Locks the changes at `indexes` of a review, or all that can be locked, and gives what is left to review. */
+  accept(app: string, id: string, indexes?: number[]): Promise<ShownReview> {
     return this.#attempt(app, "accept", async (files) => {
       const kept = this.#acceptable(files).find((each) => each.id === id);
       if (!kept) throw new WeirError("nothing was changed: the files have changed since this review; check again");
-      const changes = kept.review.changes.filter((change, at) => (index ?? at) === at && isAcceptable(change));
+      const changes = kept.review.changes.filter((change, at) =>
+        (indexes?.includes(at) ?? true) && isAcceptable(change)
+      );
       if (changes.length === 0) throw new WeirError("nothing was changed: there is no such change to accept");
       const review = await acceptChanges(this.store, kept.review, changes);
       const sections = sectionsLeft(kept.sections, kept.review.changes, changes, review.changes);

@@ -1,13 +1,15 @@
 // What the Approvals tab draws: each request as the store has it now, and what became of its call.
 import type { Clock } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
-import { visible } from "../base/text.ts";
-import { type Approval, type ApprovalStatus, DECISION_LASTS_MS } from "../store/approvals.ts";
+import { WeirError } from "../base/errors.ts";
+import { quote, visible } from "../base/text.ts";
+import { type Approval, type ApprovalStatus, DECISION_LASTS_MS, type StandingTerms } from "../store/approvals.ts";
 import { toolWithApp } from "../store/audit.ts";
 import { shownArguments } from "../store/shown_arguments.ts";
 import type { Store } from "../store/store.ts";
 import { shownOutcome } from "./audit_data.ts";
 import type { Requests, ShownCall, ShownOutcome, ShownRequest } from "./routes.ts";
+import { deciderOf, seesRequest, type Viewer, whoDecides } from "./viewer.ts";
 
 const MAX_ENDED = 20;
 const SUGGESTED_MS = 15 * 60_000;
@@ -38,28 +40,41 @@ export class RequestList {
   constructor(private readonly store: Store, private readonly clock: Clock) {}
 
   /** Those in `showing` stay in the list when they end, and come without their call, which the page has. */
-  async current(showing: string[]): Promise<Requests> {
+  async current(viewer: Viewer, showing: string[]): Promise<Requests> {
     const recent = await this.store.recentApprovals(this.clock.now() - DECISION_LASTS_MS);
-    const byRef = new Map(recent.map((status) => [status.ref, status]));
+    const byRef = new Map(recent.filter((status) => seesRequest(viewer, status)).map((status) => [status.ref, status]));
     const requests: ShownRequest[] = [];
     for (const ref of showing) {
       const status = byRef.get(ref) ?? await this.store.approvalStatus(ref);
-      if (status) requests.push(await this.#shown(status));
+      if (status && seesRequest(viewer, status)) requests.push(await this.#shown(viewer, status));
       byRef.delete(ref);
     }
     const others = [...byRef.values()];
     const isPending = ({ state }: ApprovalStatus): number => Number(state === "pending");
     for (const status of others.filter(isOpen).sort((a, b) => isPending(b) - isPending(a))) {
       const approval = status.standing ? undefined : await this.store.findApproval(status.ref);
-      requests.push({ ...await this.#shown(status), call: approval && shownCall(approval) });
+      requests.push({ ...await this.#shown(viewer, status), call: approval && shownCall(approval) });
     }
     const ended = others.filter((status) => !isOpen(status)).slice(-MAX_ENDED).reverse();
-    const shown = { requests, ended: await Promise.all(ended.map((status) => this.#shown(status))) };
+    const shown = { requests, ended: await Promise.all(ended.map((status) => this.#shown(viewer, status))) };
     if (this.#outcomes.size > SEARCHED_ROWS) this.#outcomes.clear();
     return shown;
   }
 
-  async #shown(status: ApprovalStatus): Promise<ShownRequest> {
+  async decide(
+    viewer: Viewer,
+    ref: string,
+    choice: { state: "approved"; standing?: StandingTerms } | { state: "denied"; reason?: string },
+  ): Promise<void> {
+    const status = await this.store.approvalStatus(ref);
+    // Another person's request answers as one that does not exist.
+    if (!status || !seesRequest(viewer, status)) throw new WeirError(`unknown reference ${quote(ref)}`);
+    const other = whoDecides(viewer, status);
+    if (other) throw new WeirError(other);
+    await this.store.decide(ref, { ...choice, ...deciderOf(viewer) });
+  }
+
+  async #shown(viewer: Viewer, status: ApprovalStatus): Promise<ShownRequest> {
     const {
       ref,
       user,
@@ -80,6 +95,8 @@ export class RequestList {
       offer: maxForMs > 0
         ? { suggested: formatDuration(Math.min(SUGGESTED_MS, maxForMs)), most: formatDuration(maxForMs) }
         : undefined,
+      because: status.because,
+      decidedBy: whoDecides(viewer, status),
       outcome: await this.#outcome(status),
     };
   }

@@ -4,7 +4,9 @@
 export interface Api {
   "GET api/pulse": Route<never, Pulse>;
   /** Null while there is no session to draw. */
-  "GET api/catalog": Route<"session" | "policy-filter", CatalogData | null>;
+  "GET api/catalog": Route<CatalogChoice, CatalogData | null>;
+  /** The names that `weir find` gives, best first. */
+  "GET api/find": Route<CatalogChoice | "query", string[]>;
   /** The pending requests alone. The page draws from the next route. */
   "GET api/approvals": Route<never, ShownApproval[]>;
   "GET api/requests": Route<"showing", Requests>;
@@ -12,9 +14,17 @@ export interface Api {
   "POST api/deny": Route<"ref" | "reason", { state: "denied" }>;
   "GET api/drift": Route<"reading", AppDrift[]>;
   "POST api/check": Route<"app", ShownReview>;
+  /** `change` has places in the review's `changes`, with commas between. Default: all. */
   "POST api/accept": Route<"app" | "review" | "change", ShownReview>;
   "GET api/audit": Route<AuditParameter, AuditPage>;
   "GET api/chain": Route<never, ShownChain>;
+  "GET api/connections": Route<never, Connection[]>;
+  /** Gives the address at which the person signs in to the app. */
+  "POST api/connect": Route<"app", { url: string }>;
+  /** `values` is a JSON object of texts, by name. */
+  "POST api/values": Route<"app" | "values", null>;
+  "POST api/disconnect": Route<"app", null>;
+  "POST api/sign-out": Route<never, null>;
 }
 
 interface Route<Parameter extends string, Body> {
@@ -27,11 +37,16 @@ export type Query<R extends keyof Api, Value = string> = [Api[R]["parameter"]] e
 export type Answer<R extends keyof Api> = Api[R]["answer"];
 export type Handlers = { [R in keyof Api]: (query: Query<R>) => Promise<Answer<R>> };
 
+export type TabName = "catalog" | "approvals" | "connections" | "drift" | "audit";
+export type CatalogChoice = "session" | "policy-filter";
+
 /** Enough for the page to tell what it must load again. */
 export interface Pulse {
+  viewer: { kind: "operator" | "admin" | "member"; user?: string; tabs: TabName[] };
   files: number;
   problems: string[];
   drifted: number;
+  /** The requests that wait for this viewer. */
   pending: string[];
   lastRow?: number;
   lastHash?: string;
@@ -59,6 +74,7 @@ export interface Lane {
   status: ShownStatus;
   reason: string;
   hint?: "read-only" | "mutating" | "silent";
+  labels: readonly string[];
   /** The guardfile gives the hint, in place of the server. */
   hintIsOwn?: boolean;
   description?: string;
@@ -116,6 +132,8 @@ export interface CatalogData {
   policyFilter: { shown: boolean; inFile: boolean };
   tiers: SharedTier[];
   session: { id: string; name: string };
+  /** What its client is sent. `size` is in words. */
+  list: { searches: boolean; tools: number; size: string; advice?: string };
   peers: string[];
   apps: AppLanes[];
 }
@@ -162,6 +180,10 @@ export interface ShownRequest {
   standing: { state: "active" | "expired" | "revoked"; until: number; when: string | null; uses: number } | null;
   /** The durations for a standing approval, unless the rule forbids one. */
   offer?: { suggested: string; most: string };
+  /** The earlier calls whose labels made a rule ask. */
+  because: readonly { label: string; seq: number; tool: string; at: number }[];
+  /** Who decides it, unless the viewer may. */
+  decidedBy?: string;
   outcome?: ShownOutcome;
   call?: ShownCall;
 }
@@ -230,6 +252,17 @@ export interface AppDrift {
   failure?: { action: "check" | "accept"; at: number; message: string };
   /** Only a new check can tell what there is to review. */
   needsCheck: boolean;
+}
+
+/** One of the viewer's own accounts. No value ever comes back. */
+export interface Connection {
+  app: string;
+  isConnected: boolean;
+  /** Undefined for an app that has no sign-in. */
+  signIn?: "signed_in" | "expired" | "none";
+  /** What a call lacked, and signing in again would add. */
+  neededScope?: string;
+  values: { name: string; isSet: boolean }[];
 }
 
 export interface ShownRow {

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { said } from "../support/clients.ts";
 import { filesystemServer } from "../support/releases.ts";
 import { eventually, World } from "../support/world.ts";
-import { scriptedModel } from "./model.ts";
+import { scriptedModel, type Step } from "./model.ts";
 import { PROGRAMS, runProgram } from "./programs.ts";
 
 for (const [id, program] of Object.entries(PROGRAMS)) {
@@ -23,14 +23,23 @@ for (const [id, program] of Object.entries(PROGRAMS)) {
     const release = (version) =>
       world.write("server.mjs", `import ${JSON.stringify(pathToFileURL(filesystemServer(version)[1]))};`);
     const run = (args: string[]) => runProgram(world, program, model.url, args);
-    const ask = async (server: string, tool: string, args: object) => {
-      const turn = model.willCall(tool, args);
+    const ask = async (server: string, tool: string, args: object, ...more: Step[]) => {
+      const turn = model.willCall([tool, args], ...more);
       const output = await run(program.prompt("Use the tool.", model.url, server));
       assert.ok(turn.offered.length > 0, `the model was offered no tool:\n${output}`);
       return turn;
     };
     const json = async (...args: string[]) => JSON.parse((await world.weir(...args, "--json")).stdout);
     const named = (offered: string[], tool: string) => offered.filter((name) => name.endsWith(tool));
+    const approveWhenHeld = async (turn: ReturnType<typeof ask>, written: string) => {
+      const ended = turn.then(({ result }) => assert.fail(`the call was not held: ${result}`));
+      const { ref, tool } = await Promise.race([eventually(async () => (await json("approvals"))[0]), ended]);
+      assert.deepEqual([tool, world.exists(written)], ["files__write_file", false]);
+      await said(world, 0, "approve", ref, "--yes");
+      assert.match((await turn).result, /Successfully wrote/);
+      assert.equal(world.read(written), "approved");
+      return await turn;
+    };
     let direct: string[];
 
     await t.step("its own mcp add gives it the server", async () => {
@@ -59,13 +68,7 @@ for (const [id, program] of Object.entries(PROGRAMS)) {
 
     await t.step("a held call runs once it is approved in the terminal", async () => {
       const args = { path: world.path("project", "new.txt"), content: "approved", _weir_justification: "As asked." };
-      const turn = ask("weir", "files__write_file", args);
-      const ended = turn.then(({ result }) => assert.fail(`the call was not held: ${result}`));
-      const { ref } = await Promise.race([eventually(async () => (await json("approvals"))[0]), ended]);
-      assert.equal(world.exists("project/new.txt"), false);
-      await said(world, 0, "approve", ref, "--yes");
-      assert.match((await turn).result, /Successfully wrote/);
-      assert.equal(world.read("project/new.txt"), "approved");
+      await approveWhenHeld(ask("weir", "files__write_file", args), "project/new.txt");
     });
 
     await t.step("a drifted tool is refused, then left out, and is back once accepted", async () => {
@@ -76,6 +79,23 @@ for (const [id, program] of Object.entries(PROGRAMS)) {
       assert.deepEqual(named((await ask("weir", "files__read_text_file", note)).offered, "read_text_file"), []);
       await said(world, 0, "accept", "files", "--yes");
       assert.match((await ask("weir", "files__read_text_file", note)).result, /the note's own words/);
+    });
+
+    await t.step("in search mode it finds a tool, calls it, and has a gated one approved", async () => {
+      const gateway = "home/.config/weir/weir.kdl";
+      world.write(gateway, world.read(gateway).replace(`session "${id}"`, `$& list="search"`));
+      const write = { path: world.path("project", "found.txt"), content: "approved", _weir_justification: "As asked." };
+      const turn = ask(
+        "weir",
+        "weir__find_tools",
+        { query: "read a text file" },
+        ["weir__call_read", { name: "files__read_text_file", arguments: note }],
+        ["weir__call", { name: "files__write_file", arguments: write }],
+      );
+      const { offered, results: [found, read] } = await approveWhenHeld(turn, "project/found.txt");
+      assert.deepEqual(offered.filter((name) => name.includes("files__")), []);
+      assert.match(found, /files__read_text_file.*inputSchema/);
+      assert.match(read, /the note's own words/);
     });
 
     await t.step("uninstall gives it the direct server back", async () => {

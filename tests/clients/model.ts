@@ -1,4 +1,4 @@
-// A scripted model on loopback. It calls one tool if the client offers it, and ends its turn once it has the result.
+// A scripted model on loopback. It calls the tools that it is told to, as far as the client offers them.
 
 export interface Call {
   id: string;
@@ -12,8 +12,8 @@ export interface Call {
 export interface ModelApi {
   path: RegExp;
   tools(request): Pick<Call, "name" | "namespace">[];
-  /** What the client reports of the call, once it does. */
-  result(request): unknown;
+  /** What the client reports of the calls so far. */
+  results(request): unknown[];
   /** The events of a turn that makes `call`, or else says "Done.". */
   events(call?: Call): object[];
 }
@@ -21,7 +21,7 @@ export interface ModelApi {
 export const MESSAGES_API: ModelApi = {
   path: /\/v1\/messages$/,
   tools: ({ tools = [] }) => tools,
-  result: ({ messages }) => messages.flatMap(({ content }) => content).find(({ type }) => type === "tool_result"),
+  results: ({ messages }) => messages.flatMap(({ content }) => content).filter(({ type }) => type === "tool_result"),
   events(call) {
     const usage = { input_tokens: 1, output_tokens: 1 };
     const [content_block, delta] = call
@@ -49,7 +49,7 @@ export const RESPONSES_API: ModelApi = {
   path: /\/v1\/responses$/,
   tools: ({ tools = [] }) =>
     tools.flatMap((tool) => tool.tools?.map(({ name }) => ({ name, namespace: tool.name })) ?? (tool.name ? tool : [])),
-  result: ({ input }) => input.find(({ type }) => type === "function_call_output"),
+  results: ({ input }) => input.filter(({ type }) => type === "function_call_output"),
   events(call) {
     const item = call
       ? {
@@ -72,35 +72,36 @@ export const RESPONSES_API: ModelApi = {
 export const GEMINI_API: ModelApi = {
   path: /:streamGenerateContent$/,
   tools: ({ tools = [] }) => tools.flatMap(({ functionDeclarations = [] }) => functionDeclarations),
-  result: ({ contents }) => contents.flatMap(({ parts }) => parts).find((part) => part.functionResponse),
+  results: ({ contents }) => contents.flatMap(({ parts }) => parts).filter((part) => part.functionResponse),
   events(call) {
     const part = call ? { functionCall: { name: call.name, args: call.args } } : { text: "Done." };
     return [{ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] }];
   },
 };
 
+export type Step = [endOfName: string, args: object];
+
 /** What the model has seen in one run of a client. */
 export interface Turn {
   offered: string[];
-  /** The JSON text of the request that offered them. */
-  prompt: string;
-  /** The JSON text of the call's result. Undefined if no call was made. */
+  /** The JSON text of each call's result, and of the last. */
+  results: string[];
   result?: string;
 }
 
 export function scriptedModel(api: ModelApi) {
-  let script: { ending: string; args: object; seen: Turn };
+  let script: { steps: Step[]; seen: Turn };
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen: () => {} }, async (request) => {
     if (!api.path.test(new URL(request.url).pathname)) return new Response(null, { status: 404 });
-    const { ending, args, seen } = script;
+    const { steps, seen } = script;
     const body = await request.json();
-    const [tools, result] = [api.tools(body), api.result(body)];
-    if (result) seen.result = JSON.stringify(result);
-    else if (tools.length > 0) {
-      Object.assign(seen, { offered: tools.map(({ name }) => name), prompt: JSON.stringify(body) });
-    }
-    const tool = !result && tools.find(({ name }) => name.endsWith(ending));
-    const events = api.events(tool ? { id: "call_1", name: tool.name, namespace: tool.namespace, args } : undefined);
+    const [tools, results] = [api.tools(body), api.results(body).map((result) => JSON.stringify(result))];
+    if (results.length > 0) Object.assign(seen, { results, result: results.at(-1) });
+    else if (tools.length > 0) seen.offered = tools.map(({ name }) => name);
+    const [ending, args] = steps[results.length] ?? [];
+    const tool = ending && tools.find(({ name }) => name.endsWith(ending));
+    const id = `call_${results.length}`;
+    const events = api.events(tool ? { id, name: tool.name, namespace: tool.namespace, args } : undefined);
     const lines = events.map((event) =>
       `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`
     );
@@ -108,9 +109,9 @@ export function scriptedModel(api: ModelApi) {
   });
   return {
     url: `http://127.0.0.1:${server.addr.port}`,
-    /** From now on it calls the tool whose name ends so. The answer fills in as the client runs. */
-    willCall(ending: string, args: object): Turn {
-      script = { ending, args, seen: { offered: [], prompt: "" } };
+    /** From now on it makes these calls, one after another. The answer fills in as the client runs. */
+    willCall(...steps: Step[]): Turn {
+      script = { steps, seen: { offered: [], results: [] } };
       return script.seen;
     },
     [Symbol.asyncDispose]: () => server.shutdown(),

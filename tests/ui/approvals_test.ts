@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { apiRoutes } from "../../src/ui/api.ts";
+import { PageApi } from "../../src/ui/api.ts";
 import { servePage } from "../../src/ui/server.ts";
 import { WatchedSetup } from "../../src/ui/watched_setup.ts";
 import { guardfile, inProcess, lockOf } from "../gateway/in_process.ts";
 import { browserTests, startUi } from "../support/page.ts";
-import { tool } from "../support/scripted.ts";
+import { Scripted, tool } from "../support/scripted.ts";
 import { realServer } from "../support/servers.ts";
 import { eventually, stdioGuardfile, textOf, World } from "../support/world.ts";
 import { shows, withFiles, withScript } from "./setups.ts";
@@ -54,7 +54,10 @@ async function onFakeClock(world: World, options = `hold="45s"`) {
   world.configure({ notes: guardfile(["save"]) }, { rules });
   world.write("notes.mcp.lock", lockOf([tool("save")]));
   const gateway = await inProcess(world);
-  const server = servePage(0, apiRoutes(new WatchedSetup(world.path("weir.kdl")), gateway.store, gateway.clock));
+  const server = servePage(
+    0,
+    new PageApi(new WatchedSetup(world.path("weir.kdl")), gateway.store, gateway.clock).routesFor(),
+  );
   world.defer(() => server[Symbol.dispose]());
   const page = await open(world, `${server.url}#/approvals`);
   const card = (name: string) => page.locator(".request", { hasText: `For ${name}.` });
@@ -77,11 +80,11 @@ test("a request says how it ended, and whether its call ran or must be made agai
   for (const name of names) await says(name, /The call is waiting until/);
   await clock.advance(45_000);
   await Promise.all(held);
-  await says("ignored", /not waiting any more, so it must be made again once you approve/);
+  await says("ignored", /not waiting any more, so it must be made again once it is approved/);
 
   for (const name of names.slice(0, 3)) {
     await press(name, "Approve");
-    await says(name, /^Approved In weir ui.*The call has not run. It must be made again by/);
+    await says(name, /^Approved in weir ui.*The call has not run. It must be made again by/);
   }
   assert.equal(upstream.sent.length, 0);
   await save("late");
@@ -90,7 +93,7 @@ test("a request says how it ended, and whether its call ran or must be made agai
 
   const ref = await card("revoked").locator("p code").first().textContent();
   await store.decide(ref, { state: "denied", where: "the terminal", reason: "On second thought." });
-  await says("revoked", /^Denied In the terminal.*On second thought.*did not run/);
+  await says("revoked", /^Denied in the terminal.*On second thought.*did not run/);
 
   await clock.advance(61 * MINUTE_MS);
   await says("unused", /^Expired Its approval ended unused.*must be made again/);
@@ -134,7 +137,7 @@ test("a standing approval is offered, covers the calls that meet its condition, 
   await says("final", /whatever their arguments/);
   await page.reload();
   await page.getByRole("button", { name: "Revoke" }).click();
-  await shows(page, ".request .status", "Revoked In weir ui");
+  await shows(page, ".request .status", "Revoked in weir ui");
   assert.match(textOf(await save("other")), /approval is pending/);
 });
 
@@ -182,4 +185,24 @@ test("while a decision is under way its buttons show that, and an approval can s
   await deny.click();
   await shows(page, ".status", /^Denied/);
   assert.match(textOf(await save()), /a person denied this call/);
+});
+
+test("a request that a label brought about names the earlier call, and the catalog shows labels", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("fetch"), tool("send")] });
+  const beside = `label "untrusted" "fetch"\nlabel "outbound" "send"`;
+  const rules = `rule "after" effect="approve" hold="0s" { tools "*"; labels "outbound"; after "untrusted" }`;
+  world.configure({ web: upstream.guardfile(["fetch", "send"], { beside }) }, { rules });
+  await world.weir("accept", "web", "--yes");
+  const page = await open(world, (await startUi(world)).url);
+  await page.getByLabel("Find a tool").fill("untrusted");
+  await shows(page, "#found", "1 tool found");
+  await page.locator("[data-name=web__fetch]").hover();
+  await shows(page, "#inspector", /Labels.*untrusted/);
+
+  const weir = await world.serve();
+  await weir.call("web__fetch");
+  await weir.call("web__send", { _weir_justification: "Please." });
+  await page.getByRole("tab", { name: "Approvals" }).click();
+  await shows(page, ".request", /Earlier, this session called web__fetch at .*audit row 3.*labelled untrusted/);
 });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { aboutTokens, tokensIn } from "../../src/base/tokens.ts";
 import { browserTests, startUi } from "../support/page.ts";
 import { Scripted, tool } from "../support/scripted.ts";
 import { realServer } from "../support/servers.ts";
@@ -89,7 +90,11 @@ test("a search finds a tool that the guardfile leaves out, a long tool by its re
   const search = async (text: string, row: string, says: string | RegExp) => {
     await page.getByLabel("Find a tool").fill(text);
     await shows(page, row, says);
-    await shows(page, "#found", /^1 tool found/);
+    assert.equal(
+      await page.locator(".lane, .left-out").first().textContent(),
+      await page.locator(row, { hasText: says }).textContent(),
+    );
+    await shows(page, "#found", /^[1-9]/);
   };
 
   await search(`notes__${long}`, ".lane", long);
@@ -160,4 +165,27 @@ test("prompts and resources have rows of their own, with the statuses that weir 
   assert.deepEqual(await thirdColumn(page), ["demo__echo", "demo__simple-prompt", "demo://resource/*"]);
   await page.locator("[data-name=demo__resource-prompt]").hover();
   await shows(page, "#inspector", `add prompts "demo" "resource-prompt" to a role`);
+});
+
+test("a search in plain words ranks as weir find does, and a list's size is given in tokens", async () => {
+  await using world = new World();
+  const sessions =
+    `session "me" { roles "all" }\nsession "lean" list="search" { roles "all"; always "files__move_file" }`;
+  const page = await open(world, await withFiles(world, { sessions }));
+  const query = "renaming a file";
+  const ranked = JSON.parse((await world.weir("find", query, "--session", "me", "--json")).stdout).map(({ name }) =>
+    name
+  );
+  assert.equal(ranked[0], "files__move_file");
+  await page.getByLabel("Find a tool").fill(query);
+  await shows(page, ".app", "Best matches");
+  assert.deepEqual(await thirdColumn(page), ranked);
+
+  for (
+    const [session, start] of [["me", "tools/list · meafter the rules"], ["lean", "Searchable · lean4 tools listed"]]
+  ) {
+    const { tools } = await (await world.serve("--session", session)).client.listTools();
+    await page.getByRole("radio", { name: session, exact: true }).check();
+    await shows(page, ".stage", `${start}, ${aboutTokens(tokensIn(tools))}`);
+  }
 });

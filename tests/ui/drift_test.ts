@@ -89,12 +89,13 @@ test("a real upgrade shows its shared change once, below what matters, and accep
 
   const places = () => page.locator(".change .actions").evaluateAll((all) => all.map((each) => each.offsetTop));
   const before = await places();
+  await page.getByRole("button", { name: "Accept all 14 as shown" }).waitFor();
   for (const [count, name] of ["move_file", "read_media_file"].entries()) {
     await accept(page, name).click();
     await shows(page, ".summary", `${13 - count} tools to review`);
     assert.deepEqual(await places(), before);
   }
-  await page.getByRole("button", { name: "Accept all 12 as shown" }).click();
+  await page.getByRole("button", { name: "Accept 12 with only this" }).click();
   await shows(page, ".summary", "no drift");
   assert.deepEqual(await places(), before);
   assert.equal((await world.weir("diff", "files")).code, 0);
@@ -213,6 +214,8 @@ test("prompts, templates and instructions drift on the page as tools do", async 
     true,
     false,
   ]);
+  await page.getByRole("button", { name: "Accept all 2 as shown" }).click();
+  await shows(page, ".summary", "no drift");
 });
 
 test("a view whose HTML has changed is shown, and can be accepted", async () => {

@@ -3,8 +3,8 @@ import { SYSTEM_CLOCK } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { interrupted } from "../../base/shutdown.ts";
 import { quote } from "../../base/text.ts";
-import { SqliteStore } from "../../store/sqlite/sqlite_store.ts";
-import { apiRoutes } from "../../ui/api.ts";
+import { openStoreOf } from "../../store/open.ts";
+import { PageApi } from "../../ui/api.ts";
 import { servePage } from "../../ui/server.ts";
 import { WatchedSetup } from "../../ui/watched_setup.ts";
 import { defineCommand } from "../command.ts";
@@ -27,9 +27,9 @@ export const command = defineCommand({
     }
     const files = new WatchedSetup(configPath(flags.config));
     for (const problem of (await files.current()).problems) tell(`weir: ${problem}`);
-    await using store = new SqliteStore();
+    await using store = await openStoreOf(files.path);
 
-    using page = servePage(Number(port), apiRoutes(files, store, SYSTEM_CLOCK));
+    using page = servePage(Number(port), new PageApi(files, store, SYSTEM_CLOCK).routesFor());
     const ended = interrupted();
     print(page.url);
     tell(`weir: listening on loopback. Whoever has this address can approve calls. Ctrl-C ends the page.`);

@@ -1,8 +1,13 @@
 // Paths are relative, so each request carries the token in the page's address.
 import type { Answer, Api, Query } from "../routes.ts";
+import { IS_TEAM_PAGE } from "./viewer.ts";
 
-const GONE = "weir ui is not running at this address. Start it again, and open the address that it prints.";
-const RESTARTED = "weir ui was restarted, and has a new address. Open the one that it printed.";
+const GONE = IS_TEAM_PAGE
+  ? "The gateway cannot be reached."
+  : "weir ui is not running at this address. Start it again, and open the address that it prints.";
+const NOT_ADMITTED = IS_TEAM_PAGE
+  ? "You are no longer signed in. Reload the page to sign in again."
+  : "weir ui was restarted, and has a new address. Open the one that it printed.";
 
 /** Nothing is known of what became of the request. */
 export class NoAnswer extends Error {}
@@ -14,9 +19,13 @@ export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promi
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
   // Under the page's no-referrer policy, a browser may send a POST's Origin as "null".
-  const response = await fetch(`${path}?${search}`, { method, referrerPolicy: "strict-origin" }).catch(() => undefined);
-  if (!response) throw new NoAnswer(GONE);
-  if (response.status === 401) throw new NoAnswer(RESTARTED);
+  const sent = method === "GET"
+    ? fetch(`${path}?${search}`)
+    : fetch(path, { method, body: search, referrerPolicy: "strict-origin" });
+  const response = await sent.catch(() => undefined);
+  // A proxy answers so for a gateway that is away.
+  if (!response || response.status === 502 || response.status === 504) throw new NoAnswer(GONE);
+  if (response.status === 401) throw new NoAnswer(NOT_ADMITTED);
   if (!response.ok) throw new Error((await response.text()).replace(/^weir: /, "").trim());
   return response.json();
 }

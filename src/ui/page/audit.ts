@@ -66,6 +66,8 @@ function draw(rows: ShownRow[], more: boolean): void {
   );
   const all = plural(total, "row");
   byId("row-count").textContent = rows.length < total ? `${rows.length.toLocaleString("en")} of ${all}` : all;
+  byId("folded").hidden = rows.some(({ event }) => event === "result") || !rows.some(({ outcome }) => outcome);
+  byId("audit-heads").hidden = rows.length === 0;
   byId("no-rows").hidden = rows.length > 0;
   byId("older").hidden = !more;
   byId("newest").hidden = span.below === undefined;

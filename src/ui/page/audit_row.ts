@@ -20,7 +20,7 @@ export function figuresText({ ms, bytes }: ShownOutcome): string {
 
 /** No row can be trusted from `chainBreak` on. */
 export function rowElement(row: ShownRow, chainBreak?: { seq: number; problem: string }): HTMLDetailsElement {
-  const { seq, at, event, decision, session, user, tool, reason, args, outcome } = row;
+  const { seq, at, event, decision, session, user, app, tool, reason, args, outcome } = row;
   const isTrusted = (at: number): boolean => at < (chainBreak?.seq ?? Infinity);
   const isBreak = seq === chainBreak?.seq;
   const mark: Child = isBreak
@@ -35,10 +35,10 @@ export function rowElement(row: ShownRow, chainBreak?: { seq: number; problem: s
     time(at),
     el("span.soft", {}, event),
     decisionTag(decision, isTrusted(seq)),
-    el("span", {}, marked(session ?? user ?? "")),
+    el("span", {}, marked((session?.startsWith("signed-in:") ? user : session ?? user) ?? "")),
     el("code", {}, marked(tool ?? "")),
     el("span.soft.outcome", {}, ended),
-    el("span.soft.why", {}, mark, marked((reason ?? args ?? "").slice(0, 300))),
+    el("span.soft.why", {}, mark, marked((reason ?? args ?? app ?? "").slice(0, 300))),
   );
   const details = el(isBreak ? "details.broken" : "details", { "data-seq": seq }, summary);
   details.addEventListener("toggle", () => {

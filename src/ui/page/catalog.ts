@@ -1,7 +1,7 @@
 // The Catalog tab: the choice of session, and the heads of the three columns.
 import type { CatalogData, Pulse, SharedTier, ShownSession } from "../routes.ts";
-import { type Asked, loader } from "./api.ts";
-import { byId, type Child, el, fill, plural } from "./dom.ts";
+import { ask, type Asked } from "./api.ts";
+import { byId, type Child, el, fill, plural, sentence } from "./dom.ts";
 import { drawLanes } from "./lanes.ts";
 
 /** What the user has chosen. Until then the files decide. */
@@ -9,6 +9,8 @@ const choice: Asked<"GET api/catalog"> = { session: sessionStorage.getItem("sess
 const search = byId<HTMLInputElement>("tool-search");
 const policyFilter = byId<HTMLInputElement>("policy-filter");
 let data: CatalogData;
+let isCatalogDue = true;
+let asked = 0;
 
 function sessionCard({ id, name, subject, listed }: ShownSession, tierSize: number): Child {
   const radio = el("input", { type: "radio", name: "session", value: id, "aria-label": name });
@@ -59,13 +61,17 @@ function drawStages(): void {
   const lanes = data.apps.flatMap((app) => app.lanes);
   const reaching = (column: number): number => lanes.filter(({ reach }) => reach >= column).length;
   const { roles, sessions } = data.tiers.find((tier) => tier.sessions.some(({ id }) => id === data.session.id))!;
+  const { searches, tools, size, advice } = data.list;
   const sharing = sessions.length > 1 ? `shared by ${sessions.length} sessions` : "bound by role";
   fill(
     byId("stages"),
     stage(reaching(1), "Candidates", "", "allowed by the guardfiles"),
     stage(reaching(2), "Tier 1", rolesText(roles), sharing),
-    stage(reaching(3), "tools/list", data.session.name, "after this session’s policy"),
+    searches
+      ? stage(reaching(3), "Searchable", data.session.name, `${plural(tools, "tool")} listed, ${size}`)
+      : stage(reaching(3), "tools/list", data.session.name, `after the rules, ${size}`),
   );
+  byId("advice").textContent = advice ? `This list is large. ${sentence(advice)}.` : "";
 }
 
 function draw(answer: CatalogData | null): void {
@@ -80,13 +86,26 @@ function draw(answer: CatalogData | null): void {
   policyFilter.checked = shown;
   byId("preview").textContent = shown === inFile ? "" : `Preview: the file has it ${inFile ? "on" : "off"}`;
   drawStages();
-  drawLanes(data, search.value);
 }
 
-const ask = loader("GET api/catalog", draw);
+/** The rows are drawn together with their ranking, so that they do not change places a moment later. */
+async function loadRows(needsCatalog: boolean): Promise<void> {
+  const own = ++asked;
+  const query = search.value.trim();
+  isCatalogDue ||= needsCatalog;
+  const [answer, ranked] = await Promise.all([
+    isCatalogDue ? ask("GET api/catalog", choice) : undefined,
+    // Names can be searched without the server.
+    query ? ask("GET api/find", { ...choice, query }).catch(() => []) : [],
+  ]);
+  if (own !== asked) return;
+  isCatalogDue = false;
+  if (answer !== undefined) draw(answer);
+  if (data) drawLanes(data, query, ranked);
+}
 
 export function load(): Promise<void> {
-  return ask(choice);
+  return loadRows(true);
 }
 
 export function stamp(pulse: Pulse): unknown {
@@ -106,7 +125,7 @@ policyFilter.addEventListener("change", () => {
 search.value = sessionStorage.getItem("search") ?? "";
 search.addEventListener("input", () => {
   sessionStorage.setItem("search", search.value);
-  drawLanes(data, search.value);
+  loadRows(false);
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || byId("catalog").hidden || event.target === search) return;

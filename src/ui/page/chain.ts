@@ -2,6 +2,7 @@
 import type { ShownChain } from "../routes.ts";
 import { ask, messageOf } from "./api.ts";
 import { button, byId, type Child, el, keepDrawn, plural, sentence, time } from "./dom.ts";
+import { viewer } from "./viewer.ts";
 
 const LEAST_PAUSE_MS = 1500;
 /** Verifying reads the whole log, so a long one is verified less often. */
@@ -66,6 +67,7 @@ export function doubt(listener: ChainListener): Promise<void> {
 let asked = 0;
 
 async function verify(listener: ChainListener): Promise<void> {
+  if (viewer.kind === "member") return;
   const [own, startedAt] = [++asked, performance.now()];
   dueAt = Infinity;
   const next = await ask("GET api/chain", {}).then(

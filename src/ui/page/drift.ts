@@ -2,25 +2,25 @@
 import type { AppDrift, Pulse } from "../routes.ts";
 import { ask, loader, messageOf } from "./api.ts";
 import { button, byId, type Child, el, keepDrawn, marked, plural, sentence, time } from "./dom.ts";
-import { countOf, isWaiting, sectionElement } from "./review.ts";
+import { acceptedBy, countOf, isWaiting, sectionElement } from "./review.ts";
 
 const FAILED = { check: "The check failed at ", accept: "Accepting failed at " };
 
 let apps: AppDrift[] = [];
 /** In the order in which they first showed, so that none moves. */
 const cards = new Map<string, HTMLElement>();
-/** By app: the review that is on the screen, and the button whose request is under way. */
+/** By app: the review that is on the screen, and the request under way: "check", "all" or the changes to accept. */
 const reading = new Map<string, string>();
-const pressed = new Map<string, "check" | "all" | number>();
+const pressed = new Map<string, string>();
 /** By app: why a request got no answer. The server's own state replaces it. */
 const unanswered = new Map<string, string>();
 
-async function send(app: string, what: "check" | "all" | number): Promise<void> {
+async function send(app: string, what: string): Promise<void> {
   if (pressed.has(app)) return;
   pressed.set(app, what);
   draw();
   try {
-    const change = typeof what === "number" ? what : undefined;
+    const change = what === "all" ? undefined : what;
     const answer = what === "check"
       ? await ask("POST api/check", { app })
       : await ask("POST api/accept", { app, review: reading.get(app), change });
@@ -97,9 +97,10 @@ function drawCard(card: HTMLElement, app: AppDrift): void {
   keepDrawn(card, [
     [["head", brief, state], () => head(app)],
     ...(review?.sections ?? []).map((section, place) => {
-      const busy = isWaiting(section) && pressed.get(name) === section.index;
-      const render = (): HTMLElement => sectionElement(section, (index) => send(name, index), { disabled, busy });
-      return [[place, section, isWaiting(section) && disabled, busy], render] as const;
+      const own = acceptedBy(section, review!.sections).join();
+      const busy = pressed.get(name) === own;
+      const render = (): HTMLElement => sectionElement(section, own, () => send(name, own), { disabled, busy });
+      return [[place, section, own, own && disabled, busy], render] as const;
     }),
     [["foot", brief, state], () => foot(app)],
   ]);

@@ -36,6 +36,8 @@ function details(lane: Lane, { session, peers }: CatalogData): Child {
     lane.addedArgument && el("p.soft", {}, "Its schema gains ", el("code", {}, lane.addedArgument), "."),
     peers.length > 0 && el("h3", {}, "From the same Tier 1"),
     peers.map((peer, index) => statusFor(peer, lane.peers[index])),
+    lane.labels.length > 0 &&
+    [el("h3", {}, "Labels"), el("p", {}, lane.labels.map((label) => [el("span.tag.plain", {}, label), " "]))],
     lane.rules.length > 0 && el("h3", {}, "Rules that name it"),
     lane.rules.map(({ name, where }) =>
       el("p", {}, name, " ", el("span.soft", { title: where }, where.split(/[\\/]/).at(-1)))

@@ -2,11 +2,13 @@
 import type { AppLanes, CatalogData, Lane, LeftOut } from "../routes.ts";
 import { byId, type Child, el, fill, marked, plural } from "./dom.ts";
 import { inspect } from "./inspector.ts";
+import { matches } from "./search.ts";
 import { STATUSES } from "./statuses.ts";
 
 const PAGE_ROWS = 15;
 /** The browser lays out only the blocks that are in view, which keeps thousands of rows quick. */
 const BLOCK_ROWS = 40;
+const OTHERS = "its prompts and resources, which go to lists of their own and are not counted above";
 const HINTS = { "read-only": "reads", mutating: "writes", silent: "" };
 
 let data: CatalogData;
@@ -72,8 +74,7 @@ function appNote({ native, fault, paused, unexposed }: AppLanes): Child {
   return unexposed > 0 && el("span.soft", {}, `the guardfile leaves out ${plural(unexposed, "more tool")}`);
 }
 
-function appRows(app: AppLanes, shown: Lane[]): Child {
-  const title = [el("strong", {}, app.name), appNote(app)];
+function group(title: Child, shown: Lane[]): Child {
   const blocks = [el("div.app", { role: "row" }, el("div", { role: "rowheader", "aria-colspan": 3 }, title))];
   for (let start = 0; start < shown.length; start += BLOCK_ROWS) {
     const block = el("div.block", { role: "rowgroup" }, shown.slice(start, start + BLOCK_ROWS).map(row));
@@ -99,35 +100,23 @@ function makeCurrent(element: HTMLElement | undefined): void {
 }
 
 /** Keeps the focus and the inspected tool, so that one tool can be watched while the session changes. */
-export function drawLanes(catalog: CatalogData, search: string): void {
+export function drawLanes(catalog: CatalogData, query: string, ranked: string[]): void {
   data = catalog;
-  const words = search.toLowerCase().split(/[\s"]+/).filter(Boolean);
-  // A rule is found by the start of its name, so that "read" does not find the tools that "agents-read" denies.
-  const fits = (text: string, rules: Lane["rules"] = []): boolean =>
-    words.every((word) =>
-      text.toLowerCase().includes(word) || rules.some(({ name }) => ` rule ${name}`.toLowerCase().includes(` ${word}`))
-    );
-  let found = 0;
+  const { best, apps } = matches(catalog, query, ranked);
   const hadFocus = byId("lanes").contains(document.activeElement);
   lanes = new Map();
   fill(
     byId("lanes"),
-    data.apps.map((app) => {
-      const shown = [...app.lanes, ...app.others].filter((lane) => {
-        return fits(
-          `${lane.name} ${lane.fullName} ${STATUSES[lane.status].label} ${lane.kind === "tool" ? "" : lane.kind}`,
-          lane.rules,
-        );
-      });
-      const leftOut = words.length > 0 ? app.leftOut.filter(({ fullName }) => fits(`${fullName} left out`)) : [];
-      found += shown.length + leftOut.length;
-      if (shown.length + leftOut.length === 0 && words.length > 0) return undefined;
-      return [appRows(app, shown), leftOut.map(leftOutRow)];
-    }),
+    best.length > 0 && group([el("strong", {}, "Best matches"), el("span.soft", {}, "as weir find ranks them")], best),
+    apps.map((app) => [
+      group([el("strong", {}, app.name), appNote(app)], app.lanes),
+      query && app.leftOut.map(leftOutRow),
+      app.others.length > 0 && group(el("span.soft", {}, OTHERS), app.others),
+    ]),
   );
-  byId("found").textContent = words.length > 0
-    ? `${plural(found, [...lanes.values()].every(({ kind }) => kind === "tool") ? "tool" : "row")} found`
-    : "";
+  const found = lanes.size + apps.flatMap(({ leftOut }) => leftOut).length;
+  const noun = lanes.values().every(({ kind }) => kind === "tool") ? "tool" : "row";
+  byId("found").textContent = query && `${plural(found, noun)} found`;
   const rows = [...lanes.keys()];
   const successor = (old?: HTMLElement): HTMLElement | undefined =>
     rows.find(({ dataset, classList }) => dataset.name === old?.dataset.name && classList[1] === old?.classList[1]);

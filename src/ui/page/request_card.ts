@@ -18,7 +18,9 @@ function callParts({ args, justification }: ShownCall): Child {
   ];
 }
 
-function description({ ref, user, session, tool, rule, message, requestedAt, call }: ShownRequest): HTMLElement {
+function description(
+  { ref, user, session, tool, rule, message, requestedAt, because, call }: ShownRequest,
+): HTMLElement {
   return el(
     "div",
     {},
@@ -28,7 +30,26 @@ function description({ ref, user, session, tool, rule, message, requestedAt, cal
       el("h2", {}, `${user} asks to call `, el("code", {}, marked(tool))),
       el("span.tag.wait", { title: "What gates this call" }, rule),
     ),
-    el("p.soft", {}, el("code", {}, ref), session && ` · session ${session}`, " · asked at ", time(requestedAt)),
+    el(
+      "p.soft",
+      {},
+      el("code", {}, ref),
+      session && !session.startsWith("signed-in:") && ` · session ${session}`,
+      " · asked at ",
+      time(requestedAt),
+    ),
+    because.map(({ label, seq, tool, at }) => {
+      const earlier = [el("code", {}, marked(tool)), " at ", time(at), ` (audit row ${seq})`];
+      return el(
+        "p.message",
+        {},
+        "Earlier, this session called ",
+        earlier,
+        ", which is labelled ",
+        el("b", {}, label),
+        ".",
+      );
+    }),
     message && el("p.message", {}, marked(message)),
     call && callParts(call),
   );
@@ -116,13 +137,15 @@ export class RequestCard {
   }
 
   #footer(): HTMLElement {
-    const { state, standing } = this.#request;
+    const { state, standing, decidedBy } = this.#request;
     const expand = (): void => {
       this.#isExpanded = true;
       this.#draw();
       (this.#request.offer ? this.#duration : this.#reason).focus();
     };
-    const actions: Child = state === "pending"
+    const actions: Child = decidedBy
+      ? state === "pending" && el("span.tag.plain", {}, sentence(decidedBy))
+      : state === "pending"
       ? [
         !this.#isExpanded &&
         button("button.link", this.#request.offer ? "Allow for a while…" : "Give a reason…", expand),

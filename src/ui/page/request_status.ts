@@ -17,7 +17,7 @@ function tag(tone: string, label: string): Child {
 function decided({ decision }: ShownRequest): Child {
   if (!decision) return undefined;
   const { where, by, at, reason } = decision;
-  return [`In ${where}`, by && ` by ${by}`, " at ", time(at), reason ? [": “", marked(reason), "” "] : ". "];
+  return [`in ${where}`, by && ` by ${by}`, " at ", time(at), reason ? [": “", marked(reason), "” "] : ". "];
 }
 
 function ran({ outcome, standing, decision }: ShownRequest): Child {
@@ -36,7 +36,7 @@ function ofTheCall(request: ShownRequest): Child {
   switch (state) {
     case "pending":
       return heldUntil ? ["The call is waiting until ", time(heldUntil), "."] : [
-        "The call is not waiting any more, so it must be made again once you approve. Open until ",
+        "The call is not waiting any more, so it must be made again once it is approved. Open until ",
         time(expiresAt),
         ".",
       ];
@@ -71,7 +71,7 @@ function ofFurtherCalls(request: ShownRequest): Child {
   const { state, until, when, uses } = request.standing;
   const covered = `It has covered ${plural(uses, "further call")}.`;
   if (state === "revoked") return [tag("stop", "Revoked"), decided(request), covered];
-  if (state === "expired") return [tag("plain", "Standing approval ended"), "At ", time(until), ". ", covered];
+  if (state === "expired") return [tag("plain", "Standing approval ended"), "at ", time(until), ". ", covered];
   const condition = when === null ? "whatever their arguments" : ["when ", el("code", {}, marked(when))];
   return [tag("wait", "Standing"), "Further calls run until ", time(until), ", ", condition, ". ", covered];
 }

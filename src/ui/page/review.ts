@@ -7,6 +7,15 @@ export function isWaiting(section: ReviewSection): section is ChangeSection & { 
   return section.section === "change" && section.index !== undefined;
 }
 
+/** What a section's button accepts. That of a shared change takes the tools that have no other. */
+export function acceptedBy(section: ReviewSection, all: ReviewSection[]): number[] {
+  if (section.section === "change") return isWaiting(section) && section.acceptable ? [section.index] : [];
+  const names = new Set(section.names);
+  return all.filter(isWaiting)
+    .filter(({ tool, fields, sharedPaths }) => names.has(tool) && fields.length === 0 && sharedPaths.length === 1)
+    .map(({ index }) => index);
+}
+
 /** A label other than a tool's starts with its kind, as in `prompt review`. */
 export function countOf(labels: string[]): string {
   return plural(labels.length, labels.some((label) => /^instructions$| /.test(label)) ? "change" : "tool");
@@ -31,15 +40,25 @@ function concernTag(concern: string | undefined): Child {
 
 export function sectionElement(
   section: ReviewSection,
-  accept: (index: number) => void,
+  indexes: string,
+  accept: () => void,
   state: ButtonState,
 ): HTMLElement {
   if (section.section === "shared") {
     const { names, concern, field } = section;
+    const count = indexes.split(",").length;
+    const label = count === names.length ? `Accept these ${count}` : `Accept ${count} with only this`;
     return el(
       "section.change.shared",
       {},
-      el("header", {}, el("h4", {}, `${plural(names.length, "tool")} share this change`), concernTag(concern)),
+      el(
+        "header",
+        {},
+        el("h4", {}, `${plural(names.length, "tool")} share this change`),
+        concernTag(concern),
+        el("span.grow"),
+        el("div.actions", {}, indexes && button("button", label, accept, state)),
+      ),
       fieldDiff(field, "changed"),
       el("p.note", {}, el("code", {}, marked(names.join(", ")))),
     );
@@ -47,7 +66,7 @@ export function sectionElement(
   const { tool, kind, cause, acceptable, fields, concerns, sharedPaths, index } = section;
   const action = index === undefined
     ? el("span.tag.go", {}, "Accepted")
-    : acceptable && button("button", "Accept", () => accept(index), { ...state, name: `Accept ${tool}` });
+    : acceptable && button("button", "Accept", accept, { ...state, name: `Accept ${tool}` });
   const shared = `${fields.length > 0 ? "also" : "only"} the shared change to ${sharedPaths.join(", ")}`;
   const note = sharedPaths.length > 0 ? shared : acceptable ? cause : `${cause}, and has to settle on one`;
   return el(

@@ -1,0 +1,101 @@
+// The page under /ui of a team's gateway. It admits a browser's sign-in, and never an MCP client's token.
+import { WeirError } from "../../base/errors.ts";
+import { hashOf } from "../../base/hash.ts";
+import type { IdentityConfig } from "../../config/types.ts";
+import { signedInPrincipal } from "../../front/http/person.ts";
+import type { Coordinator } from "../../gateway/coordinator.ts";
+import { PageApi } from "../api.ts";
+import { redirect, refusal, reply, respond } from "../respond.ts";
+import type { Viewer } from "../viewer.ts";
+import { WatchedSetup } from "../watched_setup.ts";
+import { Connections } from "./connections.ts";
+import { SignIn } from "./sign_in.ts";
+
+/** Each has a path of its own for links, since a fragment does not survive a sign-in. */
+const TAB = /^(catalog|approvals|connections|drift|audit)$/;
+
+const SIGNED_OUT = `<!DOCTYPE html><html lang="en"><title>weir</title><link rel="stylesheet" href="base.css">
+<main><p class="empty"><strong>You are signed out of weir</strong>
+<span>You may still be signed in at your identity provider.</span><a href="./">Sign in</a></p></main>`;
+
+export interface TeamPageOptions {
+  gateway: Coordinator;
+  /** As browsers reach the gateway. */
+  origin(): string;
+}
+
+class TeamPage {
+  #api: PageApi;
+  #signIn: SignIn;
+
+  constructor(private readonly gateway: Coordinator, private readonly origin: () => string) {
+    this.#api = new PageApi(new WatchedSetup(gateway.config.path), gateway.store, gateway.clock);
+    this.#signIn = new SignIn(gateway.store.records, origin);
+  }
+
+  async handle(request: Request): Promise<Response> {
+    const { identity } = this.gateway.config;
+    if (!identity?.pageClient) return refusal(404, "the page needs a page-client in the gateway file's identity");
+    const { method, headers } = request;
+    const { pathname, search } = new URL(request.url);
+    // A browser sends Origin with every POST, so one without it is not the page's.
+    if ((headers.get("origin") ?? (method === "GET" && this.origin())) !== this.origin()) {
+      return refusal(403, "requests from this Origin are not allowed");
+    }
+    if (pathname === "/ui") return redirect("/ui/");
+    const path = pathname.slice("/ui/".length);
+    if (path === "callback") return await this.#signIn.finish(request, identity);
+    if (path === "signed-out") return reply(200, "text/html", SIGNED_OUT);
+    if (path === "base.css") return await respond({}, request, path);
+
+    const viewer = await this.#viewer(request, identity);
+    if (viewer) return await this.#serve(request, path, viewer);
+    const isVisit = method === "GET" && (path === "" || TAB.test(path) || /^connect(ed)?\//.test(path));
+    return isVisit ? await this.#signIn.begin(request, identity, pathname + search) : refusal(401, "sign in at /ui");
+  }
+
+  /** Roles come from the gateway file as it is now, so an edit applies to those who are signed in already. */
+  async #viewer(
+    request: Request,
+    identity: IdentityConfig,
+  ): Promise<Extract<Viewer, { kind: "admin" | "member" }> | undefined> {
+    const person = await this.#signIn.person(request);
+    if (!person) return undefined;
+    const { id, subject, listing } = signedInPrincipal(identity, person, () => this.gateway.config);
+    const isAdmin = subject?.roles.some((role) => identity.admins.includes(role));
+    return subject && { kind: isAdmin ? "admin" : "member", person: { ...listing, id, subject } };
+  }
+
+  async #serve(
+    request: Request,
+    path: string,
+    viewer: Extract<Viewer, { kind: "admin" | "member" }>,
+  ): Promise<Response> {
+    const { person } = viewer;
+    const { searchParams } = new URL(request.url);
+    const connections = new Connections(this.gateway, person, this.origin());
+    if (TAB.test(path)) return redirect(`/ui/#/${path}`);
+    const [, step, app] = /^(connect|connected)\/([^/]+)$/.exec(path) ?? [];
+    if (step === "connect" && searchParams.get("for") !== hashOf(person.id)) {
+      return refusal(
+        403,
+        `this link was made for someone other than ${person.subject.user}; your own apps are at /ui/connections`,
+      );
+    }
+    if (step === "connected") await connections.account(app).finishSignIn(searchParams);
+    if (step) return redirect("/ui/#/connections");
+    const signOut = (): Promise<null> => this.#signIn.end(request).then(() => null);
+    const routes = { ...this.#api.routesFor(viewer), ...connections.routes(), "POST api/sign-out": signOut };
+    return await respond(routes, request, path);
+  }
+}
+
+/** Answers the requests for `/ui` and below. */
+export function teamPage({ gateway, origin }: TeamPageOptions): (request: Request) => Promise<Response> {
+  const page = new TeamPage(gateway, origin);
+  return (request) =>
+    page.handle(request).catch((error) => {
+      if (error instanceof WeirError) return refusal(409, error.message);
+      throw error;
+    });
+}

@@ -1,0 +1,135 @@
+// Signing in to the page with OpenID Connect. The store holds each sign-in, so that any replica knows it.
+import { decodeJwt } from "jose";
+import * as oidc from "openid-client";
+import { oauthFetch } from "../../auth/oauth_fetch.ts";
+import { messageOf, WeirError } from "../../base/errors.ts";
+import { hashOf, randomHex } from "../../base/hash.ts";
+import { quote } from "../../base/text.ts";
+import type { IdentityConfig } from "../../config/types.ts";
+import { type Person, personIn } from "../../front/http/person.ts";
+import { resolveValue } from "../../guardfile/providers.ts";
+import type { Records } from "../../store/store.ts";
+import type { JsonObject } from "../../wire/json.ts";
+import { redirect } from "../respond.ts";
+import { Cookies } from "./cookies.ts";
+
+const SPACE = "page-sign-ins";
+/** Someone whom the provider takes out of a group keeps its roles for this long at most. */
+const SIGN_IN_MS = 3_600_000;
+const ATTEMPT_MS = 600_000;
+const WANTED_SCOPES = ["email", "profile"];
+
+/** What the browser keeps between leaving for the provider and coming back. */
+interface Attempt {
+  verifier: string;
+  nonce: string;
+  /** The path to come back to. */
+  target: string;
+}
+
+function causeOf(error: unknown): string {
+  const { error: code, cause } = error as { error?: unknown; cause?: unknown };
+  return typeof code === "string" ? `it answered ${quote(code)}` : messageOf(cause instanceof Error ? cause : error);
+}
+
+/** Providers differ in where they put a claim, so the ID token's gaps are filled from the other two places. */
+async function claimsOf(
+  client: oidc.Configuration,
+  tokens: oidc.TokenEndpointResponse & oidc.TokenEndpointResponseHelpers,
+  { userClaim, groupsClaim }: IdentityConfig,
+): Promise<JsonObject> {
+  const own = tokens.claims()!;
+  if (userClaim in own && groupsClaim in own) return own;
+  const info = await oidc.fetchUserInfo(client, tokens.access_token, own.sub).catch(() => ({}));
+  const ofAccess = await Promise.try(() => decodeJwt(tokens.access_token)).catch(() => ({}));
+  return { ...ofAccess, ...info, ...own };
+}
+
+export class SignIn {
+  #discovered = new Map<string, Promise<oidc.Configuration>>();
+
+  constructor(private readonly records: Records, private readonly origin: () => string) {}
+
+  /** Whoever sent `request`, if they have signed in. */
+  async person(request: Request): Promise<Person | undefined> {
+    const token = this.#cookies(request).get("sign-in");
+    const record = token && await this.records.get(SPACE, hashOf(token));
+    const kept = record ? JSON.parse(record) : undefined;
+    return kept?.version === 1 ? kept.person : undefined;
+  }
+
+  /** Sends the browser to the provider. Nothing is stored for a visitor who is not known yet. */
+  async begin(request: Request, identity: IdentityConfig, target: string): Promise<Response> {
+    const client = await this.#client(identity);
+    const [state, nonce, verifier] = [randomHex(16), randomHex(16), oidc.randomPKCECodeVerifier()];
+    const { scopes_supported: known = WANTED_SCOPES } = client.serverMetadata();
+    const scopes = new Set([...WANTED_SCOPES, "groups", identity.groupsClaim].filter((scope) => known.includes(scope)));
+    const url = oidc.buildAuthorizationUrl(client, {
+      redirect_uri: `${this.origin()}/ui/callback`,
+      scope: ["openid", ...scopes].join(" "),
+      code_challenge: await oidc.calculatePKCECodeChallenge(verifier),
+      code_challenge_method: "S256",
+      state,
+      nonce,
+    });
+    const attempt: Attempt = { verifier, nonce, target };
+    return this.#cookies(request).set(redirect(url.href), `attempt-${state}`, JSON.stringify(attempt), ATTEMPT_MS);
+  }
+
+  /** Takes the browser back from the provider. */
+  async finish(request: Request, identity: IdentityConfig): Promise<Response> {
+    const { search, searchParams } = new URL(request.url);
+    const cookies = this.#cookies(request);
+    const state = searchParams.get("state") ?? "";
+    const attempt = cookies.get(`attempt-${state}`);
+    if (!attempt) throw new WeirError("this sign-in was begun in another browser, or too long ago; open /ui again");
+    const { verifier, nonce, target }: Attempt = JSON.parse(attempt);
+    const client = await this.#client(identity);
+    const checks = { pkceCodeVerifier: verifier, expectedState: state, expectedNonce: nonce };
+    const tokens = await oidc.authorizationCodeGrant(client, new URL(`${this.origin()}/ui/callback${search}`), checks)
+      .catch((error) => {
+        throw new WeirError(`${identity.issuer} did not sign you in: ${causeOf(error)}; open /ui to try again`);
+      });
+    const person = personIn(await claimsOf(client, tokens, identity), identity);
+    if ("problem" in person) {
+      throw new WeirError(`you are not signed in, since the token from ${identity.issuer} ${person.problem}`);
+    }
+    const token = randomHex(32);
+    const record = JSON.stringify({ version: 1, person });
+    await this.records.put(SPACE, hashOf(token), record, { ttlMs: SIGN_IN_MS });
+    const response = redirect(target.startsWith("/ui/") ? target : "/ui/");
+    return cookies.set(cookies.set(response, `attempt-${state}`, "", 0), "sign-in", token, SIGN_IN_MS);
+  }
+
+  async end(request: Request): Promise<void> {
+    await this.records.take(SPACE, hashOf(this.#cookies(request).get("sign-in") ?? ""));
+  }
+
+  #cookies(request: Request): Cookies {
+    return new Cookies(request, this.origin().startsWith("https:"));
+  }
+
+  #client({ issuer, pageClient }: IdentityConfig): Promise<oidc.Configuration> {
+    const { id, secret: source } = pageClient!;
+    const secret = source && resolveValue(source);
+    const key = hashOf(JSON.stringify([issuer, id, secret]));
+    return this.#discovered.getOrInsertComputed(key, async () => {
+      // The gateway file allows plain HTTP only for an issuer on loopback.
+      const execute = issuer.startsWith("http:") ? [oidc.allowInsecureRequests] : [];
+      const options = { execute, [oidc.customFetch]: oauthFetch as oidc.CustomFetch };
+      const authenticate: oidc.ClientAuth = (server, ...rest) => {
+        const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
+        (!secret ? oidc.None() : takesBasic ? oidc.ClientSecretBasic(secret) : oidc.ClientSecretPost(secret))(
+          server,
+          ...rest,
+        );
+      };
+      try {
+        return await oidc.discovery(new URL(issuer), id, undefined, authenticate, options);
+      } catch (error) {
+        this.#discovered.delete(key);
+        throw new WeirError(`nobody can sign in now, since ${issuer} gave no OpenID configuration: ${causeOf(error)}`);
+      }
+    });
+  }
+}

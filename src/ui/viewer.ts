@@ -1,0 +1,41 @@
+// Who is looking at the page, and what they may see and decide.
+import { accountName } from "../base/account.ts";
+import type { ListOptions } from "../config/types.ts";
+import type { Subject } from "../policy/types.ts";
+import { type ApprovalStatus, approversText, isApprover, type SignedInPerson } from "../store/approvals.ts";
+
+export interface Person extends ListOptions {
+  /** Their principal's. */
+  id: string;
+  subject: Subject;
+}
+
+/** The operator is whoever has the address that `weir ui` printed. */
+export type Viewer = { kind: "operator"; person?: undefined } | { kind: "admin" | "member"; person: Person };
+
+export const OPERATOR: Viewer = { kind: "operator" };
+
+function signedIn({ person }: Viewer): SignedInPerson | undefined {
+  return person && { id: person.id, user: person.subject.user, roles: person.subject.roles };
+}
+
+export function deciderOf(viewer: Viewer): { where: string; by?: string; signedIn?: SignedInPerson } {
+  if (!viewer.person) return { where: "weir ui", by: accountName() };
+  return { where: "weir's page", by: viewer.person.subject.user, signedIn: signedIn(viewer) };
+}
+
+export function seesRequest(viewer: Viewer, request: ApprovalStatus): boolean {
+  return viewer.kind !== "member" || request.owner === viewer.person.id || isApprover(request, signedIn(viewer));
+}
+
+/** Undefined if the viewer may decide a request that they see. */
+export function whoDecides(viewer: Viewer, request: ApprovalStatus): string | undefined {
+  if (request.approvers.length > 0) {
+    if (isApprover(request, signedIn(viewer))) return undefined;
+    const where = viewer.person ? "" : ", on the gateway's own page under /ui";
+    return `someone other than its caller decides this request, who has ${approversText(request)}${where}`;
+  }
+  // As in a client's dialog, only a person approves their own call.
+  const isOwn = viewer.person?.id === request.owner;
+  return isOwn && viewer.person?.subject.type !== "human" ? "an admin decides this request" : undefined;
+}
