@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { request } from "node:http";
 import { SignJWT, UnsecuredJWT } from "jose";
-import { Company } from "../support/company.ts";
+import { Company, PAGE_CLIENT } from "../support/company.ts";
 import { answerText, CLIENTS, INITIALIZE, post, serveOverHttp, tokenOf } from "../support/fronts.ts";
 import { roundRobin } from "../support/round_robin.ts";
 import { tool } from "../support/scripted.ts";
@@ -172,4 +172,19 @@ Deno.test("with a public-url, that name is a good Host, and it is the only good 
   for (const origin of [`http://${host}`, `https://${host}:8443`, "http://localhost:3000", "null"]) {
     assert.equal(await status({ host, origin }), 403, origin);
   }
+});
+
+Deno.test("/ui exists once the file has a page-client, and sends a visitor to the issuer", async () => {
+  await using world = new World();
+  const { company, origin } = await team(world);
+  const visit = async () => {
+    const response = await fetch(`${origin}/ui/`, { redirect: "manual" });
+    await response.body?.cancel();
+    return response;
+  };
+  assert.equal((await visit()).status, 404);
+  const client = `page-client id="${PAGE_CLIENT.id}" { secret literal "${PAGE_CLIENT.secret}" }`;
+  world.write("weir.kdl", world.read("weir.kdl").replace(`group "engineering"`, `${client}\ngroup "engineering"`));
+  const location = await eventually(async () => (await visit()).headers.get("location"));
+  assert.equal(new URL(location).origin, company.issuer);
 });

@@ -4,6 +4,7 @@ import { quote } from "../../base/text.ts";
 import { MERGED, mergedWithout, singleApp } from "../../catalog/layout.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { parseAddress } from "../../front/http/address.ts";
+import type { HttpFront } from "../../front/http/server.ts";
 import { serveUntilEnded } from "../../front/serve.ts";
 import { Coordinator } from "../../gateway/coordinator.ts";
 import { followEdits } from "../../gateway/live_edits.ts";
@@ -11,6 +12,16 @@ import { openStore } from "../../store/open.ts";
 import { announcerOfUnmatchedRules } from "../../gateway/unmatched_rules.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, pickSession, SESSION_FLAG } from "../common.ts";
+
+/** The team's page, for as long as the gateway file has a `page-client`. It is loaded at its first visit. */
+function pageOnUse(gateway: Coordinator): HttpFront["page"] {
+  let page: Promise<(request: Request) => Promise<Response>> | undefined;
+  return async (request, origin) => {
+    if (!gateway.config.identity?.pageClient) return undefined;
+    page ??= import("../../ui/team/page.ts").then(({ teamPage }) => teamPage({ gateway, origin }));
+    return await (await page)(request);
+  };
+}
 
 export const command = defineCommand({
   usage: ["serve [--session NAME] [--app NAME] [--frozen]", "serve --http ADDR [--frozen]"],
@@ -53,6 +64,7 @@ export const command = defineCommand({
       address,
       authenticate: (header) => tokens.authenticate(header),
       problem: () => tokens.problem(),
+      page: pageOnUse(gateway),
     });
   },
 });
