@@ -79,7 +79,7 @@ export class App {
   /** The drift that people's own instances have reported, by item, kind and lock entry. */
   #personalDrift = new Set<string>();
   #refusedHosts = { since: -Infinity, addresses: new Set<string>() };
-  /** What the pool was last given, as text. */
+  /** What the pool was last given, as text. It is worked out at the first edit. */
   #specText: string | undefined;
   #resources: AppResources;
 
@@ -139,6 +139,7 @@ export class App {
   async lockViews(): Promise<void> {
     if (!this.#wantsViews) {
       this.#wantsViews = true;
+      this.#specText = "";
       this.update(this.files);
     }
     if (!this.context.frozen) await this.checkBriefly();
@@ -150,6 +151,7 @@ export class App {
     const before = this.files;
     const { pool } = this.context;
     const { name } = files.config;
+    this.#specText ??= isInService(before) ? this.#textOf(before) : undefined;
     this.files = files;
     if (files.guardfile !== before.guardfile || isInService(files) !== isInService(before)) {
       this.#resources = new AppResources(isInService(files) ? files.guardfile : undefined);
@@ -159,7 +161,7 @@ export class App {
       return pool.remove(name);
     }
     const spec = this.#specOf(files);
-    const specText = JSON.stringify(spec) + lockText(files.lock);
+    const specText = this.#textOf(files);
     const hasMoved = specText !== this.#specText && pool.set(name, spec, this.#events);
     this.#specText = specText;
     // No call would show that the drift is gone, since a drifted tool is not listed.
@@ -198,6 +200,10 @@ export class App {
   #expectedOf({ guardfile, lock }: LoadedApp): Expected {
     const views = this.#wantsViews || lock.entries.size === 0 || lockedOf(lock, "view").size > 0;
     return { ...expectedOf(guardfile, lock), views };
+  }
+
+  #textOf(files: LoadedApp): string {
+    return JSON.stringify(this.#specOf(files)) + lockText(files.lock);
   }
 
   #specOf(files: LoadedApp): UpstreamSpec {

@@ -130,7 +130,10 @@ export class Supervisor {
 
   /** Checks the contracts now. What it finds goes to the events. */
   async inspect(): Promise<void> {
+    const revision = this.#revision;
     await this.#resultOf({ type: "check" });
+    // What it found was about an earlier lock or guardfile, and has been dropped.
+    if (revision !== this.#revision) await this.inspect();
   }
 
   /** Lists all that the upstream offers, allowed or not. It is given time to register the tools that are `wanted`. */

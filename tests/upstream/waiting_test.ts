@@ -135,3 +135,15 @@ Deno.test("a server that dies after each subscription is started again ever more
     assert.equal(workers.length, count + 1);
   }
 });
+
+Deno.test("a check that an edit has overtaken is made again", async () => {
+  const { supervisor, clock, workers } = scriptedSupervisor();
+  let isDone = false;
+  supervisor.inspect().then(() => isDone = true);
+  await clock.advance(0);
+  supervisor.update(specOf({ timeoutMs: 1000 }));
+  for (const expected of [false, true]) {
+    await workers[0].say({ type: "answer", id: workers[0].last("check").id, answer: { result: "{}" } });
+    assert.equal(isDone, expected);
+  }
+});
