@@ -9,7 +9,7 @@ import type { Answer } from "../wire/jsonrpc.ts";
 import type { Invocation } from "./call.ts";
 import { complete } from "./completion.ts";
 import type { Coordinator } from "./coordinator.ts";
-import { runCall, storeFailure } from "./pipeline.ts";
+import { ownFailure, runCall } from "./pipeline.ts";
 import { prepare } from "./prepare.ts";
 import type { Principal } from "./principal.ts";
 import { callWithSearch } from "./search/search_call.ts";
@@ -80,7 +80,7 @@ export class Access {
 
   subscribe(uri: string, onUpdate: (params: JsonObject) => void): Promise<Subscribed> {
     const asked = { kind: "resource", name: uri, args: undefined } as const;
-    return subscribe(this, uri, onUpdate).catch((error) => ({ refusal: storeFailure(asked, error) }));
+    return subscribe(this, uri, onUpdate).catch((error) => ({ refusal: ownFailure(asked, error) }));
   }
 
   /** Calls `listener`, coalesced, whenever some list may have changed. */

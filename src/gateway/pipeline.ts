@@ -1,5 +1,5 @@
 // Taking a client's call through the stages, to its answer.
-import { WeirError } from "../base/errors.ts";
+import { messageOf, WeirError } from "../base/errors.ts";
 import { log } from "../base/log.ts";
 import { isTelemetryOn } from "../base/runtime_spans.ts";
 import type { Caller } from "../upstream/caller.ts";
@@ -65,16 +65,20 @@ async function runToEnd(access: Access, asked: Invocation, caller: Caller): Prom
   }
 }
 
-/** The answer when the store has failed, so that the call can be neither checked nor recorded. */
-export function storeFailure(asked: Invocation, error: unknown): Answer {
-  if (!(error instanceof WeirError)) throw error;
-  log(error.message);
-  return refusalAnswer(asked, { decision: "unavailable", reason: error.message });
+/** The answer when the store has failed, or a part of weir cannot be loaded, so that the call can be neither checked nor recorded. */
+export function ownFailure(asked: Invocation, error: unknown): Answer {
+  const isPartMissing = (error as { code?: string }).code === "ERR_MODULE_NOT_FOUND";
+  if (!(error instanceof WeirError) && !isPartMissing) throw error;
+  const reason = isPartMissing
+    ? "weir was upgraded or removed while it ran; have the user restart it"
+    : messageOf(error);
+  log(reason);
+  return refusalAnswer(asked, { decision: "unavailable", reason });
 }
 
 export async function runCall(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
   const run = (caller: Caller): Promise<EndedCall> =>
-    runToEnd(access, asked, caller).catch((error) => ({ answer: storeFailure(asked, error), decision: "unavailable" }));
+    runToEnd(access, asked, caller).catch((error) => ({ answer: ownFailure(asked, error), decision: "unavailable" }));
   access.gateway.callsInFlight++;
   try {
     return (await (telemetry ? (await telemetry).traced(asked.kind, caller, run) : run(caller))).answer;

@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
 import { Scripted, tool } from "../support/scripted.ts";
-import { eventually, isAlive, World } from "../support/world.ts";
+import { ROOT } from "../support/servers.ts";
+import { eventually, isAlive, textOf, WEIR, World } from "../support/world.ts";
 
 Deno.test("a call to a server that is slow to start is not sent once a rule denies it", async () => {
   await using world = new World();
@@ -75,4 +78,16 @@ Deno.test("--app and --without share out the apps, and start no other", async ()
   assert.match((await world.weir("audit")).stdout, /allowed +me +a__work/);
   assert.deepEqual(await (await world.serve("--without", "a")).names(), ["b__work"]);
   assert.equal((await world.weir("serve", "--app", "c")).code, 2);
+});
+
+Deno.test("a gateway whose files an upgrade has removed says so, and sends nothing unchecked", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("work")] });
+  world.configure({ app: upstream.guardfile(["work"], { beside: `confirm "work"` }) });
+  cpSync(join(ROOT, "dist"), world.path("dist"), { recursive: true, filter: (path) => !path.endsWith(".tgz") });
+  const session = await world.connect([...WEIR.slice(0, -1), world.path("dist", "weir.js"), "serve"]);
+  await session.names();
+  Deno.removeSync(world.path("dist"), { recursive: true });
+  assert.match(textOf(await session.call("app__work")), /upgraded or removed while it ran/);
+  assert.deepEqual(upstream.calls(), []);
 });

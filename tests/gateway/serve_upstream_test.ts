@@ -23,7 +23,7 @@ Deno.test("serve-upstream --http serves /mcp and /healthz, and audits its calls"
   assert.equal(client.getServerVersion().name, "echoes");
   assert.deepEqual((await client.listTools()).tools.map(({ name }) => name), ["echo"]);
   assert.equal(textOf(await client.callTool({ name: "echo", arguments: { message: "hi" } })), "Echo: hi");
-  const { tool, decision } = JSON.parse((await world.weir("audit", "--json")).stdout);
+  const { tool, decision } = JSON.parse((await world.weir("audit", "--json", "--event", "call")).stdout);
   assert.deepEqual([tool, decision], ["echo", "allowed"]);
 });
 

@@ -3,7 +3,7 @@ import type { Answer } from "../../wire/jsonrpc.ts";
 import type { Access } from "../access.ts";
 import { toolError } from "../answers.ts";
 import type { Invocation } from "../call.ts";
-import { runCall, storeFailure } from "../pipeline.ts";
+import { ownFailure, runCall } from "../pipeline.ts";
 import { searchToolOf, unwrap } from "./unwrap.ts";
 
 /** Any call of a session that searches. One by a tool's own name works as it does in any other session. */
@@ -14,5 +14,5 @@ export async function callWithSearch(access: Access, given: Invocation, caller: 
   if (typeof asked === "string") return toolError(asked);
   if (searchToolOf(view, asked) !== "find_tools") return await runCall(access, asked, caller);
   const { runFindTools } = await import("./find_tools.ts");
-  return await runFindTools(access, asked).catch((error) => storeFailure(asked, error));
+  return await runFindTools(access, asked).catch((error) => ownFailure(asked, error));
 }
