@@ -1,6 +1,9 @@
 // How a forwarded call ended. The figures are in the row's `args`, so that the hash covers them for every release.
 import type { AuditRow } from "./audit.ts";
 
+/** Ends the reason of a call that was allowed but never left. */
+export const NOT_SENT = "(not sent)";
+
 export interface ResultFigures {
   /** The `seq` of the row that allowed the call. */
   call: number;

@@ -49,7 +49,7 @@ export interface Mark {
 export interface ToolUsage {
   app: string | null;
   tool: string;
-  /** Those that were allowed. */
+  /** Those that were allowed, and not withdrawn before they left. */
   calls: number;
   /** Those whose outcome was `error` or `failed`. */
   errors: number;

@@ -249,6 +249,21 @@ export function storeContract() {
     assert.equal((await store.recentApprovals(clock.now())).length, 3);
   });
 
+  test("revoking a standing approval takes its equals with it, and no other", async ({ store, open }) => {
+    const refs = [await open("a"), await open("b"), await open("c"), await open("d")];
+    for (const ref of refs) {
+      await store.decide(ref, { ...APPROVED, standing: { forMs: HOUR, when: ref === refs[3] ? "true" : null } });
+    }
+    await store.decide(refs[1], DENIED);
+    assert.deepEqual((await store.standingApprovals()).map(({ ref }) => ref), [refs[3]]);
+  });
+
+  test("a call that was withdrawn before it left is no usage", async ({ store, clock }) => {
+    const args = JSON.stringify({ call: await store.append([call("a")]), ms: 0, bytes: 0 });
+    await store.append([{ event: "result", decision: "cancelled", tool: "a", reason: "x (not sent)", args }]);
+    assert.deepEqual(await store.usage(clock.now()), []);
+  });
+
   test("with approvers, only a signed-in holder of each list's role decides, and never the caller", async ({ store }) => {
     const call = gated("a", { owner: "signed-in:co:me", approvers: [["lead", "boss"], ["security"]] });
     const { ref } = (await store.admit(call, { claim: true })).approval;

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { keptResult } from "../../src/store/kept_result.ts";
 import { RefusedTokens } from "../../src/store/refused_tokens.ts";
 import { FakeClock } from "../support/fake_clock.ts";
 import { allRowsOf, bank, outputOf } from "../support/gated.ts";
@@ -95,4 +96,12 @@ Deno.test("a flood of refused tokens costs eleven rows a minute", async () => {
     "4990 more requests refused within a minute",
     "no token",
   ]);
+});
+
+Deno.test("a kept result holds no value that the server was given, however often it is escaped, nor a bearer token", () => {
+  const password = `Zx9"kQ7p\\Lm2vR8tW`;
+  let json = JSON.stringify({ password, authorization: "Bearer opaque-0123456789" });
+  for (let depth = 0; depth < 3; depth++, json = JSON.stringify({ text: json })) {
+    assert.doesNotMatch(keptResult(json, 8192, [password]), /kQ7p|opaque/);
+  }
 });

@@ -1,4 +1,6 @@
+import { visible } from "../../base/text.ts";
 import { type Approval, expectOpen, type Ruling } from "../../store/approvals.ts";
+import { toolWithApp } from "../../store/audit.ts";
 import { approvalText, callsText, inTerminal, standingText } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, YES_FLAG } from "../common.ts";
@@ -25,9 +27,21 @@ export const command = defineCommand({
     print(approvals.map(shown).join("\n\n"));
     const revokesAll = approvals.every(({ standing }) => standing);
     confirmOrThrow(revokesAll ? "Revoke what is shown?" : `Deny ${callsText(approvals)}?`, yes);
-    for (const { ref } of approvals) {
-      const { standing } = await store.decide(ref, ruling);
-      tell(standing ? `Revoked ${ref}. Its calls ask again.` : `Denied ${ref}. The same call is refused for an hour.`);
+    for (const { ref, standing } of approvals) {
+      // An equal standing approval earlier in this list has taken this one with it.
+      const isDone = standing && (await store.approvalStatus(ref))?.standing?.state === "revoked";
+      if (!isDone) await store.decide(ref, ruling);
+      tell(standing ? `Revoked ${ref}.` : `Denied ${ref}. The same call is refused for an hour.`);
+    }
+    for (const other of await store.standingApprovals()) {
+      if (
+        !approvals.some(({ owner, app, tool }) => owner === other.owner && app === other.app && tool === other.tool)
+      ) continue;
+      tell(
+        `Other calls of ${
+          visible(toolWithApp(other))
+        } still run under ${other.ref}; to end that: weir deny ${other.ref}`,
+      );
     }
   },
 });

@@ -1,14 +1,13 @@
 import { asText } from "../../base/output.ts";
-import { byteLength, cutToBytes } from "../../base/text.ts";
+import { byteLength } from "../../base/text.ts";
 import { pinsOf } from "../../catalog/entry.ts";
 import { resolveValue, sourcesOf } from "../../guardfile/providers.ts";
-import { Secrets } from "../../guardfile/secrets.ts";
 import { type AuditEvent, reasonWithKind } from "../../store/audit.ts";
 import { earlierCallsText } from "../../store/marks.ts";
-import type { ResultFigures } from "../../store/outcome.ts";
+import { NOT_SENT, type ResultFigures } from "../../store/outcome.ts";
 import { withBulk } from "../../wire/bulk.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
-import { type Action, type Call, type Outcome, pass } from "../call.ts";
+import { type Action, type Call, type CallContext, type Outcome, pass } from "../call.ts";
 import { callEvent } from "../call_event.ts";
 import { isJudgedAlike } from "../judgement.ts";
 import { marksSetBy } from "./marks.ts";
@@ -21,7 +20,7 @@ interface Forwarding {
   seq: number;
   ms: number;
   wasCancelled: boolean;
-  keepBytes: number;
+  keep?(json: string): string;
   /** Taken at once, since the bulk of a result is freed when it has been written. */
   bulk?: { size: number; start: string };
 }
@@ -31,18 +30,26 @@ function isError({ result }: Answer): boolean {
   return result === undefined || (/"isError"\s*:\s*true/.test(result) && JSON.parse(result).isError === true);
 }
 
-/** A server may repeat a pinned value or its own key, and the log holds neither. */
-function keptStart({ entry }: Call, text: string, bytes: number): string {
-  const secrets = new Secrets();
-  const given = sourcesOf(entry.guardfile!.endpoint).filter(({ provider }) => provider !== "oauth2");
-  for (const source of [...given, ...pinsOf(entry).values()]) {
-    try {
-      secrets.add(resolveValue(source));
-    } catch {
-      // What cannot be read now was not given to the server either.
-    }
+/** Loaded only for an app that keeps results. */
+async function keeperFor({ entry }: Call, bytes: number): Promise<Forwarding["keep"]> {
+  const { keptResult } = await import("../../store/kept_result.ts");
+  const { endpoint } = entry.guardfile!;
+  const readers = [...sourcesOf(endpoint), ...pinsOf(entry).values()].map((source) => (): string | undefined =>
+    resolveValue(source)
+  );
+  if (endpoint.transport !== "stdio" && endpoint.signIn) {
+    const { readSignIn } = await import("../../auth/sign_in_file.ts");
+    readers.push(() => readSignIn(endpoint)?.access?.value);
   }
-  return cutToBytes(secrets.redact(text.slice(0, bytes + OVERLAP_CHARS)), bytes);
+  const valueOf = (read: () => string | undefined): string | [] => {
+    try {
+      return read() ?? [];
+    } catch {
+      // Either it was not given to the server, or only the worker has it.
+      return [];
+    }
+  };
+  return (json) => keptResult(json.slice(0, bytes + OVERLAP_CHARS), bytes, readers.flatMap(valueOf));
 }
 
 function measureBulk(outcome: Outcome, keepBytes: number): Forwarding["bulk"] {
@@ -53,31 +60,36 @@ function measureBulk(outcome: Outcome, keepBytes: number): Forwarding["bulk"] {
 }
 
 function resultEvent(
+  { session, view: { subject: { user } }, entry: { app, kind, fullName: tool } }: Call,
+  decision: AuditEvent["decision"],
+  figures: ResultFigures,
+  reason: string | undefined,
+): AuditEvent {
+  const args = JSON.stringify(figures);
+  return { event: "result", decision, session, user, app, tool, reason: reasonWithKind(kind, reason), args };
+}
+
+function outcomeEvent(
   call: Call,
   outcome: Extract<Outcome, { kind: "answered" | "failed" }>,
-  { seq, ms, wasCancelled, keepBytes, bulk }: Forwarding,
+  { seq, ms, wasCancelled, keep, bulk }: Forwarding,
 ): AuditEvent {
-  const { session, view: { subject: { user } }, entry: { app, kind, fullName: tool } } = call;
-  const event = (decision: AuditEvent["decision"], bytes: number, reason: string | null): AuditEvent => {
-    const figures: ResultFigures = { call: seq, ms, bytes };
-    return {
-      event: "result",
-      decision,
-      session,
-      user,
-      app,
-      tool,
-      reason: reasonWithKind(kind, reason),
-      args: JSON.stringify(figures),
-    };
-  };
   if (outcome.kind === "failed") {
     const { cause, mayHaveRun } = outcome.failure;
-    return event(wasCancelled ? "cancelled" : "failed", 0, `${cause} (${mayHaveRun ? "it may have run" : "not sent"})`);
+    const reason = `${cause} ${mayHaveRun ? "(it may have run)" : NOT_SENT}`;
+    return resultEvent(call, wasCancelled ? "cancelled" : "failed", { call: seq, ms, bytes: 0 }, reason);
   }
   const text = outcome.answer.result ?? outcome.answer.error;
-  const kept = keepBytes > 0 ? keptStart(call, bulk?.start ?? text, keepBytes) : null;
-  return event(isError(outcome.answer) ? "error" : "ok", bulk?.size ?? byteLength(text), kept);
+  const kept = keep?.(bulk?.start ?? text);
+  const figures = { call: seq, ms, bytes: bulk?.size ?? byteLength(text) };
+  return resultEvent(call, isError(outcome.answer) ? "error" : "ok", figures, kept);
+}
+
+/** For a call that was allowed, and then judged otherwise before it left. Its row would else read as if it had run. */
+export function closeUnsentRow({ done: { row } }: CallContext): void {
+  if (row?.call.entry.source !== "upstream") return;
+  const figures = { call: row.seq, ms: 0, bytes: 0 };
+  row.call.store.appendLater(() => resultEvent(row.call, "cancelled", figures, `it was judged again ${NOT_SENT}`));
 }
 
 /** Nothing is forwarded, and no upstream is started, before its row is committed. No answer waits for its outcome's row. */
@@ -87,34 +99,30 @@ export const audit: Action = {
     await call.store.head();
     return pass(call, "a row would be committed before the call is forwarded");
   },
-  async run(call, next, { done, access, caller }) {
+  async run(call, next, context) {
+    const { done, caller, access: { gateway } } = context;
+    const { hold, verdict, entry, store } = call;
     if (!done.row || !isJudgedAlike(done.row.call, call)) {
-      const { hold, verdict, entry } = call;
-      const rule = hold?.rule ?? verdict.rule?.name;
+      closeUnsentRow(context);
       const event = callEvent(call, entry, {
         decision: "allowed",
-        rule,
+        rule: hold?.rule ?? verdict.rule?.name,
         reason: earlierCallsText(hold?.because),
         ref: hold && done.approval?.ref,
       });
       event.marks = marksSetBy(call);
-      const seq = await call.store.append([event], { expectsMore: access.gateway.callsInFlight > 1 });
-      done.row = { seq, call };
+      done.row = { seq: await store.append([event], { expectsMore: gateway.callsInFlight > 1 }), call };
     }
-    const { clock } = access.gateway;
-    const [seq, start] = [done.row.seq, clock.elapsed()];
+    if (entry.source !== "upstream") return await next();
+    const keepBytes = gateway.config.apps.get(entry.app)?.keepResultBytes ?? 0;
+    const keep = keepBytes > 0 ? await keeperFor(call, keepBytes) : undefined;
+    const [seq, start] = [done.row.seq, gateway.clock.elapsed()];
     const outcome = await next();
-    if (call.entry.source === "upstream" && (outcome.kind === "answered" || outcome.kind === "failed")) {
-      const ms = Math.round(clock.elapsed() - start);
-      const keepBytes = access.gateway.config.apps.get(call.entry.app)?.keepResultBytes ?? 0;
-      const forwarding = {
-        seq,
-        ms,
-        keepBytes,
-        bulk: measureBulk(outcome, keepBytes),
-        wasCancelled: caller.signal.aborted,
-      };
-      call.store.appendLater(() => resultEvent(call, outcome, forwarding));
+    if (outcome.kind === "answered" || outcome.kind === "failed") {
+      const ms = Math.round(gateway.clock.elapsed() - start);
+      const bulk = measureBulk(outcome, keepBytes);
+      const forwarding = { seq, ms, keep, bulk, wasCancelled: caller.signal.aborted };
+      store.appendLater(() => outcomeEvent(call, outcome, forwarding));
     }
     return outcome;
   },

@@ -27,6 +27,11 @@ export function nameListsOf(owner: Node): Node[] {
     [];
 }
 
+/** The `<app>__<name>` that a test is about. Undefined for a resource. */
+export function nameTestedBy(test: Node): Entry | undefined {
+  return test.getPropertyEntry("tool") ?? test.getPropertyEntry("prompt");
+}
+
 export function textOf(entry: Entry | undefined): string {
   return String(entry?.getValue() ?? "");
 }

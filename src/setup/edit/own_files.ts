@@ -5,7 +5,7 @@ import { loadApp } from "../../config/setup.ts";
 import type { AppConfig, Config } from "../../config/types.ts";
 import { driftNotePath } from "../../contract/drift_note.ts";
 import { lockPaths } from "../../contract/lock_file.ts";
-import type { Guardfile } from "../../guardfile/types.ts";
+import type { Guardfile, ValueSource } from "../../guardfile/types.ts";
 import { allSourcesOf } from "../session_apps.ts";
 
 /** Where `import` and `add` put an app's files, and where gateways keep their notes on it. */
@@ -47,6 +47,17 @@ export function isInFolder(folder: string, path: string): boolean {
   return path.startsWith(folder + sep);
 }
 
+function sourcesIn({ sessions, apps, store, identity, webhook }: Config): ValueSource[] {
+  return [
+    ...sessions.values().map(({ token }) => token),
+    ...apps.values().map(({ oauthClient }) => oauthClient?.secret),
+    store?.key,
+    store?.kind === "postgres" ? store.url : undefined,
+    identity?.pageClient?.secret,
+    webhook?.url,
+  ].filter((source) => source !== undefined);
+}
+
 /** Why the app's folder of secrets must stay where it is, if it must. */
 export function whySecretsStay(config: Config, app: AppConfig): string | undefined {
   if (whyGuardfileStays(config, app)) return "its guardfile stays";
@@ -56,8 +67,8 @@ export function whySecretsStay(config: Config, app: AppConfig): string | undefin
   if (guardfiles.includes(undefined)) return "a guardfile that does not load may use it";
   const sources = [
     ...guardfiles.flatMap((guardfile) => allSourcesOf(guardfile!)),
-    ...[...config.sessions.values()].flatMap(({ token }) => token ?? []),
+    ...sourcesIn(config),
   ];
   const isUsed = sources.some(({ provider, address }) => provider === "file" && isInFolder(secrets, address));
-  return isUsed ? "another app or a session uses it too" : undefined;
+  return isUsed ? "another app, or the gateway file, uses it too" : undefined;
 }

@@ -9,7 +9,7 @@ import type { HttpEndpoint } from "../../guardfile/types.ts";
 import type { KdlEdit } from "../../kdl/edit.ts";
 import { readClientRecords } from "../client_records.ts";
 import { followAppInClients } from "../install/follow_app.ts";
-import { appNamed, bindingsOf, GatewayEdit, nameListsOf, textOf } from "./gateway_edit.ts";
+import { appNamed, bindingsOf, GatewayEdit, nameListsOf, nameTestedBy, textOf } from "./gateway_edit.ts";
 import { otherGuardfiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
 
 export interface Removal {
@@ -56,7 +56,7 @@ function takeOut(gateway: GatewayEdit, app: string): string[] {
     if (what) taken.push({ file, what });
   }
   for (const { node, edit, file } of gateway.nodes("test")) {
-    if (!textOf(node.getPropertyEntry("tool")).startsWith(prefix)) continue;
+    if (!textOf(nameTestedBy(node)).startsWith(prefix)) continue;
     edit.removeNode(node);
     taken.push({ file, what: `the test ${quote(String(node.getArgument(0)))}` });
   }

@@ -16,8 +16,9 @@ import { KdlEdit } from "../../kdl/edit.ts";
 import { readClientRecords, serversOf, writeClientRecords } from "../client_records.ts";
 import { followAppInClients } from "../install/follow_app.ts";
 import { allSourcesOf } from "../session_apps.ts";
-import { appNamed, bindingsOf, GatewayEdit, nameListsOf, textOf } from "./gateway_edit.ts";
+import { appNamed, bindingsOf, GatewayEdit, nameListsOf, nameTestedBy, textOf } from "./gateway_edit.ts";
 import { isInFolder, type UsualFiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
+import { judgesAlike } from "./rename_conditions.ts";
 import { globsAfterRename } from "./rename_globs.ts";
 
 export interface Renamed {
@@ -54,10 +55,19 @@ function followInRule(edit: KdlEdit, rule: Node, [from, to]: string[], names: st
     }
   }
   const when = rule.findNodeByName("when")?.entries[0];
-  if (!when || !/(?<![\w.])tool\b/.test(textOf(when))) return;
+  if (!when || !/\btool\b/.test(textOf(when))) return;
   const prefix = new RegExp(`(?<![\\w-])${from}__`, "g");
-  if (new RegExp(`["'][*^]?${from}(?![a-z0-9-])`).test(textOf(when).replace(prefix, ""))) {
-    throw new WeirError(`${about} may test for ${from} in its when; write that as "${from}__" and run this again`);
+  const [source, rewritten] = [textOf(when), textOf(when).replace(prefix, qualify(to, ""))];
+  const globs = nameListsOf(rule).filter((list) => list.getName() !== "except").flatMap(({ entries }) => entries);
+  const changed = names.find((name) =>
+    globs.some((glob) => matchesGlob(textOf(glob), qualify(from, name))) &&
+    !judgesAlike({ source, tool: qualify(from, name) }, { source: rewritten, tool: qualify(to, name) })
+  );
+  if (changed) {
+    throw new WeirError(
+      `${about} may test for ${from} in its when, and so treat ${quote(qualify(to, changed))} differently; ` +
+        `write the name there as "${from}__", or make it hold for both names`,
+    );
   }
   edit.replaceInValue(when, prefix, qualify(to, ""));
 }
@@ -72,8 +82,8 @@ function followInGateway(gateway: GatewayEdit, from: string, to: string, names: 
     followInRule(edit, node, [from, to], names);
   }
   for (const { node, edit } of gateway.nodes("test")) {
-    const tool = node.getPropertyEntry("tool")!;
-    if (textOf(tool).startsWith(qualify(from, ""))) edit.setValue(tool, to + textOf(tool).slice(from.length));
+    const name = nameTestedBy(node);
+    if (textOf(name).startsWith(qualify(from, ""))) edit.setValue(name!, to + textOf(name).slice(from.length));
   }
 }
 

@@ -26,7 +26,7 @@ import {
 } from "./approval_query.ts";
 import { appendAudit } from "./audit_rows.ts";
 import { takeTokens } from "./buckets.ts";
-import { run, type Steps, type Transaction } from "./driver.ts";
+import { first, run, type Steps, type Transaction } from "./driver.ts";
 
 function record(
   tx: Transaction,
@@ -167,5 +167,15 @@ export function* decide(tx: Transaction, ref: string, ruling: Ruling): Steps<App
   const details = { by, reason, for: terms && formatDuration(terms.forMs), when: terms?.when ?? undefined };
   const decision = revokes ? "revoked" : ruling.state;
   yield* record(tx, approval, { decision, reason: `decided in ${where}`, args: keptArguments(details) });
+  // Approving several calls of one tool makes as many equal standing approvals, and each would go on covering it.
+  const twin = revokes && (yield* first<{ ref: string }>(
+    `SELECT twin.ref FROM standing_approvals own JOIN standing_approvals twin USING (scope)
+      JOIN approvals ON approvals.ref = twin.ref
+      WHERE own.ref = $1 AND coalesce(twin.condition, '') = coalesce(own.condition, '')
+      AND twin.revoked = 0 AND twin.until > $2 AND state != 'denied'`,
+    ref,
+    now,
+  ));
+  if (twin) yield* decide(tx, twin.ref, ruling);
   return (yield* approvalStatus(tx, ref))!;
 }

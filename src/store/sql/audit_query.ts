@@ -1,5 +1,6 @@
 // Reading the audit log.
 import { type AuditFilter, type AuditRow, storable } from "../audit.ts";
+import { NOT_SENT } from "../outcome.ts";
 import type { ToolUsage } from "../store.ts";
 import { COLUMNS } from "./audit_rows.ts";
 import { all, count, type Driver, first, likeLiteral, type Steps, type Transaction, type Value } from "./driver.ts";
@@ -106,7 +107,8 @@ export function* usage({ dialect }: Transaction, since: number): Steps<ToolUsage
     from,
   );
   const results = yield* all<Tally>(
-    `SELECT app, tool, decision, ${dialect.figureOfResult("ms")} AS ms, count(*) AS count FROM audit
+    `SELECT app, tool, CASE WHEN decision = 'cancelled' AND reason LIKE '%${NOT_SENT}' THEN 'unsent' ELSE decision END AS decision,
+      ${dialect.figureOfResult("ms")} AS ms, count(*) AS count FROM audit
       WHERE ${dialect.isResult} AND at >= $1 AND ${IS_OF_TOOL} GROUP BY 1, 2, 3, 4 ORDER BY ms`,
     from,
   );
@@ -114,10 +116,14 @@ export function* usage({ dialect }: Transaction, since: number): Steps<ToolUsage
   const byTool = Map.groupBy(results, keyOf);
   return calls.map((tool) => {
     const tallies = byTool.get(keyOf(tool)) ?? [];
-    const errors = tallies.reduce(
-      (sum, { decision, count }) => sum + (["error", "failed"].includes(decision) ? count : 0),
-      0,
-    );
-    return { ...tool, errors, medianMs: medianMs(tallies) };
-  });
+    const countOf = (...decisions: string[]): number =>
+      tallies.reduce((sum, { decision, count }) => sum + (decisions.includes(decision) ? count : 0), 0);
+    const sent = tallies.filter(({ decision }) => decision !== "unsent");
+    return {
+      ...tool,
+      calls: tool.calls - countOf("unsent"),
+      errors: countOf("error", "failed"),
+      medianMs: medianMs(sent),
+    };
+  }).filter(({ calls }) => calls > 0).sort((a, b) => b.calls - a.calls);
 }

@@ -153,3 +153,34 @@ Deno.test("an imported server is renamed, paused and removed with a clean doctor
   assert.match(await outputOf(world, "uninstall", "cursor", "--yes"), /mail/);
   assert.deepEqual(JSON.parse(world.read("home/.cursor/mcp.json")).mcpServers.notes, mcpServers.notes);
 });
+
+Deno.test("rename refuses a when that would judge the app's tools differently, however it spells the name", async () => {
+  await using world = new World();
+  const rule = (when: string) => `rule "d" effect="deny" { tools "*"; when #"${when}"# }`;
+  twoBanks(world);
+  for (
+    const when of [
+      `tool.matches("^(bank|git)__")`,
+      `has(args.to) && glob(tool, "ba*")`,
+      `tool.startsWith("mo")`,
+      `args.to == tool`,
+    ]
+  ) {
+    world.write("team.kdl", rule(when));
+    assert.match((await world.weir("rename", "bank", "money")).stderr, /"d" may test for bank/, when);
+  }
+  const kept = (app: string) => rule(`has(args.to) && (tool.matches("_pay$") || tool in ["${app}__close"])`);
+  world.write("team.kdl", kept("bank"));
+  await outputOf(world, "rename", "bank", "money");
+  assert.equal(world.read("team.kdl"), kept("money"));
+});
+
+Deno.test("a prompt's test follows the app, and a secret that the gateway file uses stays", async () => {
+  await using world = new World();
+  twoBanks(world, `test "p" session="me" prompt="bank__x" expect="hidden"\nwebhook { url file "secrets/bank/KEY" }`);
+  await outputOf(world, "rename", "bank", "money");
+  assert.match(world.read("team.kdl"), /money__x/);
+  await outputOf(world, "rename", "money", "bank-three");
+  await outputOf(world, "remove", "bank-three", "--yes");
+  assert.deepEqual([world.read("team.kdl").includes("test"), world.exists("secrets/bank/KEY")], [false, true]);
+});
