@@ -116,7 +116,7 @@ export class ContractChecker {
     for (let isQuiet = false; !isQuiet && !hasAll();) {
       await delay(Math.min(POLL_MS, end() - performance.now()));
       isQuiet = performance.now() >= end();
-      await this.#tools.refresh(isQuiet ? 0 : Infinity);
+      await this.#tools.refresh(isQuiet && wanted.length > 0 ? 0 : Infinity);
     }
     const [listing, { lister }] = [this.#tools.value!, this];
     const [prompts, templates, resources, views] = await Promise.all([

@@ -63,6 +63,7 @@ export class Forwarder {
   async forward(message: CallMessage, signal: AbortSignal, gate: RequestGate, isRetry = false): Promise<Answer> {
     const { id, method, meta, wantsProgress } = message;
     const params = parseJson(message.params) as JsonObject;
+    message.pinned?.forEach((value) => this.outbox.secrets.inLog.add(value));
     if (message.isHeld || isRetry) gate.hold();
     const { connection, contract = {}, view } = await this.#admit(method, params, gate);
     const { relay, capabilities } = connection;

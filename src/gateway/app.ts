@@ -208,8 +208,9 @@ export class App {
 
   #specOf(files: LoadedApp): UpstreamSpec {
     const { endpoint, forwardRoots, forwardSampling, maskSecrets, path } = files.guardfile;
+    const pins = [...files.guardfile.pins.values()].flatMap((byArgument) => [...byArgument.values()]);
     const guardfile = { endpoint, forwardRoots, forwardSampling, maskSecrets, path };
-    return { guardfile, options: files.config, expected: this.#expectedOf(files) };
+    return { guardfile, options: files.config, expected: this.#expectedOf(files), pins };
   }
 
   async #check(): Promise<void> {

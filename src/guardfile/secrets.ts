@@ -38,7 +38,9 @@ export class Mask {
     if (value.length < SHORTEST_SECRET || this.#known.has(value)) return;
     // An upstream may echo one line of a key, the token without its scheme, or an escaped form.
     const pieces = [...value.split(/\r?\n/), value.replace(/^(Bearer|Basic|Token) /i, "")];
-    const escaped = [JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed())];
+    const inJson = JSON.stringify(value).slice(1, -1);
+    const inAscii = inJson.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    const escaped = [inJson, inAscii, encodeURIComponent(value.toWellFormed())];
     for (const form of [value, ...escaped, ...pieces]) if (form.length >= SHORTEST_SECRET) this.#known.add(form);
     if (this.#known.size > REMEMBERED * 16) this.#known = new Set([...this.#known].slice(REMEMBERED));
     this.#longestFirst = [...this.#known].sort((a, b) => b.length - a.length);
@@ -52,7 +54,7 @@ export class Mask {
   occursIn(value: unknown): boolean {
     if (this.#known.size === 0) return false;
     const text = JSON.stringify(value);
-    return this.#longestFirst.some((secret) => text.includes(secret));
+    return this.#longestFirst.some((secret) => text.includes(JSON.stringify(secret).slice(1, -1)));
   }
 
   /** Redacts the strings and keys in a JSON value. A value without secrets is returned as it is. */
@@ -72,7 +74,7 @@ export class Secrets extends Mask {
   readonly keys = new Mask();
   /** Plain words too, as locks of the first release have them masked. */
   readonly everything = new Mask();
-  /** A password that is a plain word is still kept out of the log, where masking it breaks nothing. */
+  /** For the log, and for results under `mask-secrets`: also a password that is a plain word, and a literal key. */
   readonly inLog = new Mask();
 
   /** Notes the value given to a variable or header called `name`. A literal counts only under a telling name. */
@@ -80,7 +82,7 @@ export class Secrets extends Mask {
     if (name !== "PATH" && (source.provider !== "literal" || namesASecret(name))) {
       this.add(value, secrecyOf(name, value));
       if (namesASecret(name)) this.inLog.add(value);
-    }
+    } else if (name !== "PATH" && secrecyOf(name, value) === "key") this.inLog.add(value);
   }
 
   override add(value: string, secrecy: Secrecy = "key"): void {

@@ -5,7 +5,8 @@ import type { Expected } from "../contract/drift.ts";
 import type { Listing } from "../contract/listing.ts";
 import { type Lock, lockedOf } from "../contract/lock.ts";
 import { viewsNamedBy } from "../contract/view.ts";
-import type { Endpoint, Guardfile } from "../guardfile/types.ts";
+import { resolveValue } from "../guardfile/providers.ts";
+import type { Endpoint, Guardfile, ValueSource } from "../guardfile/types.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import { recallEra } from "./era_memory.ts";
 import { planLaunch } from "./launch.ts";
@@ -28,6 +29,8 @@ export interface UpstreamSpec {
    * `withoutViews` lists a server that has no lock yet as a client without views would see it. */
   options: AppOptions & { name?: string; roots?: string[]; withoutViews?: boolean; gatewayFiles?: readonly string[] };
   expected: Expected;
+  /** The sources of its pinned arguments. */
+  pins?: ValueSource[];
   /** For an instance of a `per-user` app. `values` are the literals in its endpoint that came from the account. */
   person?: { id: string; account?: PersonalAccount; values: string[] };
 }
@@ -35,6 +38,18 @@ export interface UpstreamSpec {
 /** Changes whenever the upstream has to be reached or greeted in another way. */
 export function reachOf({ guardfile: { endpoint, forwardRoots, forwardSampling } }: UpstreamSpec): string {
   return JSON.stringify([endpoint, forwardRoots, !!forwardSampling]);
+}
+
+/** What `mask-secrets` has to mask beside the endpoint's values. A pin that has no value has been given to nobody. */
+export function pinnedValues({ guardfile, pins = [] }: UpstreamSpec): string[] | undefined {
+  if (!guardfile.maskSecrets) return undefined;
+  return pins.filter(({ provider }) => provider !== "literal").flatMap((source) => {
+    try {
+      return [resolveValue(source)];
+    } catch {
+      return [];
+    }
+  });
 }
 
 export function locksViews(lock: Lock): boolean {

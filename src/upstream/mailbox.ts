@@ -26,6 +26,8 @@ export interface CallMessage {
   params: string;
   meta: string | undefined;
   wantsProgress: boolean;
+  /** Values to mask in results. */
+  pinned?: string[];
   answerable?: Answerable[];
   /** It has waited already, so it needs a `confirm` before it leaves. */
   isHeld?: boolean;

@@ -48,6 +48,11 @@ export class Run {
   #callers: RecentCallers;
   #nextId = 1;
   #connected = false;
+  #holdsRoots = false;
+  /** What the latest client last gave, for when it cannot be asked. */
+  #lastRoots: JsonObject | undefined;
+  /** It asked when no client could answer, as between a modern client's requests. */
+  #wasRefusedRoots = false;
   #era: Era | undefined;
   #connectTimer: Disposable;
   #isRetiring = false;
@@ -81,7 +86,8 @@ export class Run {
   request(request: WorkerRequest, options: PendingOptions, hasWaited = false): Promise<RequestResult> {
     const id = this.#nextId++;
     const { caller, timeoutMs } = options;
-    if (caller && this.#callers.admit(caller) && this.plan.forwardRoots) this.post({ type: "roots-changed" });
+    const isAnother = caller && this.#callers.admit(caller);
+    if (caller && this.plan.forwardRoots) this.#offerRoots(caller, Boolean(isAnother));
     return new Promise((resolve) => {
       const timeOut = (): void => this.#abandon(id, `it timed out after ${formatDuration(timeoutMs)}, its timeout`);
       const pending = new Pending(options, this.clock, timeOut, resolve);
@@ -108,6 +114,16 @@ export class Run {
     for (const [id, { isHeld }] of this.#pending) this.#settle(id, { failure: { cause, mayHaveRun: !isHeld } });
     for (const question of this.#questions.values()) question.abort();
     return this.#handle.stop(patient);
+  }
+
+  /** Has the upstream ask again, if it holds another client's roots, or lacks those that this one could give. */
+  #offerRoots(caller: Caller, isAnother: boolean): void {
+    if (isAnother) this.#lastRoots = undefined;
+    const hasRoots = caller.canAnswer({ method: "roots/list" });
+    if (isAnother && (hasRoots || this.#holdsRoots) || hasRoots && this.#wasRefusedRoots && !this.#holdsRoots) {
+      this.post({ type: "roots-changed" });
+    }
+    this.#wasRefusedRoots &&= !hasRoots;
   }
 
   /** A legacy upstream was told once, in the handshake. */
@@ -228,7 +244,17 @@ export class Run {
     if (!caller && request.method !== "roots/list") {
       this.events.log("did not relay its question, since nothing tells which client it is for");
     }
-    if (!caller?.canAnswer(request)) return this.post({ type: "reply", ticket });
+    const reply = (answer?: JsonObject): void => {
+      if (request.method === "roots/list") {
+        this.#wasRefusedRoots = !answer;
+        answer = this.#lastRoots = answer ?? this.#lastRoots;
+        this.#holdsRoots = Boolean(answer);
+      }
+      this.post({ type: "reply", ticket, text: answer && JSON.stringify(answer) });
+    };
+    if (!caller?.canAnswer(request)) return reply();
+    // From now on it may get them, whoever calls next.
+    this.#holdsRoots ||= request.method === "roots/list";
     const question = new AbortController();
     this.#questions.set(ticket, question);
     const answered = caller.ask(signedQuestion(request, this.plan.app), question.signal);
@@ -238,7 +264,7 @@ export class Run {
     }
     const answer = await answered;
     this.#questions.delete(ticket);
-    this.post({ type: "reply", ticket, text: answer && JSON.stringify(answer) });
+    reply(answer);
   }
 
   async #noteScope({ ticket, scope }: Of<"scope">): Promise<void> {

@@ -11,7 +11,7 @@ import type { Tool } from "../contract/tool.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import { Backoff } from "./backoff.ts";
 import type { Caller } from "./caller.ts";
-import { connectPlanFor, knowsViews, locksViews, reachOf, type UpstreamSpec } from "./connect_plan.ts";
+import { connectPlanFor, knowsViews, locksViews, pinnedValues, reachOf, type UpstreamSpec } from "./connect_plan.ts";
 import { noteListing } from "./listing_note.ts";
 import type { PendingOptions } from "./pending.ts";
 import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest, wireFormOf } from "./request.ts";
@@ -110,6 +110,7 @@ export class Supervisor {
       ...wireFormOf(request),
       meta: caller.meta && JSON.stringify(caller.meta),
       wantsProgress: !!caller.progress,
+      pinned: pinnedValues(this.spec),
     };
     const outcome = await this.#request(message, { caller, confirm }, isCurrent);
     return outcome.failure?.mayHaveRun === false && !isCurrent() ? { failure: SUPERSEDED } : outcome;
@@ -274,7 +275,7 @@ export class Supervisor {
     const hasNewValue = this.#values?.files.haveChanged();
     if (!hasNewValue && !this.#run?.isOutdated) return false;
     this.events.log(
-      `restarting it, since a file that ${hasNewValue ? "holds one of its values" : "its sandbox hides"} has changed`,
+      `restarting it, since a file that ${hasNewValue ? "holds one of its values" : "its sandbox names"} has changed`,
     );
     this.restart();
     return true;

@@ -8,11 +8,11 @@ import { Supervisor } from "../../src/upstream/supervisor.ts";
 import { FakeClock, settle } from "./fake_clock.ts";
 import { tool } from "./scripted.ts";
 
-export function specOf({ definition = tool("work"), port = 1, ...options } = {}) {
+export function specOf({ definition = tool("work"), port = 1, forwardRoots = false, ...options } = {}) {
   const url = `http://127.0.0.1:${port}/`;
   const endpoint = { transport: "streamable-http", url, headers: [], signIn: false, oauth2Clients: [] };
   return {
-    guardfile: plainGuardfile("test", endpoint, ["work"]),
+    guardfile: { ...plainGuardfile("test", endpoint, ["work"]), forwardRoots },
     options: { ...DEFAULT_APP_OPTIONS, ...options },
     expected: { allowed: ["work"], volatile: [], lock: adopt(EMPTY_LOCK, ["work"], [definition]) },
   };
@@ -53,12 +53,12 @@ export function scriptedSupervisor(options = {}) {
   });
 
   /** Starts a call. The result fills in as it goes. */
-  async function call() {
+  async function call(caller = {}) {
     const cancel = new AbortController();
     const state = { isAllowed: true, asked: 0, outcome: undefined, cancel: () => (cancel.abort(), settle()) };
     const isStillAllowed = () => (state.asked++, Promise.resolve(state.isAllowed));
     const request = { kind: "tool", name: "work", args: {}, contract: contractHash(tool("work")), isStillAllowed };
-    supervisor.send(request, { client: clock, session: "me", signal: cancel.signal, canAnswer: () => false })
+    supervisor.send(request, { client: clock, session: "me", signal: cancel.signal, canAnswer: () => false, ...caller })
       .then((outcome) => state.outcome = outcome);
     await settle();
     return state;

@@ -90,6 +90,8 @@ sandboxTest("weir's own files stay out of reach when all around them is writable
   world.write("home/deep/er/key", "another app's key");
   const other = stdioGuardfile(PROBE, [], { inside: `env KEY file "~/deep/er/key"` });
   world.configure({ app: probe(`write "." "~"; read "state" "secrets"`), other });
+  assert.match((await world.weir("accept", "app", "--yes")).stderr, /could create .*other.mcp.lock/);
+  world.write("other.mcp.lock", JSON.stringify({ version: 1, tools: [], absent: [], others: [] }));
   assert.equal((await world.weir("accept", "app", "--yes")).code, 0);
   const { run, path, read, write } = await serve(world);
   assert.equal(await read("home/.ssh/id"), "private key");
@@ -219,4 +221,34 @@ Deno.test("where a sandbox cannot be had, the cause says what to install", () =>
   assert.match(missingForSandbox({ hosts: ["example.com"] }, "linux", only("bwrap")), /apt install socat$/);
   assert.equal(missingForSandbox({ hosts: ["*"] }, "linux", only("bwrap")), undefined);
   assert.match(missingForSandbox({ hosts: [] }, "windows"), /needs Linux or macOS/);
+});
+
+sandboxTest("no server starts that could replace a link to weir's own files", async (world) => {
+  world.write("home/dotfiles/weir/weir.kdl", "");
+  world.write("home/.config/other", "");
+  Deno.symlinkSync("../dotfiles/weir", world.path("home/.config/weir"));
+  world.configure({ app: probe(`write "~"`) });
+  assert.match((await world.weir("diff", "app")).stderr, /could replace the link .*\.config\/weir/);
+});
+
+sandboxTest("a write to a named path by way of the private home lands or fails", async (world) => {
+  world.write("home/notes.json", "old");
+  world.write("home/.data/other", "");
+  const inHome = (name: string) => `os.homedir() + "/${name}"`;
+  world.configure({ app: probe(`write "~/notes.json"`) });
+  const { run } = await serve(world);
+  await run(`fs.mkdirSync(${inHome(".data")}), fs.writeFileSync(${inHome("draft")}, "renamed")`);
+  assert.match(await run(`fs.renameSync(${inHome("draft")}, ${inHome("notes.json")})`), /^failed/);
+  await run(`fs.writeFileSync(${inHome("notes.json")}, "new")`);
+  assert.equal(world.read("home/notes.json"), "new");
+  world.write("app.mcp.kdl", probe(`write "~/.data"`));
+  await eventually(async () => (await run(`fs.writeFileSync(${inHome(".data/x")}, "")`), world.exists("home/.data/x")));
+});
+
+sandboxTest("a read-only folder that is made after the start is read-only", async (world) => {
+  world.configure({ app: probe(`write "~/src"; read "~/src/vendor"`) });
+  const { write } = await serve(world);
+  assert.equal(await write("home/src/new"), "undefined");
+  world.write("home/src/vendor/lib.js", "");
+  assert.match(await write("home/src/vendor/lib.js"), /^failed/);
 });

@@ -100,6 +100,21 @@ Deno.test("a secret is masked whole when another is part of it, and in its escap
   }
 });
 
+Deno.test("mask-secrets covers a secret that JSON escapes, a literal key and a pin", async () => {
+  await using world = new World();
+  Object.assign(world.env, { ODD: `Zx9"kQ7\\pLm2vR8tW`, PINNED: "pinned-value-7" });
+  const inside = `env A_PASSWORD env ODD\nenv DATABASE_URL literal "pg://me:Hunter2@db/x"`;
+  const beside = `mask-secrets\npin "echo" { argument "message" env "PINNED"; }`;
+  world.configure({ app: stdioGuardfile(realServer("everything"), ["get-env", "echo"], { inside, beside }) });
+  const weir = await world.serve();
+  const { A_PASSWORD, DATABASE_URL } = JSON.parse(textOf(await weir.call("app__get-env")));
+  assert.deepEqual([A_PASSWORD, DATABASE_URL, textOf(await weir.call("app__echo"))], [
+    "[redacted]",
+    "[redacted]",
+    "Echo: [redacted]",
+  ]);
+});
+
 Deno.test("under mask-secrets a result is masked too, and not otherwise", async () => {
   await using world = new World();
   world.env.THE_KEY = SECRET;

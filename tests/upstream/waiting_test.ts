@@ -147,3 +147,21 @@ Deno.test("a check that an edit has overtaken is made again", async () => {
     assert.equal(isDone, expected);
   }
 });
+
+Deno.test("a server that asked for roots when nobody could answer is made to ask again", async () => {
+  const { workers, call } = scriptedSupervisor({ forwardRoots: true });
+  let roots;
+  const caller = { canAnswer: () => true, ask: () => Promise.resolve(roots) };
+  const told =
+    async () => (await call(caller), workers[0].posted.filter(({ type }) => type === "roots-changed").length);
+  const ask = () => workers[0].say({ type: "ask", ticket: 1, request: `{"method":"roots/list"}` });
+  assert.deepEqual([await told(), await told()], [1, 1]);
+  await ask();
+  assert.equal(await told(), 2);
+  roots = { roots: [] };
+  await ask();
+  roots = undefined;
+  await ask();
+  assert.equal(workers[0].last("reply").text, `{"roots":[]}`);
+  assert.equal(await told(), 2);
+});

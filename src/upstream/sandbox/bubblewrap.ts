@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { statIfPresent } from "../../base/files.ts";
 import { shellWord } from "../../base/shell.ts";
 import { accessOf, type FileView } from "./file_view.ts";
-import { ancestorsOf, isWithin, linkTargetOf, realPathOf } from "./paths.ts";
+import { ancestorsOf, isWithin, linkTargetOf, realPathOf } from "../../base/paths.ts";
 
 export const SYSTEM_PATHS = [
   ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/var/cache/fontconfig"],
@@ -24,6 +24,8 @@ export interface BubblewrapOptions {
   /** The user's, which exists inside but is empty apart from what is named. */
   home: string;
   privateHome: string;
+  /** Real paths of files, by their place in the private home. */
+  homeFiles?: Map<string, string>;
   /** The folder of a downloaded package. */
   packages?: string;
   cwd: string;
@@ -84,7 +86,7 @@ function bridgeScript(socat: string, hosts: readonly string[]): string {
 }
 
 export function bubblewrapArguments(options: BubblewrapOptions): string[] {
-  const { view, home, privateHome, packages, cwd, network, variables, command } = options;
+  const { view, home, privateHome, homeFiles = [], packages, cwd, network, variables, command } = options;
   const { mounts, sealed } = fileArguments(view, [home, "/tmp", ...isWithin(cwd, INSIDE.home) ? [] : [cwd]]);
   return [
     ...["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"],
@@ -95,6 +97,10 @@ export function bubblewrapArguments(options: BubblewrapOptions): string[] {
     ...accessOf(view.rules, "/run") === "hide" ? [] : ["--tmpfs", "/run"],
     ...["--bind", privateHome, INSIDE.home, "--tmpfs", INSIDE.temporary],
     ...typeof network === "object" ? ["--bind", network.socket, INSIDE.socket] : [],
+    ...[...homeFiles].flatMap(([place, path]) => {
+      const access = accessOf(view.rules, path);
+      return access === "hide" ? [] : [access === "write" ? "--bind" : "--ro-bind", path, `${INSIDE.home}/${place}`];
+    }),
     ...packages ? ["--bind", packages, INSIDE.packages] : [],
     ...sealed,
     ...["--remount-ro", "/dev", ...accessOf(view.rules, "/") === "hide" ? ["--remount-ro", "/"] : []],

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { delay } from "../../base/async.ts";
 import { WeirError } from "../../base/errors.ts";
 import { removeIfPresent, statIfPresent } from "../../base/files.ts";
-import { configFolder, homeFolder, resolveFrom } from "../../base/folders.ts";
+import { homeFolder, resolveFrom } from "../../base/folders.ts";
 import { randomHex } from "../../base/hash.ts";
 import { shellWord } from "../../base/shell.ts";
 import { openStateFile } from "../../base/state_files.ts";
@@ -12,12 +12,12 @@ import { resolveValue } from "../../guardfile/providers.ts";
 import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
 import { bubblewrapArguments, type BubblewrapOptions, INSIDE, SYSTEM_PATHS } from "./bubblewrap.ts";
 import { cacheVariables, downloadFor, OFFLINE, runDownload } from "./download.ts";
-import { accessOf, type FileView, fileViewOf, hiddenStamp } from "./file_view.ts";
+import { accessOf, type FileView, fileViewOf, secureOwnFiles, stampOf } from "./file_view.ts";
 import { proxyVariables, startHostProxy } from "./host_proxy.ts";
 import { loadRuntime } from "./load_runtime.ts";
 import { ownFiles } from "./own_files.ts";
-import { isWithin, realPathOf } from "./paths.ts";
-import { preparePrivateHome } from "./private_home.ts";
+import { isWithin, realPathOf } from "../../base/paths.ts";
+import { linkIntoHome, makePrivateHome } from "./private_home.ts";
 import { programPaths } from "./program.ts";
 import { findTool, missingForSandbox, needsProxy } from "./requirements.ts";
 
@@ -52,6 +52,7 @@ interface Inner {
   view: FileView;
   home: string;
   privateHome: string;
+  homeFiles?: Map<string, string>;
   packages?: string;
   /** Undefined: the private home. */
   cwd: string | undefined;
@@ -184,15 +185,7 @@ export async function confine(
   const isLinux = Deno.build.os === "linux";
   const home = homeFolder();
   const cwd = endpoint.cwd ?? Deno.cwd();
-  // Otherwise a server that may write there could make the folder itself, and fill it.
-  if (sandbox.write.some((path) => isWithin(configFolder(), path))) {
-    Deno.mkdirSync(configFolder(), { recursive: true, mode: 0o700 });
-  }
-  const privateHome = preparePrivateHome(endpoint, {
-    home,
-    named: [...sandbox.read, ...sandbox.write],
-    owner: options.owner,
-  });
+  const privateHome = makePrivateHome(endpoint, options.owner);
   const needed = [
     ...isLinux
       ? [...SYSTEM_PATHS, realPathOf("/etc/resolv.conf"), findTool("socat") ?? "/usr"]
@@ -206,7 +199,13 @@ export async function confine(
     ? undefined
     : await fetchPackage(endpoint, launch, { home, privateHome, viewOf }, options);
   const view = viewOf(sandbox);
-  const stamp = hiddenStamp(view);
+  secureOwnFiles(view, own);
+  const homeFiles = linkIntoHome(privateHome, {
+    home,
+    named: [...sandbox.read, ...sandbox.write],
+    mountsFiles: isLinux,
+  });
+  const stamp = stampOf(view, sandbox);
   const steering = endpoint.env.filter(({ name }) => STEERS_LINKER.test(name));
   const hasRelativeFile = launch.args.some((arg) => !arg.startsWith("/") && statIfPresent(join(cwd, arg))?.isFile);
   const keepsCwd = endpoint.cwd || hasRelativeFile || accessOf(view.rules, realPathOf(cwd)) === "write";
@@ -216,6 +215,7 @@ export async function confine(
     view,
     home,
     privateHome,
+    homeFiles,
     packages: fetched?.packages,
     cwd: keepsCwd ? cwd : undefined,
     variables: Object.fromEntries(steering.map(({ name, value }) => [name, resolveValue(value)])),
@@ -228,7 +228,7 @@ export async function confine(
   const resources = held.move();
   return {
     launch: { ...wrapped, env, verbatim: false, setInside: steering.map(({ name }) => name), hasOwnSession: isLinux },
-    isOutdated: () => isLinux && hiddenStamp(view) !== stamp,
+    isOutdated: () => isLinux && stampOf(view, sandbox) !== stamp,
     [Symbol.dispose]: () => resources.dispose(),
   };
 }

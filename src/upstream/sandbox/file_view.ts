@@ -1,9 +1,10 @@
 // Decides what a sandboxed server sees of the file system.
+import { basename, dirname, join, resolve } from "node:path";
 import { WeirError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files.ts";
 import type { Sandbox } from "../../guardfile/types.ts";
 import type { OwnFiles } from "./own_files.ts";
-import { ancestorsOf, isWithin, realPathOf } from "./paths.ts";
+import { ancestorsOf, isWithin, linkTargetOf, realPathOf } from "../../base/paths.ts";
 
 /** It holds for all that is under `path`, down to the next rule. */
 export interface PathRule {
@@ -71,7 +72,38 @@ export function fileViewOf({ read, write, hide }: Sandbox, needed: readonly stri
   };
 }
 
-/** Changes when a hidden path is created or replaced, as an editor's save does. On Linux it would then be in view. */
-export function hiddenStamp({ rules }: FileView): string {
-  return rules.filter(({ access }) => access === "hide").map(({ path }) => statIfPresent(path)?.ino).join();
+/** The places of the links that lead to `path`. */
+function linksOnTheWay(path: string, stepsLeft = 40): string[] {
+  return [...ancestorsOf(path), path].flatMap((each) => {
+    const place = join(realPathOf(dirname(each)), basename(each));
+    const target = stepsLeft > 0 && linkTargetOf(place);
+    return target ? [place, ...linksOnTheWay(resolve(dirname(place), target), stepsLeft - 10)] : [];
+  });
+}
+
+/** Only what exists can be hidden, and a link can always be replaced. Throws where that would leave a way to weir's files. */
+export function secureOwnFiles({ rules }: FileView, own: OwnFiles): void {
+  const isWritable = (place: string): boolean => accessOf(rules, dirname(place)) === "write";
+  for (const path of own.always) {
+    const link = linksOnTheWay(path).find(isWritable);
+    if (link) {
+      throw new WeirError(
+        `its sandbox could replace the link ${link}, which leads to weir's own files; let it write to a narrower folder`,
+      );
+    }
+    if (statIfPresent(path) || path === own.ownLock || !isWritable(realPathOf(path))) continue;
+    if (own.folders.includes(path)) Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
+    else {
+      const remedy = path.endsWith(".lock") ? "lock that app with weir accept" : "create it";
+      throw new WeirError(
+        `its sandbox could create ${path}, one of weir's own files; ${remedy}, or let it write to a narrower folder`,
+      );
+    }
+  }
+}
+
+/** Changes when a path of the sandbox is created or replaced, as by an editor's save. On Linux its rule is then lost. */
+export function stampOf({ rules }: FileView, { read, write }: Sandbox): string {
+  const hidden = rules.filter(({ access }) => access === "hide").map(({ path }) => path);
+  return [...hidden, ...read, ...write].map((path) => statIfPresent(path)?.ino).join();
 }

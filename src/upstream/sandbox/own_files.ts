@@ -9,8 +9,12 @@ import type { Endpoint } from "../../guardfile/types.ts";
 export interface OwnFiles {
   /** Never in reach. */
   always: string[];
+  /** Those of them that are folders, and can be made empty if they are missing. */
+  folders: string[];
   /** The gateway file's folder, which may be a project's too. It is out of reach unless it is named itself. */
   unlessNamed: string[];
+  /** The server's own lock, which need not exist yet. What it could put there, it could as well list. */
+  ownLock?: string;
 }
 
 function valueFilesOf(endpoint: Endpoint): string[] {
@@ -34,16 +38,22 @@ export async function ownFiles(
   guardfile?: string,
 ): Promise<OwnFiles> {
   const tops = [...new Set([resolve(defaultGatewayFile()), ...gatewayFiles.slice(0, 1)])];
-  const always = [configFolder(), statePath(), ...tops, ...gatewayFiles, ...valueFilesOf(endpoint)];
+  const folders = [configFolder(), statePath(), ...tops.map((top) => join(dirname(top), "secrets"))];
+  const always = [...folders, ...tops, ...gatewayFiles, ...valueFilesOf(endpoint)];
   const guardfiles = guardfile ? [guardfile] : [];
   for (const top of tops) {
-    always.push(join(dirname(top), "secrets"));
     // One that is missing or broken names no further file.
     const setup = await loadSetup(top).catch(() => undefined);
     if (!setup) continue;
     always.push(
       ...setup.config.files,
-      ...valueFilesIn([setup.config.sessions, setup.config.store, setup.config.identity, setup.config.webhook]),
+      ...valueFilesIn([
+        setup.config.sessions,
+        setup.config.apps,
+        setup.config.store,
+        setup.config.identity,
+        setup.config.webhook,
+      ]),
     );
     for (const app of setup.apps) {
       guardfiles.push(app.config.guardfile);
@@ -51,5 +61,10 @@ export async function ownFiles(
     }
   }
   always.push(...guardfiles.flatMap((path) => [path, lockPaths(path).beside]));
-  return { always, unlessNamed: tops.map((top) => dirname(top)) };
+  return {
+    always,
+    unlessNamed: tops.map((top) => dirname(top)),
+    ownLock: guardfile && lockPaths(guardfile).beside,
+    folders,
+  };
 }

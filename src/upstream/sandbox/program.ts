@@ -2,7 +2,7 @@
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { statIfPresent } from "../../base/files.ts";
 import type { Launch } from "../../connection/plan.ts";
-import { ancestorsOf, isWithin, linkTargetOf, realPathOf } from "./paths.ts";
+import { ancestorsOf, isWithin, linkTargetOf, realPathOf } from "../../base/paths.ts";
 
 const SCRIPT = /\.([cm]?[jt]s|py|rb|php|sh|jar|dll)$|\/node_modules\//;
 const PROJECT_MARKS = ["package.json", "pyproject.toml", "deno.json"];
