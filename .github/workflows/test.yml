@@ -34,12 +34,17 @@ jobs:
       - uses: denoland/setup-deno@v2
         with:
           deno-version: ${{ env.DENO_VERSION }}
-      - run: deno install --frozen
-      - run: deno task check
-      - run: deno task test
-      - name: Run the real clients
+      - name: Run every check
         if: runner.os == 'Linux'
         run: |
-          # Ubuntu otherwise lets only root make the network namespace that they run in.
+          # Ubuntu otherwise lets only root make the namespaces that the sandbox and the real clients run in.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          deno task test:clients
+          .ci/run
+      - name: Run the tests
+        if: runner.os != 'Linux'
+        run: |
+          # Without CI set, a test whose tool is missing here is listed as ignored.
+          unset CI
+          deno install --frozen
+          deno task check
+          deno task test

@@ -5,7 +5,7 @@ import { readStandingTerms } from "../gateway/approval_standing.ts";
 import type { Store } from "../store/store.ts";
 import { auditPage, chainState } from "./audit_data.ts";
 import { catalogData, rankedTools } from "./catalog_data.ts";
-import { DriftReviews } from "./drift_reviews.ts";
+import { DriftReviews, type SharedChecks } from "./drift_reviews.ts";
 import { RequestList } from "./requests.ts";
 import type { Handlers, Pulse, TabName } from "./routes.ts";
 import { shownApproval } from "./values.ts";
@@ -22,8 +22,13 @@ export class PageApi {
   #drift: DriftReviews;
   #requests: RequestList;
 
-  constructor(private readonly files: WatchedSetup, private readonly store: Store, private readonly clock: Clock) {
-    this.#drift = new DriftReviews(files, store, clock);
+  constructor(
+    private readonly files: WatchedSetup,
+    private readonly store: Store,
+    private readonly clock: Clock,
+    shared?: SharedChecks,
+  ) {
+    this.#drift = new DriftReviews(files, store, clock, shared);
     this.#requests = new RequestList(store, clock);
   }
 

@@ -1,13 +1,14 @@
 // Keeps each review that the page shows, so that accepting locks what was read and not what the server says later.
 import type { Clock } from "../base/clock.ts";
 import { messageOf, WeirError } from "../base/errors.ts";
-import { randomHex } from "../base/hash.ts";
+import { hashOf, randomHex } from "../base/hash.ts";
 import { quote, visible } from "../base/text.ts";
 import type { AppFiles } from "../config/setup.ts";
 import { unlockedItems } from "../contract/drift.ts";
 import { itemOf, keyOf, labelOf } from "../contract/kinds.ts";
+import type { Listing } from "../contract/listing.ts";
 import { lockText } from "../contract/lock.ts";
-import { acceptChanges, isAcceptable, type Review, reviewApp } from "../gateway/review.ts";
+import { acceptChanges, isAcceptable, type Review, reviewApp, reviewOf } from "../gateway/review.ts";
 import { expectedOf } from "../guardfile/expected.ts";
 import type { Store } from "../store/store.ts";
 import { sectionsLeft, sectionsOf, shownChange } from "./drift_sections.ts";
@@ -29,11 +30,22 @@ interface Kept {
   finished: boolean;
 }
 
-/** All that a review's meaning depends on, apart from the server. */
+type Failure = NonNullable<AppDrift["failure"]>;
+
+/** What one replica found, for the others. */
+export type SharedCheck = { id: string; basis: string } & ({ at: number; live: Listing } | { failure: Failure });
+
+export interface SharedChecks {
+  get(app: string): Promise<SharedCheck | undefined>;
+  put(app: string, check: SharedCheck): Promise<unknown>;
+}
+
+/** A hash of all that a review's meaning depends on, apart from the server. */
 function basisOf(files: AppFiles): string {
-  if (files.state === "broken") return files.fault;
+  if (files.state === "broken") return hashOf(files.fault);
   const { guardfile, lock } = files;
-  return JSON.stringify([guardfile.path, guardfile.endpoint, { ...expectedOf(guardfile, lock), lock: lockText(lock) }]);
+  const expected = { ...expectedOf(guardfile, lock), lock: lockText(lock) };
+  return hashOf(JSON.stringify([guardfile.path, guardfile.endpoint, expected]));
 }
 
 /** The drift on record that `review` does not show. */
@@ -48,13 +60,20 @@ export class DriftReviews {
   version = 0;
   #kept = new Map<string, Kept[]>();
   /** A failure lasts until the next attempt, or until the app's files change. */
-  #failures = new Map<string, NonNullable<AppDrift["failure"]> & { basis: string }>();
+  #failures = new Map<string, Failure & { basis: string }>();
 
-  constructor(private readonly files: WatchedSetup, private readonly store: Store, private readonly clock: Clock) {}
+  constructor(
+    private readonly files: WatchedSetup,
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly shared?: SharedChecks,
+  ) {}
 
   /** Starts no upstream. A review in `reading` is given in place of a newer one for as long as it can be accepted. */
   async overview(reading: string[]): Promise<AppDrift[]> {
-    return (await this.#apps()).map((files): AppDrift => {
+    const apps = await this.#apps();
+    await Promise.all(apps.map((files) => this.#adoptShared(files)));
+    return apps.map((files): AppDrift => {
       const { name } = files.config;
       const acceptable = this.#acceptable(files);
       const current = acceptable.find(({ id }) => reading.includes(id)) ?? acceptable.at(-1);
@@ -122,14 +141,41 @@ export class DriftReviews {
       const done = await work(files);
       const { changes, newTools, files: after } = done.review;
       const id = randomHex(8);
-      this.#kept.set(app, [...this.#kept.get(app) ?? [], { ...done, id, basis: basisOf(after) }].slice(-KEPT_REVIEWS));
-      this.#failures.delete(app);
+      const basis = basisOf(after);
+      this.#keep(app, { ...done, id, basis });
+      await this.shared?.put(app, { id, basis, at: done.checkedAt, live: done.review.live });
       return { id, changes: changes.map(shownChange), newTools: newTools.map(visible) };
     } catch (error) {
-      this.#failures.set(app, { action, at: this.clock.now(), message: messageOf(error), basis: basisOf(files) });
+      const [failure, basis] = [{ action, at: this.clock.now(), message: messageOf(error) }, basisOf(files)];
+      this.#failures.set(app, { ...failure, basis });
+      await this.shared?.put(app, { id: randomHex(8), basis, failure });
       throw new WeirError(messageOf(error), { cause: error });
     } finally {
       this.version++;
+    }
+  }
+
+  #keep(app: string, kept: Kept): void {
+    this.#kept.set(app, [...this.#kept.get(app) ?? [], kept].slice(-KEPT_REVIEWS));
+    this.#failures.delete(app);
+  }
+
+  async #adoptShared(files: AppFiles): Promise<void> {
+    const { name } = files.config;
+    const check = await this.shared?.get(name);
+    if (!check || files.state === "broken" || check.basis !== basisOf(files)) return;
+    const { id, basis } = check;
+    if ("failure" in check) this.#failures.set(name, { ...check.failure, basis });
+    else if (!this.#kept.get(name)?.some((kept) => kept.id === id)) {
+      const review = reviewOf(files, check.live);
+      this.#keep(name, {
+        id,
+        basis,
+        review,
+        sections: sectionsOf(review.changes),
+        checkedAt: check.at,
+        finished: false,
+      });
     }
   }
 

@@ -51,7 +51,8 @@ export class WatchedSetup {
   #served: AppFiles[] = [];
   /** The gateway file and what it includes, whether or not that loads. */
   #gatewayFiles: string[] = [];
-  #version = 0;
+  /** Two replicas count from different numbers. */
+  #version = Math.floor(Math.random() * 2 ** 40);
   #snapshot!: Promise<Snapshot>;
 
   constructor(readonly path: string) {}

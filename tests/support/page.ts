@@ -48,7 +48,12 @@ export function browserTests() {
 
   function test(name: string, body: () => Promise<void>) {
     const ignore = !CHROMIUM && !Deno.env.get("CI");
-    Deno.test({ name, ignore, sanitizeOps: false, sanitizeResources: false }, async () => {
+    Deno.test({
+      name: ignore ? `${name} (needs Chromium)` : name,
+      ignore,
+      sanitizeOps: false,
+      sanitizeResources: false,
+    }, async () => {
       faults.length = 0;
       await body();
       assert.deepEqual(faults, []);

@@ -11,6 +11,7 @@ const policyFilter = byId<HTMLInputElement>("policy-filter");
 let data: CatalogData;
 let isCatalogDue = true;
 let asked = 0;
+const seen = new Set<string>();
 
 function sessionCard({ id, name, subject, listed }: ShownSession, tierSize: number): Child {
   const radio = el("input", { type: "radio", name: "session", value: id, "aria-label": name });
@@ -108,8 +109,9 @@ export function load(): Promise<void> {
   return loadRows(true);
 }
 
+/** Replicas take turns to answer, each with a version of its own, so only a new one counts. */
 export function stamp(pulse: Pulse): unknown {
-  return pulse.files;
+  return seen.add(`${pulse.files} ${pulse.viewer.kind}`).size;
 }
 
 byId("tiers").addEventListener("change", ({ target }) => {

@@ -9,6 +9,7 @@ import { redirect, refusal, reply, respond } from "../respond.ts";
 import type { Viewer } from "../viewer.ts";
 import { WatchedSetup } from "../watched_setup.ts";
 import { Connections } from "./connections.ts";
+import { sharedChecks } from "./shared_checks.ts";
 import { SignIn } from "./sign_in.ts";
 
 /** Each has a path of its own for links, since a fragment does not survive a sign-in. */
@@ -29,8 +30,9 @@ class TeamPage {
   #signIn: SignIn;
 
   constructor(private readonly gateway: Coordinator, private readonly origin: () => string) {
-    this.#api = new PageApi(new WatchedSetup(gateway.config.path), gateway.store, gateway.clock);
-    this.#signIn = new SignIn(gateway.store.records, origin);
+    const { config, store, clock } = gateway;
+    this.#api = new PageApi(new WatchedSetup(config.path), store, clock, sharedChecks(store.records));
+    this.#signIn = new SignIn(store.records, origin);
   }
 
   async handle(request: Request): Promise<Response> {

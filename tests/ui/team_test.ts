@@ -1,0 +1,252 @@
+// The page under /ui, with a real identity provider, on two replicas that take turns.
+import assert from "node:assert/strict";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { Company, PAGE_CLIENT } from "../support/company.ts";
+import { serveOverHttp } from "../support/fronts.ts";
+import { leaks, OAuthWorld } from "../support/oauth.ts";
+import { browserTests } from "../support/page.ts";
+import { roundRobin } from "../support/round_robin.ts";
+import { Scripted, tool } from "../support/scripted.ts";
+import { realServer } from "../support/servers.ts";
+import { httpGuardfile, stdioGuardfile, textOf, World } from "../support/world.ts";
+import { shows, thirdColumn } from "./setups.ts";
+
+const { test, open } = browserTests();
+
+const [ADA, BEN, SAM, ROOT] = ["ada", "ben", "sam", "root"].map((name) => `${name}@corp.test`);
+const PEOPLE = { [ADA]: ["engineering"], [BEN]: ["engineering"], [SAM]: ["security"], [ROOT]: ["operations"] };
+
+/** Browsers and clients reach the replicas in turn. `lock` runs once the files are written. */
+async function startTeam(
+  world: World,
+  app: string,
+  { options = "", rules = "", lock = () => world.weir("accept", "app", "--yes") } = {},
+) {
+  const { origin, targets } = await roundRobin(world);
+  const company = await Company.start(world, origin, PEOPLE);
+  const identity = company.nodes(`
+    group "engineering" { roles "everyday" }
+    group "security" { roles "everyday" "approver" }
+    group "operations" { roles "admin" }
+    page-client id="${PAGE_CLIENT.id}" { secret literal "${PAGE_CLIENT.secret}" }
+    admins "admin"`);
+  world.write("secrets/key", "0123456789abcdef".repeat(4));
+  world.write("app.mcp.kdl", app);
+  world.write(
+    "weir.kdl",
+    `${identity}store "sqlite" { key file "secrets/key" }
+    app "app" guardfile="app.mcp.kdl" ${options}
+    role "everyday" { bind "app" "*" }; role "approver"; role "admin"
+    ${rules}`,
+  );
+  const locked = await lock();
+  assert.equal(locked.code, 0, locked.stderr);
+  for (const { url } of await Promise.all([serveOverHttp(world), serveOverHttp(world)])) targets.push(url);
+
+  async function visit(email: string, address = `${origin}/ui`) {
+    const page = await open(world, address);
+    await page.getByLabel("Email").fill(email);
+    await page.getByRole("button", { name: "Sign in" }).click();
+    await page.waitForURL(`${origin}/**`);
+    return page;
+  }
+  async function client(email: string) {
+    const client = new Client({ name: "test", version: "1.0.0" });
+    const requestInit = { headers: { authorization: `Bearer ${await company.token(email)}` } };
+    await client.connect(new StreamableHTTPClientTransport(new URL(`${origin}/mcp`), { requestInit }));
+    world.defer(() => client.close());
+    return (name: string, args = {}) => client.callTool({ name, arguments: args });
+  }
+  /** Asks the API as that page's person, past the page's own controls. */
+  async function api(page, method: string, path: string, headers: object = { origin }) {
+    const cookie = (await page.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
+    const response = await fetch(`${origin}/ui/api/${path}`, { method, headers: { cookie, ...headers } });
+    return { status: response.status, text: await response.text() };
+  }
+  return { origin, company, visit, client, api };
+}
+
+const linkIn = (result) => /http:\S+/.exec(textOf(result))![0];
+
+test("one person connects an account, and another approves their call", async () => {
+  await using world = new World();
+  const tickets = await OAuthWorld.start(world);
+  const { visit, client, origin } = await startTeam(
+    world,
+    httpGuardfile(tickets.url, ["whoami"], { inside: "auth oauth" }),
+    {
+      options: "per-user=#true",
+      rules: `rule "ask" effect="approve" hold="55s" { tools "app__whoami"; approvers { role "approver" } }`,
+      lock: async () => (await tickets.withBrowser(["login", "app"]), world.weir("accept", "app", "--yes")),
+    },
+  );
+  const call = await client(ADA);
+  const whoami = () => call("app__whoami", { _weir_justification: "To see." });
+  const link = linkIn(await whoami());
+
+  const ben = await visit(BEN, link);
+  await ben.getByText("this link was made for someone other than ben@corp.test").waitFor();
+  tickets.user = "ada-at-tickets";
+  const ada = await visit(ADA, link);
+  await shows(ada, ".connection .tag", "not connected");
+  await ada.getByRole("button", { name: "Connect", exact: true }).click();
+  await shows(ada, ".connection .tag", /^connected/);
+  await ben.goto(`${origin}/ui/connections`);
+  await shows(ben, ".connection .tag", "not connected");
+
+  const held = whoami();
+  await ada.getByRole("tab", { name: "Approvals" }).click();
+  await shows(ada, ".request", "Someone other than its caller decides");
+  assert.equal(await ada.locator(".request button").count(), 0);
+  const sam = await visit(SAM, `${origin}/ui/approvals`);
+  await sam.getByRole("button", { name: "Approve" }).click();
+  assert.match(textOf(await held), /^ada-at-tickets may/);
+  await shows(ada, ".status", /Approved in weir's page by sam@corp.test.*The call ran/);
+  assert.match((await world.weir("audit", "--decision", "approved", "--json")).stdout, /sam@corp\.test/);
+});
+
+test("a person saves a value of their own, which only their calls get and nothing shows", async () => {
+  await using world = new World();
+  world.env.WEIR_USER_API_TOKEN = "the-operators";
+  const app = stdioGuardfile(realServer("everything"), ["get-env"], { inside: `env "API_TOKEN" user "api-token"` });
+  const { visit, client, api } = await startTeam(world, app, { options: "per-user=#true" });
+  const call = await client(ADA);
+  const ada = await visit(ADA, linkIn(await call("app__get-env")));
+  const addresses: string[] = [];
+  ada.on("request", (request) => addresses.push(request.url()));
+  const secret = "ada-0123456789-secret";
+  await ada.getByLabel("api-token").fill(secret);
+  await ada.getByRole("button", { name: "Save" }).click();
+  await shows(ada, ".connection .tag", /^connected/);
+  assert.equal(JSON.parse(textOf(await call("app__get-env"))).API_TOKEN, secret);
+  assert.match(textOf(await (await client(BEN))("app__get-env")), /connect theirs/);
+  assert.deepEqual(leaks(world, [secret], addresses, await api(ada, "GET", "connections")), []);
+
+  await ada.getByRole("button", { name: "Disconnect" }).click();
+  await shows(ada, ".connection .tag", "not connected");
+  assert.match(textOf(await call("app__get-env")), /connect theirs/);
+});
+
+const RULES = `
+  rule "ask" effect="approve" hold="0s" { tools "app__close"; approvers { role "approver" } }
+  rule "sure" effect="approve" hold="0s" { tools "app__save" }
+  rule "never" effect="deny" reason="No." { tools "app__purge" }`;
+
+async function withRequests(world: World) {
+  const names = ["close", "purge", "save"];
+  const upstream = new Scripted(world, { tools: [...names, "unlisted"].map((name) => tool(name)) });
+  const team = await startTeam(world, upstream.guardfile(names), { rules: RULES });
+  const request = async (email: string, name: string) => {
+    const result = await (await team.client(email))(name, { _weir_justification: `For ${email}.` });
+    return /reference (\w+)/.exec(textOf(result))![1];
+  };
+  return { ...team, upstream, request };
+}
+
+test("a person sees their own tools, requests and rows; an approver what they may decide; an admin all", async () => {
+  await using world = new World();
+  const { visit, api, request, upstream } = await withRequests(world);
+  const [close, save, sams] = [
+    await request(ADA, "app__close"),
+    await request(ADA, "app__save"),
+    await request(SAM, "app__close"),
+  ];
+  const [ada, ben, sam, root] = [await visit(ADA), await visit(BEN), await visit(SAM), await visit(ROOT)];
+  const json = async (page, path: string) => JSON.parse((await api(page, "GET", path)).text);
+
+  await shows(ben, ".stage", `tools/list · ${BEN}`);
+  assert.deepEqual(await thirdColumn(ben), ["app__close", "app__save"]);
+  assert.deepEqual(await ben.getByRole("tab").allInnerTexts().then((all) => all.map((text) => text.trim())), [
+    "Catalog",
+    "Approvals",
+    "Connections",
+    "Audit",
+  ]);
+  for (
+    const path of [
+      "catalog?policy-filter=false&session=@group%2520security",
+      "find?query=purge&policy-filter=false",
+      "pulse",
+    ]
+  ) {
+    assert.doesNotMatch((await api(ben, "GET", path)).text, /purge|unlisted|never|security|\.kdl/, path);
+  }
+  for (const [method, path] of [["GET", "drift"], ["GET", "chain"], ["POST", "check?app=app"]]) {
+    assert.equal((await api(ben, method, path)).status, 404, path);
+  }
+
+  for (const [page, expected] of [[ada, [close, save]], [ben, []], [sam, [close, sams]], [root, [close, save, sams]]]) {
+    const { requests } = await json(page, `requests?showing=${[close, save, sams]}`);
+    assert.deepEqual(requests.map(({ ref }) => ref), expected);
+    assert.deepEqual((await json(page, "approvals")).map(({ ref }) => ref), expected);
+  }
+  const usersOf = async (
+    page,
+    query = "",
+  ) => [...new Set((await json(page, `audit?${query}`)).rows.map(({ user }) => user))];
+  const adas = `session=${encodeURIComponent(`signed-in:company:${ADA}`)}`;
+  assert.deepEqual([await usersOf(ada), await usersOf(ben, adas), await usersOf(ben, `user=${ADA}`)], [[ADA], [], []]);
+  assert.deepEqual([await usersOf(root, adas), await usersOf(root)], [[ADA], [SAM, ADA, null]]);
+
+  const lock = world.read("app.mcp.lock");
+  upstream.set({ tools: [tool("close", { description: "Changed." }), tool("purge"), tool("save")] });
+  await root.getByRole("tab", { name: "Drift" }).click();
+  await root.getByRole("button", { name: "Check", exact: true }).click();
+  await shows(root, ".side.live", "Changed.");
+  assert.equal(await root.getByRole("button", { name: "Accept" }).count(), 0);
+  const [[{ review: { id: review } }], [other]] = [await json(root, "drift"), await json(root, "drift")];
+  assert.equal(other.review.id, review, "both replicas show the same review");
+  for (const _ of ["each", "replica"]) {
+    assert.equal((await api(root, "POST", `accept?app=app&review=${review}`)).status, 404);
+  }
+  assert.equal(world.read("app.mcp.lock"), lock);
+});
+
+test("no decision is taken from the caller, a stranger, an MCP token or a foreign origin", async () => {
+  await using world = new World();
+  const { visit, api, request, origin, company } = await withRequests(world);
+  const [close, save, sams] = [
+    await request(ADA, "app__close"),
+    await request(ADA, "app__save"),
+    await request(SAM, "app__close"),
+  ];
+  const [ada, ben, sam, root] = [await visit(ADA), await visit(BEN), await visit(SAM), await visit(ROOT)];
+  const approve = (page, ref: string, headers?: object) => api(page, "POST", `approve?ref=${ref}`, headers);
+
+  for (const [page, ref] of [[ada, close], [sam, sams], [root, close]]) {
+    assert.match((await approve(page, ref)).text, /someone other than its caller/);
+  }
+  for (const [page, ref] of [[ben, close], [ben, save], [sam, save], [ben, "0123456789"]]) {
+    assert.equal((await approve(page, ref)).text, `weir: unknown reference "${ref}"\n`);
+  }
+  for (const headers of [{}, { origin: "null" }, { origin: "https://example.com" }, { origin: company.issuer }]) {
+    assert.equal((await approve(sam, close, headers)).status, 403, JSON.stringify(headers));
+  }
+  const byToken = { origin, cookie: "", authorization: `Bearer ${await company.token(SAM)}` };
+  assert.equal((await approve(sam, close, byToken)).status, 401);
+  assert.equal(JSON.parse((await world.weir("approvals", "--json")).stdout).length, 3);
+
+  assert.deepEqual([(await approve(sam, close)).status, (await approve(ada, save)).status], [200, 200]);
+});
+
+test("a sign-in ends on sign-out, follows the gateway file, and cannot be finished in another browser", async () => {
+  await using world = new World();
+  const { visit, api, origin, company } = await withRequests(world);
+  const root = await visit(ROOT);
+  await root.getByRole("tab", { name: "Drift" }).click();
+  world.write("weir.kdl", world.read("weir.kdl").replace(`admins "admin"`, `admins "approver"`));
+  await root.getByRole("tab", { name: "Drift" }).waitFor({ state: "detached" });
+
+  const [cookie] = (await root.context().cookies()).filter(({ name }) => name.startsWith("weir-"));
+  assert.deepEqual([cookie.name, cookie.httpOnly, cookie.sameSite], ["weir-sign-in", true, "Lax"]);
+  await root.getByRole("button", { name: "Sign out" }).click();
+  await root.getByText("You are signed out").waitFor();
+  assert.equal((await api(root, "GET", "pulse", { cookie: `${cookie.name}=${cookie.value}` })).status, 401);
+
+  const start = await fetch(`${origin}/ui/`, { redirect: "manual" });
+  await start.body?.cancel();
+  const elsewhere = await fetch(await company.signIn(start.headers.get("location")!, SAM), { redirect: "manual" });
+  assert.match(await elsewhere.text(), /begun in another browser/);
+  assert.deepEqual(elsewhere.headers.getSetCookie(), []);
+});
