@@ -1,7 +1,6 @@
 // The page under /ui, with a real identity provider, on two replicas that take turns.
 import assert from "node:assert/strict";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Company, PAGE_CLIENT } from "../support/company.ts";
 import { serveOverHttp } from "../support/fronts.ts";
 import { leaks, OAuthWorld } from "../support/oauth.ts";
@@ -52,7 +51,10 @@ async function startTeam(
     return page;
   }
   async function client(email: string) {
-    const client = new Client({ name: "test", version: "1.0.0" });
+    // A modern client has no session, which replicas share only through PostgreSQL.
+    const client = new Client({ name: "test", version: "1.0.0" }, {
+      versionNegotiation: { mode: { pin: "2026-07-28" } },
+    });
     const requestInit = { headers: { authorization: `Bearer ${await company.token(email)}` } };
     await client.connect(new StreamableHTTPClientTransport(new URL(`${origin}/mcp`), { requestInit }));
     world.defer(() => client.close());
