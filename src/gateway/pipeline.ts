@@ -12,6 +12,7 @@ import { forward } from "./forward.ts";
 import { judge, refreshContract } from "./judge.ts";
 import { isJudgedAlike } from "./judgement.ts";
 import { ACTIONS } from "./stages.ts";
+import { closeUnsentRow } from "./stages/audit.ts";
 import type { EndedCall } from "./telemetry.ts";
 
 const MAX_STARTS = 100;
@@ -59,6 +60,7 @@ async function runToEnd(access: Access, asked: Invocation, caller: Caller): Prom
       return { answer: failureAnswer(outcome.entry, outcome.failure), decision: "allowed", entry, failed: true };
     }
     const { call, refusal } = outcome;
+    closeUnsentRow(context);
     await recordRefusal(call, refusal);
     const answer = refusalAnswer(asked, withSchemaIfWanted(call, refusal));
     return { answer, decision: refusal.decision, entry: refusal.entry ?? entry };

@@ -49,9 +49,12 @@ for (const [what, [edit, decision]] of Object.entries(EDITS)) {
   Deno.test(`a call that waits is stopped by ${what}`, async () => {
     await using world = new World();
     const rules = `rule "only-reads" effect="deny" { tools "*"; hint "mutating" }\n`;
-    const { upstream, decisions } = await editedWhileWaiting(world, () => edit(world), { rules });
+    const { upstream, decisions, clock, store } = await editedWhileWaiting(world, () => edit(world), { rules });
     assert.deepEqual(upstream.sent, []);
     assert.deepEqual(await decisions(), ["allowed", decision]);
+    await clock.advance(1000);
+    const [outcome] = await store.newestRows({ event: "result" }, 1);
+    assert.deepEqual([outcome.decision, /not sent/.test(outcome.reason)], ["cancelled", true]);
   });
 }
 
