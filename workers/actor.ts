@@ -15,7 +15,7 @@ import { Reporter } from "./reporter.ts";
 import { RootsGate } from "./roots_gate.ts";
 import { RequestGate } from "./send_gate.ts";
 import { Session } from "./session.ts";
-import { Subscriptions } from "./subscriptions.ts";
+import { UpstreamSubscriptions } from "./subscriptions.ts";
 import { withoutTaskMeta } from "./tasks.ts";
 
 let lastLock: { text: string; lock: Lock } | undefined;
@@ -35,7 +35,7 @@ export class Actor {
   #reporter: Reporter;
   #checker: ContractChecker;
   #forwarder: Forwarder;
-  #subscriptions: Subscriptions;
+  #subscriptions: UpstreamSubscriptions;
 
   constructor(plan: ConnectPlan, private readonly outbox: Outbox) {
     for (const value of plan.personalValues ?? []) outbox.secrets.add(value, secrecyOf("token", value));
@@ -57,7 +57,7 @@ export class Actor {
     this.#reporter = new Reporter(outbox);
     this.#checker = new ContractChecker(this.#lister, this.#reporter);
     this.#forwarder = new Forwarder(this.#session, this.#checker, this.#roots, questions, outbox);
-    this.#subscriptions = new Subscriptions(this.#session, outbox);
+    this.#subscriptions = new UpstreamSubscriptions(this.#session, outbox);
   }
 
   receive(message: Exclude<ToWorker, { type: "connect" }>): void {

@@ -1,6 +1,6 @@
 import { delay } from "../src/base/async.ts";
 import { UpstreamError } from "../src/connection/link.ts";
-import type { ListName } from "../src/connection/relay.ts";
+import type { ChangingList } from "../src/connection/relay.ts";
 import { allowedOf, type Drift, driftIn, type DriftKind, type Expected } from "../src/contract/drift.ts";
 import { type Item, keyOf, type Resource } from "../src/contract/kinds.ts";
 import { definitionsIn, type Listing } from "../src/contract/listing.ts";
@@ -60,7 +60,7 @@ export class ContractChecker {
   }
 
   /** The upstream may be different now. Requests wait for a new check, and one is made even if none comes. */
-  changed(list?: ListName): void {
+  changed(list?: ChangingList): void {
     if (!list || list === "tools") this.#tools.invalidate();
     if (!list || list === "resources") this.#resources.invalidate();
     this.#others.invalidate();

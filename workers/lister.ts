@@ -4,7 +4,7 @@ import { quote } from "../src/base/text.ts";
 import { UpstreamError } from "../src/connection/link.ts";
 import { listAll, listTools } from "../src/connection/lists.ts";
 import { maskDefinition } from "../src/connection/masking.ts";
-import { type Definitions, type Item, type Kind, nameOf, type Resource, type View } from "../src/contract/kinds.ts";
+import { type Definitions, type Item, type ItemType, nameOf, type Resource, type View } from "../src/contract/kinds.ts";
 import type { Listing } from "../src/contract/listing.ts";
 import { EMPTY_LOCK, type Lock, lockedOf } from "../src/contract/lock.ts";
 import type { Tool } from "../src/contract/tool.ts";
@@ -100,7 +100,7 @@ export class Lister {
     return text && this.outbox.secrets.redact(text);
   }
 
-  #masked<K extends Kind>(type: K, definitions: Definitions[K][]): Definitions[K][] {
+  #masked<K extends ItemType>(type: K, definitions: Definitions[K][]): Definitions[K][] {
     const { secrets, log } = this.outbox;
     if (!secrets.everything.occursIn(definitions)) return definitions;
     return definitions.flatMap((definition) => {

@@ -6,7 +6,7 @@ import type { Outbox } from "./outbox.ts";
 import type { Session } from "./session.ts";
 
 /** One subscription at the upstream for each URI, in the way of its era. The supervisor counts the subscribers. */
-export class Subscriptions {
+export class UpstreamSubscriptions {
   #active = new Map<string, AbortController>();
 
   constructor(private readonly session: Session, private readonly outbox: Outbox) {}

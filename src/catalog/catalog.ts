@@ -13,7 +13,7 @@ import { ResourceSelection } from "./resource_selection.ts";
 import { buildResourceSources, type LastListed, type ResourceSource } from "./resource_sources.ts";
 import { Selection } from "./selection.ts";
 import { buildTier1, type Tier1 } from "./tier1.ts";
-import { type ListSettings, type Selections, subjectKey, View } from "./view.ts";
+import { type ListSettings, type Selections, subjectKey, Tier2 } from "./tier2.ts";
 
 /** Both tiers of one state of the files. It does no I/O, and any change makes a new one. */
 export class Catalog {
@@ -25,8 +25,8 @@ export class Catalog {
   readonly labelsAfter: ReadonlySet<string>;
   #tiers = new Map<string, Tier1>();
   #selections = new Map<string, Selections>();
-  #views = new Map<string, View>();
-  #byPrincipal = new WeakMap<object, View>();
+  #tier2s = new Map<string, Tier2>();
+  #byPrincipal = new WeakMap<object, Tier2>();
 
   constructor(
     readonly setup: Setup,
@@ -47,31 +47,31 @@ export class Catalog {
     );
   }
 
-  viewOf(subject: Subject, settings: ListSettings = {}): View {
+  tier2Of(subject: Subject, settings: ListSettings = {}): Tier2 {
     const key = subjectKey(subject) + (settings.list === "search" ? JSON.stringify(settings.always ?? []) : "");
-    return this.#views.getOrInsertComputed(
+    return this.#tier2s.getOrInsertComputed(
       key,
-      () => new View(subject, this.setup.config.catalog, this.#selectionsFor(subject), settings),
+      () => new Tier2(subject, this.setup.config.catalog, this.#selectionsFor(subject), settings),
     );
   }
 
-  /** Like {@link viewOf}, and quick enough for every call. A principal that has no subject any more gets nothing. */
-  viewFor(principal: { id: string; subject: Subject | undefined; listing?: ListSettings }): View {
+  /** Like {@link tier2Of}, and quick enough for every call. A principal that has no subject any more gets nothing. */
+  tier2For(principal: { id: string; subject: Subject | undefined; listing?: ListSettings }): Tier2 {
     return this.#byPrincipal.getOrInsertComputed(principal, () => {
       const { id: user, subject } = principal;
       if (subject && this.resourceSources.some(({ isPersonal }) => isPersonal)) {
-        return this.#personalView(subject, principal);
+        return this.#personalTier2(subject, principal);
       }
-      if (subject) return this.viewOf(subject, principal.listing);
+      if (subject) return this.tier2Of(subject, principal.listing);
       const nobody = { user, roles: [], type: "agent", agency: "autonomous", attestation: "none" } as const;
-      return new View(nobody, this.setup.config.catalog, this.#select([], []));
+      return new Tier2(nobody, this.setup.config.catalog, this.#select([], []));
     });
   }
 
-  /** The apps of which a view has anything. */
-  appsIn(view: View): Set<string> {
-    const seen = new Set(view.resources.sources.map(({ app }) => app));
-    for (const selection of [view.selection("tool"), view.selection("prompt")]) {
+  /** The apps of which a Tier 2 has anything. */
+  appsIn(tier2: Tier2): Set<string> {
+    const seen = new Set(tier2.resources.sources.map(({ app }) => app));
+    for (const selection of [tier2.selection("tool"), tier2.selection("prompt")]) {
       for (const { name, app } of selection.tier1.bound.values()) {
         if (app !== null && !seen.has(app) && selection.resolve(name)) seen.add(app);
       }
@@ -79,8 +79,8 @@ export class Catalog {
     return seen;
   }
 
-  identityFor(view: View): ServerIdentity {
-    const seen = this.appsIn(view);
+  identityFor(tier2: Tier2): ServerIdentity {
+    const seen = this.appsIn(tier2);
     const apps = this.setup.apps.filter(({ config }) => config.enabled && seen.has(config.name));
     return this.layout.identity(this.setup, apps.sort((a, b) => compareText(a.config.name, b.config.name)));
   }
@@ -104,14 +104,14 @@ export class Catalog {
   }
 
   /** Shares all but the resources, which are as the principal's own instances list them. */
-  #personalView(subject: Subject, principal: { id: string; listing?: ListSettings }): View {
+  #personalTier2(subject: Subject, principal: { id: string; listing?: ListSettings }): Tier2 {
     const options = this.setup.config.catalog;
     const shared = this.#selectionsFor(subject);
     const resources = once(() => {
       const sources = buildResourceSources(this.setup, this.layout, (files) => this.lastListed(files, principal));
       return new ResourceSelection(sources, this.#bindingsOf(subject.roles), shared.tools, shared.findRules, options);
     });
-    return new View(subject, options, { ...shared, resources }, principal.listing);
+    return new Tier2(subject, options, { ...shared, resources }, principal.listing);
   }
 
   #bindingsOf(roles: readonly string[]): Binding[] {

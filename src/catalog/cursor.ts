@@ -1,5 +1,5 @@
 import type { JsonObject } from "../wire/json.ts";
-import type { ListName, View } from "./view.ts";
+import type { ListName, Tier2 } from "./tier2.ts";
 
 export interface Page {
   items: JsonObject[];
@@ -25,15 +25,15 @@ export function decodeCursor(cursor: unknown, digest: string): number | undefine
 }
 
 /** One page of a subject's list. Undefined when the cursor is stale, foreign or malformed. */
-export async function pageOf(view: View, cursor: unknown, list: ListName = "tools"): Promise<Page | undefined> {
-  const paged = view.paged(list);
+export async function pageOf(tier2: Tier2, cursor: unknown, list: ListName = "tools"): Promise<Page | undefined> {
+  const paged = tier2.paged(list);
   const { items, pageSize } = paged;
-  const start = cursor === undefined || cursor === null ? 0 : decodeCursor(cursor, await view.digest(list));
+  const start = cursor === undefined || cursor === null ? 0 : decodeCursor(cursor, await tier2.digest(list));
   if (start === undefined || (start > 0 && start >= items.length)) return undefined;
   const end = start + pageSize;
   return {
     items: items.slice(start, end),
     text: paged.pageText(start),
-    nextCursor: end < items.length ? encodeCursor(await view.digest(list), end) : undefined,
+    nextCursor: end < items.length ? encodeCursor(await tier2.digest(list), end) : undefined,
   };
 }

@@ -4,7 +4,7 @@ import type { Entry } from "./entry.ts";
 import { appFault } from "./fault.ts";
 import { qualify } from "./names.ts";
 import type { ResourceSource } from "./resource_sources.ts";
-import type { View } from "./view.ts";
+import type { Tier2 } from "./tier2.ts";
 
 export type Status =
   | "visible"
@@ -29,7 +29,7 @@ export interface CatalogRow extends ToolStatus {
   kind?: "prompt" | "resource";
 }
 
-function unbound({ subject: { roles } }: View): ToolStatus {
+function unbound({ subject: { roles } }: Tier2): ToolStatus {
   return {
     status: "no_binding",
     reason: roles.length ? `not bound by ${roles.join(" or ")}` : "the session has no role",
@@ -37,17 +37,17 @@ function unbound({ subject: { roles } }: View): ToolStatus {
 }
 
 /** Where one tool or prompt stands for one subject, and why. */
-export function statusOf(view: View, entry: Entry): ToolStatus {
+export function statusOf(tier2: Tier2, entry: Entry): ToolStatus {
   const { name, fault, guardfile, tool } = entry;
-  const selection = view.selection(entry.kind === "prompt" ? "prompt" : "tool");
-  if (!selection.tier1.bound.has(name)) return unbound(view);
+  const selection = tier2.selection(entry.kind === "prompt" ? "prompt" : "tool");
+  if (!selection.tier1.bound.has(name)) return unbound(tier2);
   if (fault) {
     return {
       status: fault.kind === "drifted" || fault.kind === "invalid" ? fault.kind : "unavailable",
       reason: fault.reason,
     };
   }
-  const rules = view.findRules(entry);
+  const rules = tier2.findRules(entry);
   const verdict = listVerdict(rules, entry.native);
   const reason = describeVerdict(verdict);
   if (verdict.effect === "deny") {
@@ -68,18 +68,18 @@ export function statusOf(view: View, entry: Entry): ToolStatus {
 }
 
 /** A glob stands for many URIs, so its status is that of one that no narrower glob is likely to match. */
-export function statusOfGlob(view: View, source: ResourceSource, glob: string): ToolStatus {
-  const bound = view.resources.globsOf(source.app);
-  if (bound.length === 0) return unbound(view);
+export function statusOfGlob(tier2: Tier2, source: ResourceSource, glob: string): ToolStatus {
+  const bound = tier2.resources.globsOf(source.app);
+  if (bound.length === 0) return unbound(tier2);
   const fault = appFault(source.files);
   if (fault) return { status: "unavailable", reason: fault.reason };
   const verdict = listVerdict(
-    view.resources.rulesFor(source, glob === "*" ? "any:_" : glob.replaceAll("*", "_")),
+    tier2.resources.rulesFor(source, glob === "*" ? "any:_" : glob.replaceAll("*", "_")),
     false,
   );
   const reason = describeVerdict(verdict);
   if (verdict.effect === "deny") {
-    return { status: view.options.policyFilter ? "hidden_policy" : "denied_visible", reason };
+    return { status: tier2.options.policyFilter ? "hidden_policy" : "denied_visible", reason };
   }
   if (verdict.effect === "approve") return { status: "approve_gated", reason };
   return {
@@ -89,16 +89,16 @@ export function statusOfGlob(view: View, source: ResourceSource, glob: string): 
 }
 
 /** A row for every tool, prompt and resource glob, and one for each app whose guardfile cannot be loaded. */
-export function reportCatalog(catalog: Catalog, view: View): CatalogRow[] {
+export function reportCatalog(catalog: Catalog, tier2: Tier2): CatalogRow[] {
   const rows = catalog.inventory.map((entry): CatalogRow => {
-    return { name: entry.name, app: entry.app, tool: entry.tool, ...statusOf(view, entry) };
+    return { name: entry.name, app: entry.app, tool: entry.tool, ...statusOf(tier2, entry) };
   });
   for (const entry of catalog.prompts) {
-    rows.push({ name: entry.name, app: entry.app, tool: entry.tool, kind: "prompt", ...statusOf(view, entry) });
+    rows.push({ name: entry.name, app: entry.app, tool: entry.tool, kind: "prompt", ...statusOf(tier2, entry) });
   }
   for (const source of catalog.resourceSources) {
     for (const glob of source.guardfile.resources) {
-      rows.push({ name: glob, app: source.app, tool: glob, kind: "resource", ...statusOfGlob(view, source, glob) });
+      rows.push({ name: glob, app: source.app, tool: glob, kind: "resource", ...statusOfGlob(tier2, source, glob) });
     }
   }
   for (const files of catalog.setup.apps) {

@@ -15,7 +15,7 @@ import type { Selection } from "./selection.ts";
 const EXPRESSION = /\{[^{}]*\}/g;
 
 /** Where a read of one URI goes. */
-export type Route =
+export type NameRoute =
   | { kind: "found" | "hidden" | "unbound"; entry: Entry }
   | { kind: "ambiguous"; apps: string[] }
   | { kind: "unknown" };
@@ -77,7 +77,7 @@ export class ResourceSelection {
   }
 
   /** `linkedBy` are the apps whose results have named the URI to this caller. */
-  route(uri: string, linkedBy: ReadonlySet<string> = new Set()): Route {
+  route(uri: string, linkedBy: ReadonlySet<string> = new Set()): NameRoute {
     const allowing = this.all.filter((source) => source.allows(uri));
     if (allowing.length === 0) return { kind: "unknown" };
     const bound = allowing.filter((source) => this.#binds(source, uri));

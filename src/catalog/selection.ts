@@ -4,7 +4,7 @@ import type { RuleFinder } from "../policy/match.ts";
 import type { Entry } from "./entry.ts";
 import { PagedList } from "./paged_list.ts";
 import type { Tier1 } from "./tier1.ts";
-import { buildOverlay, type Overlay } from "./tier2.ts";
+import { buildOverlay, type Overlay } from "./overlay.ts";
 
 /** The tools or the prompts of a Tier 1, under the rules that apply to some subject. */
 export class Selection {

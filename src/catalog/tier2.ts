@@ -1,45 +1,90 @@
-import type { CatalogOptions } from "../config/types.ts";
-import { withArgument } from "../contract/input_schema.ts";
+import { hashOf } from "../base/hash.ts";
+import { once } from "../base/once.ts";
+import type { CatalogOptions, SessionConfig } from "../config/types.ts";
 import type { Tool } from "../contract/tool.ts";
 import type { RuleFinder } from "../policy/match.ts";
-import { listVerdict } from "../policy/verdict.ts";
-import { takesJustification } from "./entry.ts";
-import { justificationField } from "./names.ts";
+import type { Subject } from "../policy/types.ts";
+import type { Entry } from "./entry.ts";
+import type { PagedList } from "./paged_list.ts";
+import type { ResourceSelection } from "./resource_selection.ts";
+import { buildSearchList } from "./search/search_list.ts";
+import type { Selection } from "./selection.ts";
 import type { Tier1 } from "./tier1.ts";
+import type { Overlay } from "./overlay.ts";
 
-/** How one subject's list differs from its Tier 1. */
-export interface Overlay {
-  readonly hidden: ReadonlySet<string>;
-  readonly swaps: ReadonlyMap<string, Tool>;
+/** By the key that holds each in its method's result. */
+export type ListName = "tools" | "prompts" | "resources" | "resourceTemplates";
+
+/** How a session wants its tools listed. Default: in full. */
+export type ListSettings = Partial<Pick<SessionConfig, "list" | "always">>;
+
+export function subjectKey({ user, roles, type, agency, attestation }: Subject): string {
+  return JSON.stringify([user, roles.toSorted(), type, agency, attestation]);
 }
 
-const ALWAYS_ASKS = {
-  type: "string",
-  description: "A person must approve this call. Tell them in a sentence why it is needed.",
-};
-const MAY_ASK = {
-  type: "string",
-  description: "Some calls of this tool need a person's approval. For those, tell them in a sentence why it is needed.",
-};
+/** Tier 2. Subjects with the same roles, to whom the same rules apply, share it. */
+export interface Selections {
+  findRules: RuleFinder;
+  tools: Selection;
+  /** Built at first use, like `resources`. */
+  prompts(): Selection;
+  resources(): ResourceSelection;
+}
 
-/** Probes the policy once per tool. `findRules` holds the rules that apply to the subject. */
-export function buildOverlay(tier1: Tier1, findRules: RuleFinder, options: CatalogOptions): Overlay {
-  const hidden = new Set<string>();
-  const swaps = new Map<string, Tool>();
-  const field = justificationField(options.nativeApp);
-  for (const entry of tier1.bound.values()) {
-    const rules = findRules(entry);
-    if (rules.length === 0 && !entry.native) continue;
-    const { effect } = listVerdict(rules, entry.native);
-    if (effect === "deny") {
-      if (options.policyFilter || entry.native) hidden.add(entry.name);
-    } else if (
-      entry.definition && entry.source !== "withheld" && takesJustification(entry) &&
-      rules.some((rule) => rule.effect === "approve")
-    ) {
-      const always = effect === "approve";
-      swaps.set(entry.name, withArgument(entry.definition, field, always ? ALWAYS_ASKS : MAY_ASK, always));
-    }
+/** The catalog as one subject has it. Where a member does not say otherwise, it is about tools. */
+export class Tier2 {
+  readonly tier1: Tier1;
+  readonly overlay: Overlay;
+  readonly findRules: RuleFinder;
+  /** Whether its client is given a short list, and searches for the other tools. */
+  readonly searches: boolean;
+  #listed: () => PagedList<Tool>;
+
+  constructor(
+    readonly subject: Subject,
+    readonly options: CatalogOptions,
+    private readonly selections: Selections,
+    { list, always = [] }: ListSettings = {},
+  ) {
+    this.searches = list === "search";
+    this.#listed = once(() =>
+      this.searches ? buildSearchList(selections.tools, always, options) : selections.tools.list
+    );
+    ({ tier1: this.tier1, overlay: this.overlay } = selections.tools);
+    this.findRules = selections.findRules;
   }
-  return { hidden, swaps };
+
+  get resources(): ResourceSelection {
+    return this.selections.resources();
+  }
+
+  selection(kind: "tool" | "prompt"): Selection {
+    return kind === "tool" ? this.selections.tools : this.selections.prompts();
+  }
+
+  /** The tool behind a wire name, unless it is nonexistent, unbound or hidden. */
+  resolve(name: string): Entry | undefined {
+    return this.selections.tools.resolve(name);
+  }
+
+  /** All that it may see, in byte order of name, whether or not it searches. */
+  list(): readonly Tool[] {
+    return this.selections.tools.list.items;
+  }
+
+  /** A list as the client gets it. */
+  paged(list: ListName): PagedList {
+    if (list === "resources") return this.resources.list;
+    if (list === "resourceTemplates") return this.resources.templates;
+    return list === "tools" ? this.#listed() : this.selection("prompt").list;
+  }
+
+  listsSameAs(other: Tier2, list: ListName = "tools"): boolean {
+    return this.paged(list) === other.paged(list) || this.paged(list).text === other.paged(list).text;
+  }
+
+  /** Covers the subject and the content of the whole list. */
+  async digest(list: ListName = "tools"): Promise<string> {
+    return hashOf(subjectKey(this.subject) + await this.paged(list).hash()).slice(0, 32);
+  }
 }

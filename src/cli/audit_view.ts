@@ -15,7 +15,7 @@ const HEADING = ["ROW", "TIME", "EVENT", "DECISION", "WHO", "TOOL", "OUTCOME", "
 /** Room for the rows that are yet to come. */
 const USUAL_WIDTHS = [5, 24, 8, 11, 8, 24, 18, 0];
 
-export interface ListOptions {
+export interface RowListOptions {
   limit: number | undefined;
   json: boolean;
   follow: boolean;
@@ -91,7 +91,11 @@ async function tellOfGap(store: Store, after: number, head: number): Promise<voi
   }
 }
 
-export async function listRows(store: Store, filter: AuditFilter, { limit, json, follow }: ListOptions): Promise<void> {
+export async function listRows(
+  store: Store,
+  filter: AuditFilter,
+  { limit, json, follow }: RowListOptions,
+): Promise<void> {
   const table = new RowTable(store, follow);
   let { seq: reached } = await store.head();
   let count = 0;

@@ -2,7 +2,7 @@
 import { visible } from "../base/text.ts";
 import { type ClientFile, readClientFile } from "../setup/clients/client_file.ts";
 import { clientNamed, CLIENTS, userFile } from "../setup/clients/clients.ts";
-import type { Change } from "../setup/install/change.ts";
+import type { ClientFileChange } from "../setup/install/change.ts";
 import { hanging, withShortPaths } from "./layout.ts";
 
 export const FILE_FLAG = {
@@ -14,7 +14,7 @@ export function openClientFile(name: string, file: string | undefined): ClientFi
   return readClientFile(client, file ?? userFile(client));
 }
 
-export function changeText({ file, edits }: Change): string {
+export function changeText({ file, edits }: ClientFileChange): string {
   const widest = (texts: string[]): number => Math.min(24, Math.max(...texts.map((text) => visible(text).length)));
   const [verbs, names] = [widest(edits.map(({ verb }) => verb)), widest(edits.map(({ name }) => name))];
   const sections = [...Map.groupBy(edits, ({ at }) => at[1])].flatMap(([project, rows]) => [

@@ -25,12 +25,12 @@ const QUESTIONS = ["elicitation/create", "roots/list", "sampling/createMessage"]
 const NOTICES = ["notifications/message", "notifications/elicitation/complete"];
 
 export const LIST_NAMES = ["tools", "prompts", "resources"] as const;
-export type ListName = typeof LIST_NAMES[number];
+export type ChangingList = typeof LIST_NAMES[number];
 
 /** What an upstream may start by itself. `tag` is that of the request it belongs to, where the transport tells. */
 export interface RelayEvents {
   /** Without a name, any list may have. */
-  listChanged(list?: ListName): void;
+  listChanged(list?: ChangingList): void;
   /** A resource has changed. */
   updated(params: JsonObject): void;
   ask(request: InputRequest, tag: number | undefined, signal: AbortSignal): Promise<JsonObject>;

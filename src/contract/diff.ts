@@ -10,7 +10,7 @@ import {
   isDuplicated,
 } from "./drift.ts";
 import { pathTo } from "./field_path.ts";
-import { type Kind, KINDS } from "./kinds.ts";
+import { ITEM_TYPES, type ItemType } from "./kinds.ts";
 import { definitionsIn, type Listing } from "./listing.ts";
 import { lockedOf } from "./lock.ts";
 
@@ -30,7 +30,7 @@ export interface Comparison {
   /** Tools that the upstream has gained and the guardfile does not allow. */
   newTools: string[];
   /** Kinds that are allowed, and that the upstream failed to list. They have no changes. */
-  unchecked: Kind[];
+  unchecked: ItemType[];
 }
 
 const INSTRUCTION_CAUSES: Record<DriftKind, string> = {
@@ -65,7 +65,7 @@ export function diffContracts(locked: JsonObject | null | undefined, live: JsonO
 
 export function compare(expected: Expected, live: Listing): Comparison {
   const { allowed, lock } = expected;
-  const listed = new Map(KINDS.map((type) => [type, definitionsIn(live, type)]));
+  const listed = new Map(ITEM_TYPES.map((type) => [type, definitionsIn(live, type)]));
   const changes = differences(expected, live).filter(({ type }) => listed.get(type)).map(
     ({ type, name, kind }): Change => {
       const definitions = listed.get(type)?.get(name) ?? [];
@@ -81,6 +81,6 @@ export function compare(expected: Expected, live: Listing): Comparison {
       ...changes.filter(({ kind }) => kind === "unlocked"),
     ],
     newTools: [...new Set(live.tools.map(({ name }) => name))].filter((name) => !known.has(name)).sort(),
-    unchecked: KINDS.filter((type) => !listed.get(type) && allowedOf(expected, type).length > 0),
+    unchecked: ITEM_TYPES.filter((type) => !listed.get(type) && allowedOf(expected, type).length > 0),
   };
 }

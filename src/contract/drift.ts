@@ -2,7 +2,7 @@ import { matchesGlob } from "../base/glob.ts";
 import type { JsonObject } from "../wire/json.ts";
 import { canonicalContract } from "./canonical.ts";
 import { withoutPaths } from "./field_path.ts";
-import { INSTRUCTIONS, type Item, keyOf, type Kind, KINDS } from "./kinds.ts";
+import { INSTRUCTIONS, type Item, ITEM_TYPES, type ItemType, keyOf } from "./kinds.ts";
 import { definitionsIn, type Listing } from "./listing.ts";
 import { type Lock, lockedOf, withEntries } from "./lock.ts";
 import type { Tool } from "./tool.ts";
@@ -59,7 +59,7 @@ export function allowsTemplate(globs: readonly string[], uriTemplate: string): b
 }
 
 /** The names of one kind that are allowed. Templates and views are known only from the lock and from `live`. */
-export function allowedOf(expected: Expected, type: Kind, live?: Listing): readonly string[] {
+export function allowedOf(expected: Expected, type: ItemType, live?: Listing): readonly string[] {
   const { allowed, prompts = [], resources = [], lock } = expected;
   switch (type) {
     case "tool":
@@ -105,7 +105,7 @@ function differenceOf(expected: Expected, { type, name }: Item, live: JsonObject
 
 /** A list that `live` lacks counts as empty, so that nothing passes unchecked. */
 export function differences(expected: Expected, live: Listing): Difference[] {
-  return KINDS.flatMap((type) => {
+  return ITEM_TYPES.flatMap((type) => {
     const byName = definitionsIn(live, type);
     return allowedOf(expected, type, live).flatMap((name) => {
       const kind = differenceOf(expected, { type, name }, byName?.get(name) ?? []);
@@ -131,7 +131,7 @@ export function isDuplicated(definitions: JsonObject[]): boolean {
 /** What is allowed and has no entry yet. A glob whose templates are not locked yet stands for them. */
 export function unlockedItems(expected: Expected): Item[] {
   const { lock, resources = [] } = expected;
-  return KINDS.flatMap((type) => {
+  return ITEM_TYPES.flatMap((type) => {
     const names = type === "template"
       ? resources.filter((glob) => !lock.globs?.includes(glob))
       : allowedOf(expected, type).filter((name) => !lockedOf(lock, type).has(name));

@@ -4,7 +4,7 @@ import { stateFileFor } from "../base/state_files.ts";
 import { isText, listOf, objectWith, oneOf } from "../wire/shape.ts";
 import { contractHash } from "./canonical.ts";
 import { type Drift, DRIFT_KINDS, type DriftKind } from "./drift.ts";
-import { type Item, itemOf, keyOf, KINDS } from "./kinds.ts";
+import { type Item, ITEM_TYPES, itemOf, keyOf } from "./kinds.ts";
 import { type Lock, lockedOf } from "./lock.ts";
 
 /** What has drifted for one guardfile. */
@@ -25,7 +25,7 @@ const NOTED = { kind: oneOf(...DRIFT_KINDS), locked: isText };
 const isNote = objectWith({
   version: oneOf(1),
   tools: listOf(objectWith({ tool: isText, ...NOTED }, ["tool", "kind"])),
-  items: listOf(objectWith({ type: oneOf(...KINDS), name: isText, ...NOTED }, ["type", "name", "kind"])),
+  items: listOf(objectWith({ type: oneOf(...ITEM_TYPES), name: isText, ...NOTED }, ["type", "name", "kind"])),
 }, ["version", "tools"]);
 
 export function driftNotePath(guardfile: string): string {

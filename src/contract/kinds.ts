@@ -32,31 +32,31 @@ export interface Definitions {
   instructions: Instructions;
 }
 
-export const KINDS = ["tool", "prompt", "template", "view", "instructions"] as const;
-export type Kind = typeof KINDS[number];
+export const ITEM_TYPES = ["tool", "prompt", "template", "view", "instructions"] as const;
+export type ItemType = typeof ITEM_TYPES[number];
 
 /** A template's name is its `uriTemplate`, and a view's its URI. */
 export interface Item {
-  type: Kind;
+  type: ItemType;
   name: string;
 }
 
 /** A server has one text of instructions. */
 export const INSTRUCTIONS: Item = { type: "instructions", name: "instructions" };
 
-export function nameOf(type: Kind, definition: JsonObject): string {
+export function nameOf(type: ItemType, definition: JsonObject): string {
   if (type === "instructions") return INSTRUCTIONS.name;
   return definition[type === "template" ? "uriTemplate" : type === "view" ? "uri" : "name"] as string;
 }
 
 /** An item as a key of a map. The key of a tool with an ordinary name is that name. */
-export function keyOf(type: Kind, name: string): string {
+export function keyOf(type: ItemType, name: string): string {
   return type === "tool" && !name.includes("\0") ? name : `${type}\0${name}`;
 }
 
 export function itemOf(key: string): Item {
   const at = key.indexOf("\0");
-  return at < 0 ? { type: "tool", name: key } : { type: key.slice(0, at) as Kind, name: key.slice(at + 1) };
+  return at < 0 ? { type: "tool", name: key } : { type: key.slice(0, at) as ItemType, name: key.slice(at + 1) };
 }
 
 /** An item in a sentence, such as `prompt review`. A tool goes by its name alone. */

@@ -1,5 +1,13 @@
 import type { JsonObject } from "../wire/json.ts";
-import { type Item, type Kind, nameOf, type Prompt, type Resource, type ResourceTemplate, type View } from "./kinds.ts";
+import {
+  type Item,
+  type ItemType,
+  nameOf,
+  type Prompt,
+  type Resource,
+  type ResourceTemplate,
+  type View,
+} from "./kinds.ts";
 import type { Tool } from "./tool.ts";
 
 /** What an upstream offers now. A list that is undefined was not asked for, or could not be had. */
@@ -19,8 +27,8 @@ export interface Listing {
 }
 
 /** The definitions of one kind by name, of which a faulty server may give several. */
-export function definitionsIn(listing: Listing, type: Kind): Map<string, JsonObject[]> | undefined {
-  const lists: Record<Kind, JsonObject[] | undefined> = {
+export function definitionsIn(listing: Listing, type: ItemType): Map<string, JsonObject[]> | undefined {
+  const lists: Record<ItemType, JsonObject[] | undefined> = {
     tool: listing.tools,
     prompt: listing.prompts,
     template: listing.templates,

@@ -3,13 +3,13 @@ import { MAX_NESTING } from "../base/limits.ts";
 import { escapeUnseen, quote } from "../base/text.ts";
 import { isObject, type JsonObject, nestsDeeperThan, objectOrEmpty, parseJson } from "../wire/json.ts";
 import { isText, listOf, objectWith, oneOf, type ValueTest, wrongField } from "../wire/shape.ts";
-import { type Definitions, INSTRUCTIONS, type Kind, nameOf } from "./kinds.ts";
+import { type Definitions, INSTRUCTIONS, type ItemType, nameOf } from "./kinds.ts";
 
 /** A lock that holds only tools is written as version 1, which every release reads. */
 const VERSION = 2;
 
 /** Contracts by name. Null stands for one that the upstream lacked when it was locked. */
-export type Entries<K extends Kind = Kind> = ReadonlyMap<string, Definitions[K] | null>;
+export type Entries<K extends ItemType = ItemType> = ReadonlyMap<string, Definitions[K] | null>;
 
 export interface Lock {
   /** The tools. */
@@ -17,18 +17,18 @@ export interface Lock {
   /** The names of the upstream's tools that are not locked. */
   others: readonly string[];
   /** All but the tools. Read it through {@link lockedOf}. */
-  byKind?: { [K in Kind]?: Entries<K> };
+  byKind?: { [K in ItemType]?: Entries<K> };
   /** The resource globs whose templates have been locked. A template that turns up under one later is drift. */
   globs?: readonly string[];
 }
 
 export const EMPTY_LOCK: Lock = { entries: new Map(), others: [] };
 
-export function lockedOf<K extends Kind>(lock: Lock, type: K): Entries<K> {
+export function lockedOf<K extends ItemType>(lock: Lock, type: K): Entries<K> {
   return (type === "tool" ? lock.entries : lock.byKind?.[type] ?? EMPTY_LOCK.entries) as Entries<K>;
 }
 
-export function withEntries(lock: Lock, type: Kind, entries: ReadonlyMap<string, JsonObject | null>): Lock {
+export function withEntries(lock: Lock, type: ItemType, entries: ReadonlyMap<string, JsonObject | null>): Lock {
   if (type === "tool") return { ...lock, entries: entries as Entries<"tool"> };
   return { ...lock, byKind: { ...lock.byKind, [type]: entries } };
 }
@@ -59,9 +59,9 @@ type LockJson = Partial<Record<typeof SECTIONS[number][1], Section>> & {
   instructions?: string | null;
 };
 
-const definitionsOf = (type: Kind): ValueTest =>
+const definitionsOf = (type: ItemType): ValueTest =>
   listOf((each) => isObject(each) && typeof nameOf(type, each) === "string" && withinNestingLimit(each));
-const isSection = (type: Kind): ValueTest =>
+const isSection = (type: ItemType): ValueTest =>
   objectWith({ locked: definitionsOf(type), absent: listOf(isText) }, ["locked", "absent"]);
 
 const FIELDS: Record<string, ValueTest> = {
@@ -100,7 +100,7 @@ export function parseLock(text: string, file: string): Lock {
     throw damaged("it does not have a lock's fields");
   }
   const data = json as LockJson;
-  const entriesOf = (type: Kind, { locked, absent }: Section): Map<string, JsonObject | null> => {
+  const entriesOf = (type: ItemType, { locked, absent }: Section): Map<string, JsonObject | null> => {
     const entries = new Map<string, JsonObject | null>();
     for (const entry of [...locked, ...absent]) {
       const name = typeof entry === "string" ? entry : nameOf(type, entry);

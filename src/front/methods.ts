@@ -2,7 +2,7 @@
 import { log } from "../base/log.ts";
 import { quote } from "../base/text.ts";
 import type { PagedList } from "../catalog/paged_list.ts";
-import type { ListName } from "../catalog/view.ts";
+import type { ListName } from "../catalog/tier2.ts";
 import type { Invocation } from "../gateway/call.ts";
 import {
   discoverResult,
@@ -96,8 +96,8 @@ function listing(list: ListName): Serve {
     if (!page) {
       return invalidParams("the cursor is stale or not this session's; list again from the start, without a cursor");
     }
-    if (list === "tools" && page.nextCursor && !warnedOfPages.has(access.view.paged(list))) {
-      warnedOfPages.add(access.view.paged(list));
+    if (list === "tools" && page.nextCursor && !warnedOfPages.has(access.tier2.paged(list))) {
+      warnedOfPages.add(access.tier2.paged(list));
       const { id } = access.principal;
       log(`the list of ${id} exceeds one page, and some clients never ask for page two; raise page-size`);
     }

@@ -1,5 +1,5 @@
 import type { PagedList } from "../catalog/paged_list.ts";
-import type { ListName } from "../catalog/view.ts";
+import type { ListName } from "../catalog/tier2.ts";
 import type { Access } from "../gateway/access.ts";
 import type { Subscribed } from "../gateway/subscription.ts";
 import { SUBSCRIPTION_ID } from "../wire/eras.ts";
@@ -45,7 +45,7 @@ export class Subscriptions {
   async prepare(list: ListName): Promise<void> {
     this.#preparing.push(list);
     await this.access.prepareList(list).finally(() => this.#preparing.splice(this.#preparing.indexOf(list), 1));
-    if (this.#known.has(list)) this.#known.set(list, this.access.view.paged(list));
+    if (this.#known.has(list)) this.#known.set(list, this.access.tier2.paged(list));
   }
 
   /** A legacy client is told of its lists without asking. */
@@ -102,7 +102,7 @@ export class Subscriptions {
     for (const [list, before] of this.#known) {
       // A list that is being prepared will have the change in it.
       if (this.#preparing.includes(list)) continue;
-      const now = this.access.view.paged(list);
+      const now = this.access.tier2.paged(list);
       this.#known.set(list, now);
       if (now !== before && now.text !== before.text) changed.add(list);
     }
@@ -157,7 +157,7 @@ export class Subscriptions {
     if (!this.#subscribers.has(subscriber)) return;
     subscriber.topics = topics;
     for (const list of topics.flatMap<ListName>((topic) => TOPICS[topic])) {
-      this.#known.getOrInsertComputed(list, () => this.access.view.paged(list));
+      this.#known.getOrInsertComputed(list, () => this.access.tier2.paged(list));
     }
     this.#watch ??= this.access.onChange(() => this.announceChanges());
   }

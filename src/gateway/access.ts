@@ -1,7 +1,7 @@
 import type { Catalog } from "../catalog/catalog.ts";
 import { type Page, pageOf } from "../catalog/cursor.ts";
 import type { Layout } from "../catalog/layout.ts";
-import type { ListName, View } from "../catalog/view.ts";
+import type { ListName, Tier2 } from "../catalog/tier2.ts";
 import type { Caller } from "../upstream/caller.ts";
 import type { ServerIdentity } from "../wire/eras.ts";
 import type { JsonObject } from "../wire/json.ts";
@@ -29,13 +29,13 @@ export class Access {
   }
 
   /** Another object after any change that may bear on it. */
-  get view(): View {
-    return this.catalog.viewFor(this.principal);
+  get tier2(): Tier2 {
+    return this.catalog.tier2For(this.principal);
   }
 
   /** How weir introduces itself. */
   get identity(): ServerIdentity {
-    return this.catalog.identityFor(this.view);
+    return this.catalog.identityFor(this.tier2);
   }
 
   /** What any guardfile allows beside tools. A role may come to bind it while a client stays connected. */
@@ -63,15 +63,15 @@ export class Access {
 
   /** Undefined when the cursor is stale, foreign or malformed. */
   page(list: ListName, cursor: unknown): Promise<Page | undefined> {
-    return pageOf(this.view, cursor, list);
+    return pageOf(this.tier2, cursor, list);
   }
 
   listText(list: ListName): string {
-    return this.view.paged(list).text;
+    return this.tier2.paged(list).text;
   }
 
   call(asked: Invocation, caller: Caller): Promise<Answer> {
-    return (this.view.searches ? callWithSearch : runCall)(this, asked, caller);
+    return (this.tier2.searches ? callWithSearch : runCall)(this, asked, caller);
   }
 
   complete(params: JsonObject, caller: Caller): Promise<Answer> {

@@ -35,9 +35,9 @@ function errorFor(kind: Kind, code: number, text: string): Answer {
 }
 
 /** A model that searches may not have the schema before it any more. */
-export function withSchemaIfWanted({ view, asked: { kind, name } }: NewCall, refusal: Refusal): Refusal {
-  if (!view.searches || kind !== "tool" || refusal.decision !== "invalid") return refusal;
-  const listed = view.overlay.swaps.get(name) ?? view.resolve(name)?.definition;
+export function withSchemaIfWanted({ tier2, asked: { kind, name } }: NewCall, refusal: Refusal): Refusal {
+  if (!tier2.searches || kind !== "tool" || refusal.decision !== "invalid") return refusal;
+  const listed = tier2.overlay.swaps.get(name) ?? tier2.resolve(name)?.definition;
   const schema = JSON.stringify(listed?.inputSchema);
   return { ...refusal, told: `${name} was not called: ${sentence(refusal.reason)} Its input schema is: ${schema}` };
 }

@@ -12,7 +12,7 @@ import type { AppFiles, LoadedApp } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
 import { DRIFT_CAUSES, type DriftKind, type Expected, lockNew, unlockedItems } from "../contract/drift.ts";
 import { type DriftNote, entryMark, writeDriftNote } from "../contract/drift_note.ts";
-import { itemOf, keyOf, KINDS, labelOf, type Resource } from "../contract/kinds.ts";
+import { ITEM_TYPES, itemOf, keyOf, labelOf, type Resource } from "../contract/kinds.ts";
 import type { Listing } from "../contract/listing.ts";
 import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
@@ -51,7 +51,7 @@ function isInService(files: AppFiles): files is LoadedApp {
 /** The keys of the entries that `now` has in another form than `before`. */
 function replacedEntries(before: Lock, now: Lock): string[] {
   if (before === now) return [];
-  const keys = KINDS.flatMap((type) => [...lockedOf(before, type).keys()].map((name) => keyOf(type, name)));
+  const keys = ITEM_TYPES.flatMap((type) => [...lockedOf(before, type).keys()].map((name) => keyOf(type, name)));
   return keys.filter((key) => entryMark(before, key) !== entryMark(now, key));
 }
 

@@ -22,8 +22,8 @@ export const TOO_MANY_PENDING: Refusal = {
 };
 
 /** Whose approvals and rate limits a call uses. A signed-in person never shares them with a session's user. */
-export function ownerOf({ session, view }: Pick<NewCall, "session" | "view">): string {
-  return isSignedIn(session) ? session : view.subject.user;
+export function ownerOf({ session, tier2 }: Pick<NewCall, "session" | "tier2">): string {
+  return isSignedIn(session) ? session : tier2.subject.user;
 }
 
 /**
@@ -48,12 +48,12 @@ export function scopeKey(call: Call): string {
 }
 
 export function gatedCall(call: Call, hold: Hold): GatedCall {
-  const { session, view, entry, args, justification } = call;
+  const { session, tier2, entry, args, justification } = call;
   return {
     key: callKey(call),
     scope: scopeKey(call),
     session,
-    user: view.subject.user,
+    user: tier2.subject.user,
     owner: ownerOf(call),
     because: hold.because.map(({ label, seq, tool, at }) => ({ label, seq, tool, at })),
     approvers: hold.approvers,

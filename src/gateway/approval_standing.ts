@@ -26,10 +26,10 @@ export async function readStandingTerms(duration: string, when?: string): Promis
 }
 
 /** A condition that fails, or that this release cannot read, covers nothing. */
-async function meets({ args, view, entry, session }: Call, when: string | null): Promise<boolean> {
+async function meets({ args, tier2, entry, session }: Call, when: string | null): Promise<boolean> {
   if (when === null) return true;
   const condition = await standingCondition(when).catch(() => undefined);
-  return await condition?.evaluate({ args, subject: view.subject, tool: entry.fullName, caller: session }) === true;
+  return await condition?.evaluate({ args, subject: tier2.subject, tool: entry.fullName, caller: session }) === true;
 }
 
 /** Gives the standing approvals that cover a call now. */

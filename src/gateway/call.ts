@@ -2,7 +2,7 @@
 import type { Clock } from "../base/clock.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Entry, ServedEntry } from "../catalog/entry.ts";
-import type { View } from "../catalog/view.ts";
+import type { Tier2 } from "../catalog/tier2.ts";
 import type { Facts, Kind, Mark, Rule } from "../policy/types.ts";
 import { normaliseUri } from "../policy/uri.ts";
 import type { RuleResult, Verdict } from "../policy/verdict.ts";
@@ -31,7 +31,7 @@ export interface NewCall {
   /** The principal's id. */
   session: string;
   catalog: Catalog;
-  view: View;
+  tier2: Tier2;
   store: Store;
   clock: Clock;
   /** Once the pins are in, the one value that policy sees, that a person approves, and that is forwarded. */

@@ -17,9 +17,9 @@ export function masked(entry: Entry | undefined, args: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, pins.has(name) ? PINNED : value]));
 }
 
-function auditedArguments({ catalog, view, args: given }: NewCall, entry: Entry | undefined): string | null {
+function auditedArguments({ catalog, tier2, args: given }: NewCall, entry: Entry | undefined): string | null {
   if (nestsDeeperThan(given, MAX_NESTING)) return null;
-  const args = without(given, justificationField(view.options.nativeApp));
+  const args = without(given, justificationField(tier2.options.nativeApp));
   if (entry?.source !== "native" || !isObject(args.args)) return keptArguments(masked(entry, args));
   // `approval_request` carries another tool's arguments, and those may be pinned.
   return keptArguments({ ...args, args: masked(catalog.find(args.tool as string), args.args) });
@@ -30,13 +30,13 @@ export function callEvent(
   entry: Entry | undefined,
   decided: Pick<AuditEvent, "decision" | "reason" | "rule" | "ref">,
 ): AuditEvent {
-  const { session, view, asked } = call;
+  const { session, tier2, asked } = call;
   const tool = entry?.fullName ?? asked.name;
   const args = auditedArguments(call, entry);
   return {
     event: "call",
     session,
-    user: view.subject.user,
+    user: tier2.subject.user,
     app: entry?.app,
     tool,
     args,

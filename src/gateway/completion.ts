@@ -13,20 +13,20 @@ type Target =
   | { kind: "guarded" }
   | { kind: "open"; app: string; ref: JsonObject };
 
-function targetOf({ view }: Access, ref: JsonObject): Target {
+function targetOf({ tier2 }: Access, ref: JsonObject): Target {
   if (ref.type === "ref/prompt") {
-    const entry = view.selection("prompt").resolve(String(ref.name));
+    const entry = tier2.selection("prompt").resolve(String(ref.name));
     if (entry?.source !== "upstream" || entry.fault) {
       return { kind: "unknown", answer: failure(INVALID_PARAMS, unknownText("prompt", String(ref.name))) };
     }
-    if (view.findRules(entry).length > 0) return { kind: "guarded" };
+    if (tier2.findRules(entry).length > 0) return { kind: "guarded" };
     return { kind: "open", app: entry.app, ref: { ...ref, name: entry.tool } };
   }
   const uri = String(ref.uri);
-  const apps = view.resources.appsWith(uri);
+  const apps = tier2.resources.appsWith(uri);
   if (apps.length === 1) return { kind: "open", app: apps[0], ref };
   // A URI that is no template has nothing to complete.
-  if (apps.length > 1 || view.resources.list.items.some((each) => each.uri === uri)) return { kind: "guarded" };
+  if (apps.length > 1 || tier2.resources.list.items.some((each) => each.uri === uri)) return { kind: "guarded" };
   return { kind: "unknown", answer: failure(INVALID_PARAMS, unknownText("resource template", uri)) };
 }
 
@@ -40,7 +40,7 @@ function expand(template: string, values: JsonObject): string {
 }
 
 function withoutGuarded(
-  { view: { resources } }: Access,
+  { tier2: { resources } }: Access,
   app: string,
   { ref, argument, context }: JsonObject,
   result: string,

@@ -5,8 +5,8 @@ import { likelyWord } from "../base/suggest.ts";
 import { quote } from "../base/text.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { qualify } from "../catalog/names.ts";
-import type { Route } from "../catalog/resource_selection.ts";
-import type { ListSettings } from "../catalog/view.ts";
+import type { NameRoute } from "../catalog/resource_selection.ts";
+import type { ListSettings } from "../catalog/tier2.ts";
 import type { SessionConfig } from "../config/types.ts";
 import type { Rule } from "../policy/types.ts";
 import type { RuleResult } from "../policy/verdict.ts";
@@ -66,7 +66,7 @@ function refusedDetail(call: NewCall, { decision, reason, concealed }: Refusal):
   return [reason.replace(/\.$/, ""), broken, told, likely].filter(Boolean).join("; ");
 }
 
-function caveatAbout(route: Route): string | undefined {
+function caveatAbout(route: NameRoute): string | undefined {
   if ((route.kind !== "found" && route.kind !== "hidden") || route.entry.fault?.kind !== "unlocked") return undefined;
   return "its contract is not locked yet, so any arguments pass here and every hint matches; " +
     `for the exact answer, run weir accept ${route.entry.app}`;
@@ -98,12 +98,12 @@ export async function explainCall(
 ): Promise<Explanation> {
   const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);
   const name = entries.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
-  const view = catalog.viewOf(subject, settings);
+  const tier2 = catalog.tier2Of(subject, settings);
   const first: NewCall = {
     asked: { ...given, name },
     session,
     catalog,
-    view,
+    tier2,
     store,
     clock,
     assumed,

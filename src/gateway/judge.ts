@@ -20,7 +20,7 @@ type More = Pick<NewCall, "signal" | "ownRow">;
 
 /** A call under the files as they are now. */
 export function newCall(
-  { gateway, catalog, view, principal }: Access,
+  { gateway, catalog, tier2, principal }: Access,
   asked: Invocation,
   more: More = {},
 ): NewCall {
@@ -30,7 +30,7 @@ export function newCall(
     clock: gateway.clock,
     session: principal.id,
     catalog,
-    view,
+    tier2,
     store: gateway.store,
     args: argumentsOf(asked),
     linkedBy: gateway.links.appsOf(principal.id, asked.name),

@@ -1,9 +1,9 @@
 import { canonicalJson, contractHash } from "../contract/canonical.ts";
 import type { Call } from "./call.ts";
 
-function judgementOf({ view, entry: { app, tool, guardfile, contract }, args, hold }: Call): string {
+function judgementOf({ tier2, entry: { app, tool, guardfile, contract }, args, hold }: Call): string {
   const guards = [guardfile?.rateLimit, hold?.rule, hold?.approvers, hold?.because.length];
-  return canonicalJson([view.subject.user, app, guardfile?.endpoint, tool, contractHash(contract), args, guards]);
+  return canonicalJson([tier2.subject.user, app, guardfile?.endpoint, tool, contractHash(contract), args, guards]);
 }
 
 /** Whether two runs of the checks let the same thing go to the same place, on the same conditions. */

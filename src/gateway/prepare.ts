@@ -1,25 +1,25 @@
 // Before a list is given, the apps that have something new for it are asked. With complete locks no server starts.
 import { log } from "../base/log.ts";
-import type { ListName } from "../catalog/view.ts";
+import type { ListName } from "../catalog/tier2.ts";
 import { lockedOf } from "../contract/lock.ts";
 import type { Access } from "./access.ts";
 
 /** The names of the apps whose part of a list is not locked yet. */
-function unlockedApps({ catalog, view, gateway }: Access, list: ListName | "identity"): Set<string> {
+function unlockedApps({ catalog, tier2, gateway }: Access, list: ListName | "identity"): Set<string> {
   if (list === "identity") {
     const waiting = catalog.layout.apps(catalog.setup)
       .filter(({ guardfile, lock }) => guardfile?.forwardInstructions && lockedOf(lock, "instructions").size === 0);
     return new Set(waiting.map(({ config }) => config.name)).intersection(
-      waiting.length ? catalog.appsIn(view) : new Set(),
+      waiting.length ? catalog.appsIn(tier2) : new Set(),
     );
   }
   if (list === "resources" || list === "resourceTemplates") {
-    const waiting = view.resources.sources
+    const waiting = tier2.resources.sources
       .filter(({ guardfile, files }) => guardfile.resources.some((glob) => !files.lock.globs?.includes(glob)));
     return new Set(waiting.map(({ app }) => app));
   }
   const apps = new Set<string>();
-  for (const entry of view.selection(list === "tools" ? "tool" : "prompt").tier1.bound.values()) {
+  for (const entry of tier2.selection(list === "tools" ? "tool" : "prompt").tier1.bound.values()) {
     if (entry.source !== "upstream") continue;
     if (entry.fault?.kind === "unlocked") apps.add(entry.app);
     if (entry.fault?.kind === "drifted") gateway.recheckDriftSoon();
@@ -36,13 +36,13 @@ function appsWithNewViews({ catalog }: Access): string[] {
 }
 
 export async function prepare(access: Access, list: ListName | "identity"): Promise<void> {
-  const { gateway, view } = access;
+  const { gateway, tier2 } = access;
   const names = unlockedApps(access, list);
   if (gateway.frozen) {
     for (const name of names) log(`${name}: --frozen leaves out what has no lock entry; run weir accept`);
     names.clear();
   }
-  for (const { app } of list === "resources" ? view.resources.sources : []) {
+  for (const { app } of list === "resources" ? tier2.resources.sources : []) {
     if (gateway.apps.get(app)?.awaitsResources) names.add(app);
   }
   const apps = [...names].flatMap((name) => gateway.apps.get(name) ?? []);

@@ -1,4 +1,4 @@
-import type { ListSettings } from "../catalog/view.ts";
+import type { ListSettings } from "../catalog/tier2.ts";
 import type { Config } from "../config/types.ts";
 import type { Subject } from "../policy/types.ts";
 

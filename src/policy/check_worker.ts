@@ -5,19 +5,19 @@ import { parseJson } from "../wire/json.ts";
 import { programOf } from "./cel.ts";
 import { forgetPatterns } from "./patterns.ts";
 import { SchemaValidator } from "./schema_validator.ts";
-import type { Check, CheckReply, CheckRequest } from "./slow_checks.ts";
+import type { CheckReply, CheckRequest, SlowCheck } from "./slow_checks.ts";
 
 // Only a script's timeout can interrupt a regular expression or a loop: ending the worker does not.
 const context = createContext({});
 const script = new Script("work()");
 
-function resultOf(check: Check): unknown {
+function resultOf(check: SlowCheck): unknown {
   if (check.kind === "condition") return programOf(check.source).run(check.variables);
   return new SchemaValidator(check.schema).check(check.args);
 }
 
 function answer({ json, limitMs }: CheckRequest): CheckReply<unknown> {
-  const check = parseJson(json) as Check;
+  const check = parseJson(json) as SlowCheck;
   context.work = () => resultOf(check);
   try {
     return { result: script.runInContext(context, { timeout: limitMs }) };

@@ -2,7 +2,7 @@ import type { Tool } from "../contract/tool.ts";
 import type { JsonObject } from "../wire/json.ts";
 import { withoutPatterns } from "./schema_patterns.ts";
 import { OutOfSteps, type SchemaFault, SchemaValidator } from "./schema_validator.ts";
-import { checkSlowly, type Failure } from "./slow_checks.ts";
+import { checkSlowly, type SlowCheckFailure } from "./slow_checks.ts";
 import type { SchemaCheckOptions } from "./types.ts";
 
 /** About two milliseconds. A check that needs more starts again in a worker. */
@@ -14,7 +14,7 @@ async function faultOf(
   tool: Tool,
   args: JsonObject,
   options: SchemaCheckOptions,
-): Promise<SchemaFault | Failure | undefined> {
+): Promise<SchemaFault | SlowCheckFailure | undefined> {
   try {
     const validator = validators.getOrInsertComputed(
       tool,

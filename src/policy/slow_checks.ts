@@ -7,19 +7,19 @@ import type { Variables } from "./cel.ts";
 import { FairQueue } from "./fair_queue.ts";
 import type { Facts } from "./types.ts";
 
-export type Check =
+export type SlowCheck =
   | { kind: "condition"; source: string; variables: Variables }
   | { kind: "schema"; schema: unknown; args: JsonObject };
 
 export interface CheckRequest {
-  /** A {@link Check} as JSON, since a number that is kept as text cannot be cloned. */
+  /** A {@link SlowCheck} as JSON, since a number that is kept as text cannot be cloned. */
   json: string;
   limitMs: number;
 }
 
 export type CheckReply<T> = { result: T } | { overran: true };
 
-export interface Failure {
+export interface SlowCheckFailure {
   failure: string;
 }
 
@@ -57,7 +57,7 @@ function putBack(worker: Worker): void {
   idle.set(worker, timer);
 }
 
-async function runInWorker<T>(check: Check): Promise<T | Failure> {
+async function runInWorker<T>(check: SlowCheck): Promise<T | SlowCheckFailure> {
   const json = JSON.stringify(check);
   const limitMs = Math.min(Math.ceil(json.length / MIB) * LIMIT_MS, MAX_LIMIT_MS);
   const worker = await takeWorker();
@@ -84,8 +84,8 @@ async function runInWorker<T>(check: Check): Promise<T | Failure> {
 }
 
 export function checkSlowly<T>(
-  check: Check,
+  check: SlowCheck,
   { caller, signal }: Pick<Facts, "caller" | "signal">,
-): Promise<T | Failure> {
+): Promise<T | SlowCheckFailure> {
   return queue.run(caller, async () => signal?.aborted ? { failure: "it was cancelled" } : await runInWorker<T>(check));
 }

@@ -2,7 +2,7 @@
 import { plural } from "../base/text.ts";
 import { aboutTokens, tokensIn } from "../base/tokens.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { View } from "../catalog/view.ts";
+import type { Tier2 } from "../catalog/tier2.ts";
 import type { ClientRecords } from "./client_records.ts";
 import { type ClientId, CLIENTS } from "./clients/clients.ts";
 
@@ -13,7 +13,7 @@ const MANY_TOKENS = 20_000;
 
 export interface ListSize {
   session: string;
-  view: View;
+  tier2: Tier2;
   /** Of the list as its client gets it. */
   tools: number;
   tokens: number;
@@ -21,24 +21,24 @@ export interface ListSize {
   wantsSearch: boolean;
 }
 
-export function wantsSearch(view: View, client?: ClientId): boolean {
-  if (view.searches || client && CLIENTS[client].searchesTools) return false;
-  return view.list().length > MANY_TOOLS || tokensIn(view.list()) > MANY_TOKENS;
+export function wantsSearch(tier2: Tier2, client?: ClientId): boolean {
+  if (tier2.searches || client && CLIENTS[client].searchesTools) return false;
+  return tier2.list().length > MANY_TOOLS || tokensIn(tier2.list()) > MANY_TOKENS;
 }
 
 export function listSizes(catalog: Catalog, { imports }: ClientRecords): ListSize[] {
   const { sessions, path } = catalog.setup.config;
   return [...sessions.values()].map((session) => {
-    const view = catalog.viewOf(session.subject, session);
-    const { items } = view.paged("tools");
+    const tier2 = catalog.tier2Of(session.subject, session);
+    const { items } = tier2.paged("tools");
     const client = imports.find((each) => each.config === path && each.session === session.name)?.client ??
       (Object.hasOwn(CLIENTS, session.name) ? session.name as ClientId : undefined);
     return {
       session: session.name,
-      view,
+      tier2,
       tools: items.length,
       tokens: tokensIn(items),
-      wantsSearch: wantsSearch(view, client),
+      wantsSearch: wantsSearch(tier2, client),
     };
   });
 }

@@ -20,14 +20,14 @@ export interface UsageRow {
 export function usageRows(catalog: Catalog, used: ToolUsage[]): UsageRow[] {
   const byName = new Map(used.map((each) => [JSON.stringify([each.app, each.tool]), each]));
   const { sessions, roles, identity } = catalog.setup.config;
-  const views = [...sessions.values()].map(({ subject }) => catalog.viewOf(subject));
+  const views = [...sessions.values()].map(({ subject }) => catalog.tier2Of(subject));
   // Who will sign in is not known, so there any role's tool counts as listed.
   const bound = identity && catalog.tier1Of([...roles.keys()]).bound;
   return catalog.inventory.flatMap((entry): UsageRow[] => {
     if (entry.source !== "upstream") return [];
     const { app, tool, name, fullName, definition } = entry;
     const { calls = 0, errors = 0, medianMs = null, lastAt = null } = byName.get(JSON.stringify([app, fullName])) ?? {};
-    const isListed = definition && (bound?.has(name) || views.some((view) => view.resolve(name)));
+    const isListed = definition && (bound?.has(name) || views.some((tier2) => tier2.resolve(name)));
     return [{
       app,
       tool,

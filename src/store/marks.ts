@@ -1,7 +1,7 @@
-import type { Mark } from "./store.ts";
+import type { SessionMark } from "./store.ts";
 
 /** The call that set a mark. */
-export type EarlierCall = Pick<Mark, "label" | "seq" | "tool" | "at">;
+export type EarlierCall = Pick<SessionMark, "label" | "seq" | "tool" | "at">;
 
 /** Such as `after web__fetch (untrusted, row 12)`. Undefined when there are none. */
 export function earlierCallsText(calls: readonly EarlierCall[] = []): string | undefined {

@@ -36,7 +36,7 @@ export interface PrunePlan {
 }
 
 /** The latest call with a label that a session was forwarded. */
-export interface Mark {
+export interface SessionMark {
   session: string;
   label: string;
   /** Of the call's audit row. */
@@ -121,9 +121,9 @@ export interface Store extends AsyncDisposable {
   prune(plan: PrunePlan): Promise<void>;
 
   /** Of one session or of all, however old. An appended event's `marks` sets them. */
-  marks(session?: string): Promise<Mark[]>;
+  marks(session?: string): Promise<SessionMark[]>;
   /** Gives those that it removed. `by` is the person, for the audit row. */
-  clearMarks(session: string | undefined, by?: string): Promise<Mark[]>;
+  clearMarks(session: string | undefined, by?: string): Promise<SessionMark[]>;
 
   /** Takes a token and gives 0, or else gives the milliseconds until there is one. */
   takeToken(bucket: Bucket): Promise<number>;

@@ -2,7 +2,7 @@ import { messageOf } from "../base/errors.ts";
 import { log } from "../base/log.ts";
 
 /** Those in this process who listen, by channel. */
-export class Subscribers {
+export class ChannelSubscribers {
   readonly #byChannel = new Map<string, Set<{ onMessage(message: string): void }>>();
 
   add(channel: string, onMessage: (message: string) => void): Disposable {

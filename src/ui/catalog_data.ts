@@ -2,7 +2,7 @@
 import { aboutTokens, tokensIn } from "../base/tokens.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { findTools } from "../catalog/search/find.ts";
-import type { View } from "../catalog/view.ts";
+import type { Tier2 } from "../catalog/tier2.ts";
 import { memberOf } from "../config/identity.ts";
 import type { Config, ListOptions } from "../config/types.ts";
 import type { Subject } from "../policy/types.ts";
@@ -21,7 +21,7 @@ interface Session {
   /** In ASCII, so that it comes back from the page unchanged. */
   id: string;
   name: string;
-  view: View;
+  tier2: Tier2;
 }
 
 type Choice = Query<"GET api/catalog">;
@@ -55,25 +55,30 @@ function choose(
   const preview = viewer.kind === "member" ? undefined : choice["policy-filter"];
   const catalog = snapshot.catalog(preview === undefined ? config.catalog.policyFilter : preview === "true");
   const sessions = callersFor(config, viewer).map((caller): Session => {
-    return { id: caller.id, name: caller.name, view: catalog.viewOf(caller.subject, caller) };
+    return { id: caller.id, name: caller.name, tier2: catalog.tier2Of(caller.subject, caller) };
   });
   const chosen = sessions.find(({ id }) => id === choice.session) ?? sessions[0];
   return chosen && { catalog, sessions, chosen };
 }
 
 function describeTier(sessions: Session[], viewer: Viewer): SharedTier {
-  const [{ view }] = sessions;
+  const [{ tier2 }] = sessions;
   return {
-    roles: view.subject.roles,
+    roles: tier2.subject.roles,
     size: viewer.kind === "member"
-      ? view.list().length
-      : [...view.tier1.bound.values()].filter(({ fault }) => !fault).length,
-    sessions: sessions.map(({ id, name, view }) => ({ id, name, subject: view.subject, listed: view.list().length })),
+      ? tier2.list().length
+      : [...tier2.tier1.bound.values()].filter(({ fault }) => !fault).length,
+    sessions: sessions.map(({ id, name, tier2 }) => ({
+      id,
+      name,
+      subject: tier2.subject,
+      listed: tier2.list().length,
+    })),
   };
 }
 
-function adviceFor(catalog: Catalog, { view }: Session): string | undefined {
-  const size = listSizes(catalog, readClientRecords()).find((each) => each.view === view);
+function adviceFor(catalog: Catalog, { tier2 }: Session): string | undefined {
+  const size = listSizes(catalog, readClientRecords()).find((each) => each.tier2 === tier2);
   return size?.wantsSearch ? searchAdvice(size, catalog.setup.config.path) : undefined;
 }
 
@@ -82,19 +87,19 @@ export function catalogData(snapshot: Snapshot, viewer: Viewer, choice: Choice):
   const found = choose(snapshot, viewer, choice);
   if (!found) return null;
   const { catalog, sessions, chosen } = found;
-  const { id, name, view } = chosen;
+  const { id, name, tier2 } = chosen;
   const { config, apps: onDisk } = snapshot.setup!;
   // Grouped by the very object that the gateway shares.
-  const tiers = Map.groupBy(sessions, ({ view }) => view.tier1);
-  const peers = tiers.get(view.tier1)!.filter((peer) => peer.id !== id).slice(0, MAX_PEERS);
-  const apps = appLanes(catalog, onDisk, view, peers.map(({ view }) => view));
-  const { items } = view.paged("tools");
+  const tiers = Map.groupBy(sessions, ({ tier2 }) => tier2.tier1);
+  const peers = tiers.get(tier2.tier1)!.filter((peer) => peer.id !== id).slice(0, MAX_PEERS);
+  const apps = appLanes(catalog, onDisk, tier2, peers.map(({ tier2 }) => tier2));
+  const { items } = tier2.paged("tools");
   return {
-    policyFilter: { shown: view.options.policyFilter, inFile: config.catalog.policyFilter },
+    policyFilter: { shown: tier2.options.policyFilter, inFile: config.catalog.policyFilter },
     tiers: [...tiers.values()].map((sharing) => describeTier(sharing, viewer)),
     session: { id, name },
     list: {
-      searches: view.searches,
+      searches: tier2.searches,
       tools: items.length,
       size: aboutTokens(tokensIn(items)),
       advice: viewer.kind === "operator" ? adviceFor(catalog, chosen) : undefined,
@@ -105,6 +110,6 @@ export function catalogData(snapshot: Snapshot, viewer: Viewer, choice: Choice):
 }
 
 export function rankedTools(snapshot: Snapshot, viewer: Viewer, choice: Choice, query: string): string[] {
-  const view = choose(snapshot, viewer, choice)?.chosen.view;
-  return view ? findTools(view, query, { limit: BEST_MATCHES }).map(({ name }) => name) : [];
+  const tier2 = choose(snapshot, viewer, choice)?.chosen.tier2;
+  return tier2 ? findTools(tier2, query, { limit: BEST_MATCHES }).map(({ name }) => name) : [];
 }

@@ -8,7 +8,7 @@ import { givenLabels } from "../catalog/labels.ts";
 import { justificationField, qualify } from "../catalog/names.ts";
 import { statusOf, statusOfGlob } from "../catalog/report.ts";
 import type { ResourceSource } from "../catalog/resource_sources.ts";
-import type { View } from "../catalog/view.ts";
+import type { Tier2 } from "../catalog/tier2.ts";
 import { defaultGatewayFile } from "../config/location.ts";
 import type { AppFiles } from "../config/setup.ts";
 import { offeredWhenLocked } from "../contract/lock.ts";
@@ -35,10 +35,10 @@ function rulesNaming(rules: readonly Rule[]): Lane["rules"] {
   return rules.map(({ name, where }) => ({ name, where }));
 }
 
-function entryLane(entry: Entry, view: View, peers: View[], findRules: RuleFinder): Lane {
+function entryLane(entry: Entry, tier2: Tier2, peers: Tier2[], findRules: RuleFinder): Lane {
   const { name, fullName, app, tool, hint, contract, fault, guardfile } = entry;
   const kind = entry.kind === "prompt" ? "prompt" : "tool";
-  const selection = view.selection(kind);
+  const selection = tier2.selection(kind);
   const isBound = selection.tier1.bound.has(name);
   return {
     ...{ kind, name, fullName, tool },
@@ -48,18 +48,18 @@ function entryLane(entry: Entry, view: View, peers: View[], findRules: RuleFinde
     description: typeof contract?.description === "string" ? contract.description : undefined,
     withheld: entry.source === "withheld",
     reach: !isBound || fault ? 1 : selection.resolve(name) ? 3 : 2,
-    addedArgument: kind === "tool" && view.overlay.swaps.has(name)
-      ? justificationField(view.options.nativeApp)
+    addedArgument: kind === "tool" && tier2.overlay.swaps.has(name)
+      ? justificationField(tier2.options.nativeApp)
       : undefined,
     rules: rulesNaming(findRules(entry)),
     binding: isBound ? undefined : bindingLine(kind === "tool" ? "bind" : "prompts", app, tool),
     peers: peers.map((peer) => statusOf(peer, entry).status),
-    ...statusOf(view, entry),
+    ...statusOf(tier2, entry),
   };
 }
 
-function globLane(source: ResourceSource, glob: string, view: View, peers: View[], rules: readonly Rule[]): Lane {
-  const { status, reason } = statusOfGlob(view, source, glob);
+function globLane(source: ResourceSource, glob: string, tier2: Tier2, peers: Tier2[], rules: readonly Rule[]): Lane {
+  const { status, reason } = statusOfGlob(tier2, source, glob);
   return {
     ...{ kind: "resource", name: glob, fullName: glob, tool: glob, status, reason, withheld: false },
     reach: status === "no_binding" || status === "unavailable" ? 1 : status === "hidden_policy" ? 2 : 3,
@@ -70,16 +70,16 @@ function globLane(source: ResourceSource, glob: string, view: View, peers: View[
   };
 }
 
-export function appLanes(catalog: Catalog, onDisk: AppFiles[], view: View, peers: View[]): AppLanes[] {
+export function appLanes(catalog: Catalog, onDisk: AppFiles[], tier2: Tier2, peers: Tier2[]): AppLanes[] {
   const { setup, inventory, prompts, resourceSources } = catalog;
   const { rules } = setup.config;
   const findRules = indexRules(rules);
-  const laneOf = (entry: Entry): Lane => entryLane(entry, view, peers, findRules);
+  const laneOf = (entry: Entry): Lane => entryLane(entry, tier2, peers, findRules);
   const byApp = Map.groupBy(inventory, ({ app }) => app);
   const othersOf = (name: string): Lane[] => [
     ...prompts.filter(({ app }) => app === name).map(laneOf),
     ...resourceSources.filter(({ app }) => app === name).flatMap((source) => {
-      return source.guardfile.resources.map((glob) => globLane(source, glob, view, peers, rules));
+      return source.guardfile.resources.map((glob) => globLane(source, glob, tier2, peers, rules));
     }),
   ];
   const apps = setup.apps.map((files, index): AppLanes => {
@@ -99,7 +99,7 @@ export function appLanes(catalog: Catalog, onDisk: AppFiles[], view: View, peers
   });
   const lanes = (byApp.get(null) ?? []).map(laneOf);
   const native = {
-    name: view.options.nativeApp,
+    name: tier2.options.nativeApp,
     native: true,
     paused: false,
     unexposed: 0,

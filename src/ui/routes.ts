@@ -18,7 +18,7 @@ export interface Api {
   "POST api/accept": Route<"app" | "review" | "change", ShownReview>;
   "GET api/audit": Route<AuditParameter, AuditPage>;
   "GET api/chain": Route<never, ShownChain>;
-  "GET api/connections": Route<never, Connection[]>;
+  "GET api/connections": Route<never, ShownConnection[]>;
   /** Gives the address at which the person signs in to the app. */
   "POST api/connect": Route<"app", { url: string }>;
   /** `values` is a JSON object of texts, by name. */
@@ -34,8 +34,8 @@ interface Route<Parameter extends string, Body> {
 
 export type Query<R extends keyof Api, Value = string> = [Api[R]["parameter"]] extends [never] ? Record<string, never>
   : { [Name in Api[R]["parameter"]]?: Value };
-export type Answer<R extends keyof Api> = Api[R]["answer"];
-export type Handlers = { [R in keyof Api]: (query: Query<R>) => Promise<Answer<R>> };
+export type ApiAnswer<R extends keyof Api> = Api[R]["answer"];
+export type Handlers = { [R in keyof Api]: (query: Query<R>) => Promise<ApiAnswer<R>> };
 
 export type TabName = "catalog" | "approvals" | "connections" | "drift" | "audit";
 export type CatalogChoice = "session" | "policy-filter";
@@ -255,7 +255,7 @@ export interface AppDrift {
 }
 
 /** One of the viewer's own accounts. No value ever comes back. */
-export interface Connection {
+export interface ShownConnection {
   app: string;
   isConnected: boolean;
   /** Undefined for an app that has no sign-in. */

@@ -4,14 +4,14 @@ import type { ListOptions } from "../config/types.ts";
 import type { Subject } from "../policy/types.ts";
 import { type ApprovalStatus, approversText, isApprover, type SignedInPerson } from "../store/approvals.ts";
 
-export interface Person extends ListOptions {
+export interface SignedInViewer extends ListOptions {
   /** Their principal's. */
   id: string;
   subject: Subject;
 }
 
 /** The operator is whoever has the address that `weir ui` printed. */
-export type Viewer = { kind: "operator"; person?: undefined } | { kind: "admin" | "member"; person: Person };
+export type Viewer = { kind: "operator"; person?: undefined } | { kind: "admin" | "member"; person: SignedInViewer };
 
 export const OPERATOR: Viewer = { kind: "operator" };
 

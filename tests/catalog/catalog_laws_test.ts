@@ -96,8 +96,8 @@ function catalogOf({ apps, bindings, rules, policyFilter, pageSize }) {
 }
 
 const asPattern = (glob) => new RegExp(`^${glob.split("*").map(RegExp.escape).join(".*")}$`, "s");
-const call = (catalog, view, name) =>
-  runChecks({ asked: { kind: "tool", name }, catalog, view, args: { _weir_justification: "needed" } });
+const call = (catalog, tier2, name) =>
+  runChecks({ asked: { kind: "tool", name }, catalog, tier2, args: { _weir_justification: "needed" } });
 
 /** The design's own words, written out the slow way. */
 function expectedFate({ apps, bindings, rules, subject }, app, tool) {
@@ -119,17 +119,17 @@ function expectedFate({ apps, bindings, rules, subject }, app, tool) {
 Deno.test("the pages joined equal the list, in byte order", async () => {
   await fc.assert(
     fc.asyncProperty(worlds, async (world) => {
-      const view = catalogOf(world).viewOf(world.subject);
+      const tier2 = catalogOf(world).tier2Of(world.subject);
       const joined = [];
       let cursor;
       do {
-        const page = await pageOf(catalogOf(world).viewOf(world.subject), cursor);
+        const page = await pageOf(catalogOf(world).tier2Of(world.subject), cursor);
         assert.ok(page.items.length <= world.pageSize);
         assert.equal(page.text, JSON.stringify(page.items));
         joined.push(...page.items);
         cursor = page.nextCursor;
       } while (cursor);
-      assert.deepEqual(joined, view.list());
+      assert.deepEqual(joined, tier2.list());
       assert.deepEqual(joined.map(({ name }) => name), joined.map(({ name }) => name).sort());
     }),
     RUNS,
@@ -141,13 +141,13 @@ Deno.test("a call passes only if its tool is listed and allowed, as a slow refer
   await fc.assert(
     fc.asyncProperty(worlds, async (world) => {
       const catalog = catalogOf(world);
-      const view = catalog.viewOf(world.subject);
-      const listed = new Set(view.list().map(({ name }) => name));
+      const tier2 = catalog.tier2Of(world.subject);
+      const listed = new Set(tier2.list().map(({ name }) => name));
       for (const [app, tool] of APPS.flatMap((app) => TOOLS.map((tool) => [app, tool]))) {
         const name = catalog.inventory.find((entry) => entry.app === app && entry.tool === tool)?.name ??
           `${app}__${tool}`;
         const fate = expectedFate(world, app, tool);
-        const judged = await call(catalog, view, name);
+        const judged = await call(catalog, tier2, name);
         seen.add(fate);
         assert.equal(listed.has(name), fate !== "out" && !(fate === "deny" && world.policyFilter));
         assert.equal(judged.kind === "passed", fate === "allow" || fate === "approve");
@@ -168,13 +168,13 @@ Deno.test("the order of roles and rules changes no verdict, and no digest", asyn
     fc.asyncProperty(reordered, async ([world, rules]) => {
       const outcome = async (each) => {
         const catalog = catalogOf(each);
-        const view = catalog.viewOf(each.subject);
+        const tier2 = catalog.tier2Of(each.subject);
         const rows = await Promise.all(
-          reportCatalog(catalog, view).map(async (
+          reportCatalog(catalog, tier2).map(async (
             { name, status },
-          ) => [name, status, (await call(catalog, view, name)).call.hold?.holdMs]),
+          ) => [name, status, (await call(catalog, tier2, name)).call.hold?.holdMs]),
         );
-        return [rows, await view.digest()];
+        return [rows, await tier2.digest()];
       };
       assert.deepEqual(
         await outcome({ ...world, rules, subject: { ...world.subject, roles: world.subject.roles.toReversed() } }),
@@ -194,9 +194,9 @@ Deno.test("subjects with one role set share one Tier 1, which no overlay changes
         roles: world.subject.roles.toReversed(),
         user: "w",
       }]
-        .map((change) => catalog.viewOf({ ...world.subject, ...change }));
+        .map((change) => catalog.tier2Of({ ...world.subject, ...change }));
       assert.equal(new Set(views.map(({ tier1 }) => tier1)).size, 1);
-      assert.equal(new Set(await Promise.all(views.map((view) => view.digest()))).size, views.length);
+      assert.equal(new Set(await Promise.all(views.map((tier2) => tier2.digest()))).size, views.length);
       assert.equal(JSON.stringify([...views[0].tier1.bound]), before);
     }),
     RUNS,
@@ -207,8 +207,8 @@ Deno.test("a subject's list does not depend on whose list was built before it", 
   await fc.assert(
     fc.property(worlds, worlds, (world, { subject: other }) => {
       const used = catalogOf(world);
-      used.viewOf({ ...other, roles: world.subject.roles });
-      assert.deepEqual(used.viewOf(world.subject).list(), catalogOf(world).viewOf(world.subject).list());
+      used.tier2Of({ ...other, roles: world.subject.roles });
+      assert.deepEqual(used.tier2Of(world.subject).list(), catalogOf(world).tier2Of(world.subject).list());
     }),
     RUNS,
   );

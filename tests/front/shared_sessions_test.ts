@@ -5,7 +5,7 @@ import { agreementIn, newSessionId } from "../../src/front/http/replicas/session
 import { SharedSessions } from "../../src/front/http/replicas/shared_sessions.ts";
 import { ABANDONED_AFTER_MS } from "../../src/front/http/sessions.ts";
 import { Shutdown } from "../../src/front/shutdown.ts";
-import { Subscribers } from "../../src/store/subscribers.ts";
+import { ChannelSubscribers } from "../../src/store/subscribers.ts";
 import { canAnswer, LEGACY_VERSIONS } from "../../src/wire/eras.ts";
 import { FakeClock, settle } from "../support/fake_clock.ts";
 
@@ -39,7 +39,7 @@ function cluster(limits?) {
       ),
     exclusively: (_, work) => reach(work),
   };
-  const subscribers = new Subscribers();
+  const subscribers = new ChannelSubscribers();
   const messages = {
     publish: (channel, text) => reach(() => database.losesMessages || subscribers.deliver(channel, text)),
     subscribe: (channel, listener) => reach(() => subscribers.add(channel, listener)),
@@ -47,7 +47,7 @@ function cluster(limits?) {
   const access = {
     principal: { id: "me" },
     offers: {},
-    view: { paged() {} },
+    tier2: { paged() {} },
     onChange: () => ({ [Symbol.dispose]() {} }),
   };
   const route = { access, path: "/mcp" };

@@ -148,5 +148,5 @@ Deno.test("rules see a guardfile's hint in place of the server's, and the client
   world.configure({ app: guardfile(["look", "work"], { beside }) }, { rules });
   world.write("app.mcp.lock", lockOf([tool("look"), READS]));
   const { accessOf } = await inProcess(world);
-  assert.deepEqual(accessOf().view.list(), [{ ...tool("look"), name: "app__look" }]);
+  assert.deepEqual(accessOf().tier2.list(), [{ ...tool("look"), name: "app__look" }]);
 });

@@ -21,7 +21,7 @@ function configure(world: World, { a = "", b = "", rules = "", binds = "", lockA
 
 const section = (...locked: object[]) => ({ locked, absent: [] });
 const get = (name: string, args?: object) => ({ kind: "prompt", name, args });
-const listed = (access: Access, list) => access.view.paged(list).items.map((item) => item.uriTemplate ?? item.name);
+const listed = (access: Access, list) => access.tier2.paged(list).items.map((item) => item.uriTemplate ?? item.name);
 
 Deno.test("a prompt that is unbound, hidden or not allowed answers as one that does not exist", async () => {
   await using world = new World();
@@ -141,12 +141,12 @@ Deno.test("views are served by their app alone, where the gateway file's rules s
     rules: `rule "no" effect="deny" { tools "a__wipe" }\nrule "asks" effect="approve" hold="0s" { tools "a__poll" }`,
     lockA: { views: section({ uri, sha256: "0" }) },
   });
-  assert.deepEqual(accessOf().view.list().slice(0, -1), [tool("show")].map((each) => ({ ...each, name: "a__show" })));
+  assert.deepEqual(accessOf().tier2.list().slice(0, -1), [tool("show")].map((each) => ({ ...each, name: "a__show" })));
   assert.equal((await read(uri)).error.code, -32002);
   assert.equal((await call("a__poll")).error.code, -32602);
 
   const alone = accessOf().forApp("a");
-  assert.deepEqual(alone.view.list(), [tools[1], show]);
+  assert.deepEqual(alone.tier2.list(), [tools[1], show]);
   assert.match((await alone.call({ kind: "tool", name: "poll", args: {} }, caller)).result, /approval is pending/);
   assert.match((await alone.call({ kind: "tool", name: "wipe", args: {} }, caller)).error, /unknown tool/);
   await alone.call({ kind: "resource", name: uri }, caller);

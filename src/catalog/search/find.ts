@@ -1,7 +1,7 @@
 // Searching one session's tools. Loaded at the first search.
 import type { Tool } from "../../contract/tool.ts";
 import type { Selection } from "../selection.ts";
-import type { View } from "../view.ts";
+import type { Tier2 } from "../tier2.ts";
 import { buildIndex, type SearchIndex } from "./ranking.ts";
 
 interface Searchable {
@@ -22,7 +22,7 @@ function searchableOf(tools: Selection): Searchable {
 }
 
 /** The best matches, as they would stand in the session's full list. */
-export function findTools(view: View, query: string, options: { app?: string; limit: number }): Tool[] {
-  const { index, byName } = searchables.getOrInsertComputed(view.selection("tool"), searchableOf);
+export function findTools(tier2: Tier2, query: string, options: { app?: string; limit: number }): Tool[] {
+  const { index, byName } = searchables.getOrInsertComputed(tier2.selection("tool"), searchableOf);
   return index.search(query, options).map((name) => byName.get(name)!);
 }

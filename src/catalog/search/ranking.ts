@@ -1,6 +1,6 @@
 // Ranks tools for a query, offline and with no model.
 import { type Postings, postingsOf, type Searchable } from "./ranking_postings.ts";
-import { type Query, readQuery } from "./ranking_query.ts";
+import { readQuery, type SearchQuery } from "./ranking_query.ts";
 
 export type { Searchable };
 
@@ -50,7 +50,7 @@ export class SearchIndex {
     return [...new Set([...named, ...ranked])].slice(0, limit).map((tool) => this.tools[tool].name);
   }
 
-  #alternativesIn({ words, pairs }: Query): Alternatives[] {
+  #alternativesIn({ words, pairs }: SearchQuery): Alternatives[] {
     const found = (terms: readonly string[]): Postings[] => terms.flatMap((term) => this.#postings.get(term) ?? []);
     const ofWords = words.map(({ term, synonyms }): Alternatives => {
       const own = this.#postings.get(term);

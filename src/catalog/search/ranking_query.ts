@@ -44,12 +44,12 @@ function withoutArguments(query: string): string {
     .replace(PATH_TEXT, (path) => ` ${/\w\.(\w+)\.?$/.exec(path)?.[1].concat(" file") ?? "directory"} `);
 }
 
-export interface Query {
+export interface SearchQuery {
   words: { term: string; synonyms: readonly string[] }[];
   pairs: string[];
 }
 
-export function readQuery(text: string): Query {
+export function readQuery(text: string): SearchQuery {
   const inOrder = termsOf(withoutArguments(text.slice(0, LONGEST_QUERY)));
   const terms = new Set(inOrder);
   return {

@@ -4,7 +4,7 @@ import { quote, visible } from "../../base/text.ts";
 import { shellWord } from "../../base/shell.ts";
 import type { AppFiles } from "../../config/setup.ts";
 import { allowedOf } from "../../contract/drift.ts";
-import { type Item, itemOf, keyOf, KINDS, labelOf } from "../../contract/kinds.ts";
+import { type Item, ITEM_TYPES, itemOf, keyOf, labelOf } from "../../contract/kinds.ts";
 import { acceptChanges, isAcceptable, reviewApp } from "../../gateway/review.ts";
 import { expectedOf } from "../../guardfile/expected.ts";
 import { configWords } from "../../setup/advice.ts";
@@ -18,7 +18,7 @@ import { confirmOrThrow, print, tell } from "../output.ts";
 function chosenKeys(target: string, files: AppFiles, names: string[], prompts: string[]): Set<string> {
   if (files.state === "broken") return new Set();
   const expected = expectedOf(files.guardfile, files.lock);
-  const allowed = KINDS.flatMap((type) => allowedOf(expected, type).map((name): Item => ({ type, name })));
+  const allowed = ITEM_TYPES.flatMap((type) => allowedOf(expected, type).map((name): Item => ({ type, name })));
   const find = (name: string, among: Item[]): string => {
     const item = among.find((each) => each.name === name);
     if (item) return keyOf(item.type, name);

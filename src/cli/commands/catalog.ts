@@ -13,7 +13,7 @@ export const command = defineCommand({
   flags: { ...CONFIG_FLAG, ...SESSION_FLAG, ...JSON_FLAG },
   async run({ flags }): Promise<void> {
     const catalog = new Catalog(await loadSetup(configPath(flags.config)));
-    const rows = reportCatalog(catalog, catalog.viewOf(pickSession(catalog.setup.config, flags.session).subject));
+    const rows = reportCatalog(catalog, catalog.tier2Of(pickSession(catalog.setup.config, flags.session).subject));
     if (flags.json) return printJson(rows);
     print(table([["TOOL", "STATUS", "REASON"], ...rows.map(({ name, status, reason }) => [name, status, reason])]));
     const waiting = new Set(catalog.inventory.filter(({ fault }) => fault?.kind === "unlocked").map(({ app }) => app));

@@ -36,7 +36,7 @@ export const command = defineCommand({
     const { config } = catalog.setup;
     const app = flags.app && choiceFlag("--app", flags.app, [...config.apps.keys()]);
     const query = args.join(" ");
-    const tools = findTools(catalog.viewOf(pickSession(config, flags.session).subject), query, { app, limit });
+    const tools = findTools(catalog.tier2Of(pickSession(config, flags.session).subject), query, { app, limit });
     if (flags.json) printJson(tools);
     else if (tools.length > 0) print(table(tools.map((tool) => [tool.name, summaryOf(tool)])));
     else tell(`No tool of this session matches ${quote(query)}; weir catalog shows which are left out, and why.`);

@@ -33,7 +33,7 @@ export function modernFault(
   const name = mirroredName(method, params);
   if (name !== undefined) expected.push(["mcp-name", name]);
   if (name !== undefined && method === "tools/call") {
-    expected.push(...mirroredArguments(peer.access.view.resolve(name)?.definition?.inputSchema, params.arguments));
+    expected.push(...mirroredArguments(peer.access.tier2.resolve(name)?.definition?.inputSchema, params.arguments));
   }
   const wrong = headers.has("mcp-protocol-version")
     ? expected.find(([name, value]) => !mirrors(headers.get(name), value))?.[0]

@@ -8,7 +8,7 @@ import { Spool } from "../spool.ts";
 const READ_BYTES = 256 * 1024;
 
 /** `receive` gives a promise to pause the reading until then. The chunk is its own no longer than that. */
-export type Receiver = (chunk: Uint8Array) => Promise<void> | undefined;
+export type ChunkReceiver = (chunk: Uint8Array) => Promise<void> | undefined;
 
 function isPipe(fd: number): boolean {
   const info = statIfPresent(`/proc/self/fd/${fd}`);
@@ -24,7 +24,7 @@ function sinkOf(socket: Socket): ByteSink {
   };
 }
 
-function readSocket(socket: Socket, receive: Receiver): Promise<void> {
+function readSocket(socket: Socket, receive: ChunkReceiver): Promise<void> {
   return new Promise((resolve) => {
     let pause: Promise<void> | undefined;
     socket.on("end", () => resolve(pause)).on("error", () => resolve()).on("data", (chunk: Uint8Array) => {
@@ -53,7 +53,7 @@ export class OwnPipes {
   }
 
   /** Resolves at the end of the input. */
-  async read(receive: Receiver): Promise<void> {
+  async read(receive: ChunkReceiver): Promise<void> {
     const buffer = new Uint8Array(READ_BYTES);
     // A socket makes its pipe non-blocking, which would fail a write that Deno has under way.
     while (!this.#Socket || this.stdout.backlog > 0) {

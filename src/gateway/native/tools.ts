@@ -31,10 +31,10 @@ function statusOf({ ref, state, expiresAt, decision }: ApprovalStatus): Answer {
   return structured({ ref, status: state, expires_at: new Date(expiresAt).toISOString(), reason });
 }
 
-async function request({ args: input, view, store }: Call, { access }: CallContext): Promise<Answer> {
+async function request({ args: input, tier2, store }: Call, { access }: CallContext): Promise<Answer> {
   const { data } = RequestInput.safeParse(input);
   if (!data) return toolError("approval_request needs tool (a name), args (an object) and reason (not empty).");
-  const args = { ...data.args, [justificationField(view.options.nativeApp)]: data.reason };
+  const args = { ...data.args, [justificationField(tier2.options.nativeApp)]: data.reason };
   const asked: Invocation = { kind: "tool", name: data.tool, args };
   await refreshContract(access, asked);
   const judged = await judge(access, asked);
@@ -56,7 +56,7 @@ async function request({ args: input, view, store }: Call, { access }: CallConte
 }
 
 async function status(
-  { args, session, view, store }: Call,
+  { args, session, tier2, store }: Call,
   { access, caller }: CallContext,
   waits: boolean,
 ): Promise<Answer> {
@@ -64,21 +64,23 @@ async function status(
   if (error?.issues[0].path[0] === "ref") return toolError("ref must be a string.");
   if (!data) return toolError(`max_wait_seconds must be a number from 0 to ${MAX_WAIT_SECONDS}.`);
   const found = await store.approvalStatus(data.ref);
-  if (found?.owner !== ownerOf({ session, view })) return toolError("that request was not found; check the reference.");
+  if (found?.owner !== ownerOf({ session, tier2 })) {
+    return toolError("that request was not found; check the reference.");
+  }
   const until = access.gateway.clock.elapsed() + (waits ? data.max_wait_seconds ?? MAX_WAIT_SECONDS : 0) * 1000;
   return statusOf(await awaitDecision(access.gateway, data.ref, { until, caller }) ?? found);
 }
 
 const NATIVE_TOOLS: Record<string, (call: Call, context: CallContext) => Answer | Promise<Answer>> = {
-  whoami: ({ session, view }) => structured({ session, ...view.subject }),
+  whoami: ({ session, tier2 }) => structured({ session, ...tier2.subject }),
   approval_request: request,
   approval_status: (call, context) => status(call, context, false),
   approval_await: (call, context) => status(call, context, true),
 };
 
 export function runOwnTool(call: Call, context: CallContext): Answer | Promise<Answer> {
-  const { entry, view } = call;
+  const { entry, tier2 } = call;
   if (entry.source !== "info") return NATIVE_TOOLS[entry.tool](call, context);
-  const tools = view.list().map(({ name }) => name);
+  const tools = tier2.list().map(({ name }) => name);
   return structured({ name: entry.app, upstream: entry.guardfile.name, weir: WEIR.version, tools });
 }

@@ -28,10 +28,10 @@ export async function runFindTools(access: Access, asked: Invocation): Promise<A
   }
   const call = newCall(access, asked);
   await call.store.append([callEvent(call, undefined, { decision: "allowed" })]);
-  const { view } = access;
+  const { tier2 } = access;
   const app = data.app || undefined;
-  const tools = findTools(view, data.query, { app, limit: Math.min(data.limit, MAX_LIMIT) });
+  const tools = findTools(tier2, data.query, { app, limit: Math.min(data.limit, MAX_LIMIT) });
   if (app === undefined || tools.length > 0) return structured({ tools });
-  const apps = new Set(view.list().flatMap(({ name }) => view.resolve(name)?.app ?? []));
+  const apps = new Set(tier2.list().flatMap(({ name }) => tier2.resolve(name)?.app ?? []));
   return apps.has(app) ? structured({ tools }) : toolError(`unknown app ${quote(app)}; ${suggest(app, apps)}`);
 }

@@ -8,11 +8,11 @@ import { searchToolOf, unwrap } from "./unwrap.ts";
 
 /** Any call of a session that searches. One by a tool's own name works as it does in any other session. */
 export async function callWithSearch(access: Access, given: Invocation, caller: Caller): Promise<Answer> {
-  const { view } = access;
-  const outer = searchToolOf(view, given);
-  const asked = outer === "call" || outer === "call_read" ? unwrap(view, given, outer) : given;
+  const { tier2 } = access;
+  const outer = searchToolOf(tier2, given);
+  const asked = outer === "call" || outer === "call_read" ? unwrap(tier2, given, outer) : given;
   if (typeof asked === "string") return toolError(asked);
-  if (searchToolOf(view, asked) !== "find_tools") return await runCall(access, asked, caller);
+  if (searchToolOf(tier2, asked) !== "find_tools") return await runCall(access, asked, caller);
   const { runFindTools } = await import("./find_tools.ts");
   return await runFindTools(access, asked).catch((error) => ownFailure(asked, error));
 }

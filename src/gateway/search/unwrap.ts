@@ -1,14 +1,14 @@
 // A session that searches calls its tools through `call` and `call_read`. The stages see only the real call.
 import { justificationField, qualify } from "../../catalog/names.ts";
 import type { SearchTool } from "../../catalog/search/search_list.ts";
-import type { View } from "../../catalog/view.ts";
+import type { Tier2 } from "../../catalog/tier2.ts";
 import { isObject, member, parseJson } from "../../wire/json.ts";
 import type { Invocation } from "../call.ts";
 
 const TOOLS: readonly SearchTool[] = ["find_tools", "call_read", "call"];
 
 /** Which of the three tools of a searching session is asked for, if any. */
-export function searchToolOf({ searches, options }: View, { kind, name }: Invocation): SearchTool | undefined {
+export function searchToolOf({ searches, options }: Tier2, { kind, name }: Invocation): SearchTool | undefined {
   return searches && kind === "tool" ? TOOLS.find((tool) => qualify(options.nativeApp, tool) === name) : undefined;
 }
 
@@ -23,11 +23,11 @@ function fromText(value: unknown): unknown {
 
 /** The call inside, or else what is wrong with the wrapping. */
 export function unwrap(
-  view: View,
+  tier2: Tier2,
   { name: wrapper, args: outer = {} }: Invocation,
   via: "call" | "call_read",
 ): Invocation | string {
-  const field = justificationField(view.options.nativeApp);
+  const field = justificationField(tier2.options.nativeApp);
   const { name } = outer;
   const inner = fromText(outer.arguments ?? undefined);
   const stray = Object.keys(outer).some((key) => key !== "name" && key !== "arguments" && key !== field);

@@ -30,7 +30,7 @@ function stillPending(approval: Approval, how: string): Refusal {
 
 /** Tells whether the request was decided in time, or a standing approval came to cover the call. */
 async function isDecided(
-  { store, view }: Call,
+  { store, tier2 }: Call,
   hold: Hold,
   approval: Approval,
   findStanding: StandingFinder,
@@ -42,7 +42,7 @@ async function isDecided(
   const timeLeft = (): number => done.holdEnds === undefined ? hold.holdMs : done.holdEnds - clock.elapsed();
   if (timeLeft() > 0) await store.markHeld(approval.ref, Math.ceil(timeLeft()));
   const isHeld = timeLeft() > 0;
-  if (isHeld && view.subject.type === "human" && hold.approvers.length === 0) {
+  if (isHeld && tier2.subject.type === "human" && hold.approvers.length === 0) {
     const asked = askInClient(gateway, approval, caller, dialog.signal);
     if (caller.pausesToAsk) await asked;
   }

@@ -32,7 +32,7 @@ export const argumentNames: Check = {
         reason: `its arguments are nested past the limit of ${MAX_NESTING} levels`,
       });
     }
-    const field = justificationField(call.view.options.nativeApp);
+    const field = justificationField(call.tier2.options.nativeApp);
     const stated = member(call.args, field);
     const args = without(call.args, field);
     const reason = undeclared(call.entry, args);

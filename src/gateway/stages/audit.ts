@@ -60,7 +60,7 @@ function measureBulk(outcome: Outcome, keepBytes: number): Forwarding["bulk"] {
 }
 
 function resultEvent(
-  { session, view: { subject: { user } }, entry: { app, kind, fullName: tool } }: Call,
+  { session, tier2: { subject: { user } }, entry: { app, kind, fullName: tool } }: Call,
   decision: AuditEvent["decision"],
   figures: ResultFigures,
   reason: string | undefined,

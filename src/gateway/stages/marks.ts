@@ -13,8 +13,8 @@ export function marksSetBy({ entry: { guardfile, kind, tool, labels = [], source
 
 export const marks: Check = {
   gate: "marks",
-  appliesTo: ({ catalog, view, entry }) =>
-    catalog.labelsAfter.size > 0 && view.findRules(entry).some(({ after }) => after),
+  appliesTo: ({ catalog, tier2, entry }) =>
+    catalog.labelsAfter.size > 0 && tier2.findRules(entry).some(({ after }) => after),
   async check(call) {
     const { store, session, clock, assumed = [], ownRow } = call;
     const now = clock.now();

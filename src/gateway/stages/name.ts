@@ -1,12 +1,12 @@
 import type { Entry } from "../../catalog/entry.ts";
-import type { Route } from "../../catalog/resource_selection.ts";
+import type { NameRoute } from "../../catalog/resource_selection.ts";
 import { describeVerdict, listVerdict } from "../../policy/verdict.ts";
 import { type Check, type NamedCall, type NewCall, pass, refuse } from "../call.ts";
 
-/** Where what is asked for leads in the session's view. */
-export function routeOf({ asked: { kind, name }, view, catalog, linkedBy }: NewCall): Route {
-  if (kind === "resource") return view.resources.route(name, linkedBy);
-  const { tier1, overlay } = view.selection(kind);
+/** Where what is asked for leads in the session's Tier 2. */
+export function routeOf({ asked: { kind, name }, tier2, catalog, linkedBy }: NewCall): NameRoute {
+  if (kind === "resource") return tier2.resources.route(name, linkedBy);
+  const { tier1, overlay } = tier2.selection(kind);
   const bound = tier1.bound.get(name);
   if (bound) return { kind: overlay.hidden.has(name) ? "hidden" : "found", entry: bound };
   const entry = catalog.find(name, kind);
@@ -18,7 +18,7 @@ function describe({ app, tool, name, fullName, kind }: Entry): string {
   return name === fullName ? origin : `${origin}, listed as ${name}`;
 }
 
-/** Finds what is asked for in the session's view. Whatever is not there answers as if it did not exist. */
+/** Finds what is asked for in the session's Tier 2. Whatever is not there answers as if it did not exist. */
 export const name: Check<NewCall, NamedCall> = {
   gate: "name",
   check(call) {
@@ -28,7 +28,7 @@ export const name: Check<NewCall, NamedCall> = {
         return pass({ ...call, entry: route.entry });
       case "hidden": {
         const { entry } = route;
-        const verdict = listVerdict(call.view.findRules(entry), entry.native);
+        const verdict = listVerdict(call.tier2.findRules(entry), entry.native);
         return refuse({
           decision: "hidden",
           reason: describeVerdict(verdict),

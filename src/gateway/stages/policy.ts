@@ -57,8 +57,8 @@ function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = [
 export const policy: Check = {
   gate: "policy",
   async check(call) {
-    const { entry, args, view, session: caller, signal, history } = call;
-    const rules = view.findRules(entry);
+    const { entry, args, tier2, session: caller, signal, history } = call;
+    const rules = tier2.findRules(entry);
     // No correction of the arguments would get past this, so the model must not be asked for one.
     const outright = listVerdict(rules, entry.native);
     if (outright.effect === "deny") return refuse(denial(call, outright));
@@ -67,7 +67,7 @@ export const policy: Check = {
 
     const ruleResults = await applyRules(rules, {
       args,
-      subject: view.subject,
+      subject: tier2.subject,
       tool: entry.fullName,
       caller,
       signal,

@@ -7,7 +7,7 @@ export const readOnly: Check = {
   appliesTo: ({ asked }) => asked.via === "call_read",
   check(call) {
     if (call.entry.hint === "read-only") return pass(call);
-    const reason = `it is not read-only; call it with ${qualify(call.view.options.nativeApp, "call")}`;
+    const reason = `it is not read-only; call it with ${qualify(call.tier2.options.nativeApp, "call")}`;
     return refuse({ decision: "invalid", reason });
   },
 };

@@ -21,7 +21,7 @@ export function schemaMisfit(
  */
 export const schema: Check = {
   gate: "schema",
-  appliesTo: ({ hold, view, asked }) => hold !== undefined || (view.searches && asked.kind === "tool"),
+  appliesTo: ({ hold, tier2, asked }) => hold !== undefined || (tier2.searches && asked.kind === "tool"),
   async check(call) {
     const reason = await schemaMisfit(call, true);
     return reason ? refuse({ decision: "invalid", reason }) : pass(call, "the arguments fit");

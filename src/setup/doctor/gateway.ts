@@ -56,16 +56,16 @@ export function* sessionFindings(setup: Setup, sizes: ListSize[]): Generator<Dia
     yield note(`session ${session.name}`, "it has no app", `give it a role that binds one in ${path}`);
   }
   for (const size of sizes) {
-    const { view, tools } = size;
+    const { tier2, tools } = size;
     const about = `session ${size.session}`;
     if (tools > pageSize) {
       const message = `its ${tools} tools fill more than one page, and some clients read only the first`;
       yield problem(about, message, `set catalog page-size=${tools} or more in ${path}`);
     }
     if (!size.wantsSearch) continue;
-    const [[app]] = [...Map.groupBy(view.list(), ({ name }) => view.resolve(name)!.app)]
+    const [[app]] = [...Map.groupBy(tier2.list(), ({ name }) => tier2.resolve(name)!.app)]
       .filter(([app]) => app).sort(([, a], [, b]) => tokensIn(b) - tokensIn(a));
-    const saved = compact ? 0 : size.tokens - tokensIn(view.list().map(compactTool));
+    const saved = compact ? 0 : size.tokens - tokensIn(tier2.list().map(compactTool));
     yield note(
       about,
       `its list has ${sizeText(size)}, which the model reads on every turn and some clients cut`,

@@ -16,14 +16,14 @@ export interface Edit {
 }
 
 /** An edit of a client's file that is worked out, and not yet made. */
-export interface Change {
+export interface ClientFileChange {
   file: ClientFile;
   /** Undefined to delete the file. */
   text: string | undefined;
   edits: Edit[];
 }
 
-export interface Installation extends Change {
+export interface Installation extends ClientFileChange {
   text: string;
   record: Installed;
 }

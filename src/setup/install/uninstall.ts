@@ -11,7 +11,7 @@ import { type ClientRecords, type Installed, installOf, samePlace, writeClientRe
 import { type ClientFile, ClientFileDraft, entryNameFor, type Place } from "../clients/client_file.ts";
 import { normalised } from "../clients/server_entry.ts";
 import { gatewayTarget, weirTarget } from "../clients/weir_target.ts";
-import { backUp, type Change, type Edit, withInstall } from "./change.ts";
+import { backUp, type ClientFileChange, type Edit, withInstall } from "./change.ts";
 import { differencesIn } from "./differences.ts";
 
 /** Without its record, removing an entry would leave the client with no servers. */
@@ -31,7 +31,7 @@ function installedIn(place: Place, record: Installed | undefined): string[] {
   ).map(([name]) => name);
 }
 
-export async function planUninstall(file: ClientFile, records: ClientRecords): Promise<Change> {
+export async function planUninstall(file: ClientFile, records: ClientRecords): Promise<ClientFileChange> {
   const record = installOf(records, file.path);
   const removed = record?.removed ?? [];
   const draft = new ClientFileDraft(file);
@@ -63,7 +63,7 @@ export async function planUninstall(file: ClientFile, records: ClientRecords): P
   return { file, text: record.backup && (readTextIfPresent(record.backup) ?? draft.text), edits };
 }
 
-export function applyUninstall({ file, text }: Change, records: ClientRecords): void {
+export function applyUninstall({ file, text }: ClientFileChange, records: ClientRecords): void {
   if (text !== file.text) backUp(file);
   if (text !== undefined) replaceSaved(file, text);
   else if (file.text !== undefined) {

@@ -4,7 +4,7 @@ import { randomHex } from "../../base/hash.ts";
 import { log } from "../../base/log.ts";
 import { byteLength } from "../../base/text.ts";
 import type { Messages, Records } from "../store.ts";
-import { Subscribers } from "../subscribers.ts";
+import { ChannelSubscribers } from "../subscribers.ts";
 
 const CHANNEL = "weir";
 /** PostgreSQL takes 8,000 bytes. A longer message waits in a record, and only its key is sent. */
@@ -16,7 +16,7 @@ type Payload = { channel: string; message: string; key?: undefined } | { channel
 
 /** Messages over `LISTEN` and `NOTIFY`. The library listens again by itself after a lost connection. */
 export class Notifications implements Messages {
-  readonly #subscribers = new Subscribers();
+  readonly #subscribers = new ChannelSubscribers();
   #listening: Promise<unknown> | undefined;
   #sent: Promise<unknown> = Promise.resolve();
   #heard: Promise<unknown> = Promise.resolve();

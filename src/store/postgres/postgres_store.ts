@@ -3,7 +3,7 @@ import { delay } from "../../base/async.ts";
 import { type Clock, SYSTEM_CLOCK } from "../../base/clock.ts";
 import { messageOf, WeirError } from "../../base/errors.ts";
 import { storable } from "../audit.ts";
-import type { Driver, Row, Statement, Steps, Work, WriteOptions } from "../sql/driver.ts";
+import type { Driver, Row, Statement, Steps, TransactionOptions, TransactionWork } from "../sql/driver.ts";
 import { MAX_STEP_BYTES, PAUSE_MS, planPrune, pruneStep } from "../sql/prune.ts";
 import { SqlRecords } from "../sql/records.ts";
 import { SqlStore } from "../sql/sql_store.ts";
@@ -62,11 +62,11 @@ class PostgresDriver implements Driver {
     this.clock = options.clock ?? SYSTEM_CLOCK;
   }
 
-  read<T>(work: Work<T>): Promise<T> {
+  read<T>(work: TransactionWork<T>): Promise<T> {
     return this.#use(() => this.#transaction("isolation level repeatable read read only", `SELECT ${NOW}`, work));
   }
 
-  write<T>(work: Work<T>, { standsAlone = false }: WriteOptions = {}): Promise<T> {
+  write<T>(work: TransactionWork<T>, { standsAlone = false }: TransactionOptions = {}): Promise<T> {
     return this.#use(() => this.#write(work, standsAlone));
   }
 
@@ -90,12 +90,12 @@ class PostgresDriver implements Driver {
     return this.sql.end({ timeout: 1 });
   }
 
-  #write<T>(work: Work<T>, standsAlone = false): Promise<T> {
+  #write<T>(work: TransactionWork<T>, standsAlone = false): Promise<T> {
     const opening = standsAlone ? `SELECT ${NOW}` : `SELECT ${NOW} FROM ${WRITER_LOCK}`;
     return this.#transaction("isolation level read committed", opening, work);
   }
 
-  async #transaction<T>(mode: string, opening: string, work: Work<T>): Promise<T> {
+  async #transaction<T>(mode: string, opening: string, work: TransactionWork<T>): Promise<T> {
     let result: T;
     await this.sql.begin(mode, async (sql) => {
       const [{ now }] = await execute(sql, [{ text: opening, values: [] }]);

@@ -38,9 +38,9 @@ export interface Transaction {
 }
 
 /** It may be run again after a rollback. */
-export type Work<T> = (tx: Transaction) => Steps<T>;
+export type TransactionWork<T> = (tx: Transaction) => Steps<T>;
 
-export interface WriteOptions {
+export interface TransactionOptions {
   /** Survive a power cut too, at the cost of a flush. Default: the database's choice. */
   durable?: boolean;
   /** Each statement is atomic by itself, so that other writers need not wait. Default: false. */
@@ -52,9 +52,9 @@ export interface Driver extends Messages, AsyncDisposable {
   readonly location: string;
   readonly clock: Clock;
   /** Runs `work` on one snapshot. */
-  read<T>(work: Work<T>): Promise<T>;
+  read<T>(work: TransactionWork<T>): Promise<T>;
   /** Runs `work` as the only writer, all or nothing. */
-  write<T>(work: Work<T>, options?: WriteOptions): Promise<T>;
+  write<T>(work: TransactionWork<T>, options?: TransactionOptions): Promise<T>;
   planPrune(before: number): Promise<PrunePlan>;
   prune(plan: PrunePlan): Promise<void>;
 }

@@ -7,10 +7,10 @@ import type {
   Admission,
   AdmitOptions,
   AppendOptions,
-  Mark,
   Messages,
   PrunePlan,
   Records,
+  SessionMark,
   Store,
   ToolUsage,
 } from "../store.ts";
@@ -91,11 +91,11 @@ export class SqlStore implements Store {
     return this.#driver.prune(plan);
   }
 
-  marks(session?: string): Promise<Mark[]> {
+  marks(session?: string): Promise<SessionMark[]> {
     return this.#driver.read(() => marks(session));
   }
 
-  clearMarks(session: string | undefined, by?: string): Promise<Mark[]> {
+  clearMarks(session: string | undefined, by?: string): Promise<SessionMark[]> {
     return this.#driver.write((tx) => clearMarks(tx, session, by));
   }
 

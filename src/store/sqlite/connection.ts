@@ -7,7 +7,7 @@ import { ADDITIONS, BASE_SCHEMA, VERSION } from "./schema.ts";
 const WAL_LIMIT_BYTES = 8 * MIB;
 
 /** One open SQLite file. Nothing here waits: a lock that another process holds is an error. */
-export class Connection {
+export class SqliteConnection {
   readonly #db: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   #hasAdditions = false;
@@ -40,7 +40,7 @@ export class Connection {
     for (const statement of script.trim().split(";\n")) this.#db.prepare(statement).all();
   }
 
-  transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: (connection: Connection) => T): T {
+  transaction<T>(begin: "BEGIN" | "BEGIN IMMEDIATE", work: (connection: SqliteConnection) => T): T {
     this.sql(begin).run();
     try {
       // A newer weir may migrate the file while this one runs.

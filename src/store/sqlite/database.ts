@@ -3,15 +3,15 @@ import { statIfPresent } from "../../base/files.ts";
 import { statePath } from "../../base/folders.ts";
 import { log } from "../../base/log.ts";
 import { openStateFile } from "../../base/state_files.ts";
-import type { WriteOptions } from "../sql/driver.ts";
-import { Connection } from "./connection.ts";
+import type { TransactionOptions } from "../sql/driver.ts";
+import { SqliteConnection } from "./connection.ts";
 import { changeBetween, type DatabaseFiles, databaseFiles, fileState } from "./database_files.ts";
 import { explained } from "./errors.ts";
 import { LockQueue } from "./lock_queue.ts";
 import { VERSION } from "./schema.ts";
 
 interface OpenFile {
-  connection: Connection;
+  connection: SqliteConnection;
   realPath: string;
   files: DatabaseFiles;
 }
@@ -37,11 +37,11 @@ export class Database {
   }
 
   /** Runs `work` on one snapshot. A missing or empty file reads as an empty database, and is left as it is. */
-  read<T>(work: (connection: Connection) => T): Promise<T> {
+  read<T>(work: (connection: SqliteConnection) => T): Promise<T> {
     return this.#queued(this.#readers, () => {
       const isEmpty = !this.#open && statIfPresent(this.path)?.size === 0;
       const stored = isEmpty ? undefined : this.#connect();
-      const connection = stored ?? new Connection(":memory:");
+      const connection = stored ?? new SqliteConnection(":memory:");
       try {
         return connection.transaction("BEGIN", work);
       } catch (error) {
@@ -55,9 +55,9 @@ export class Database {
   }
 
   /** Runs `work` as the only writer, all or nothing. What is `durable` also survives the loss of the write-ahead log. */
-  write<T>(work: (connection: Connection) => T, { durable = false }: WriteOptions = {}): Promise<T> {
+  write<T>(work: (connection: SqliteConnection) => T, { durable = false }: TransactionOptions = {}): Promise<T> {
     return this.#queued(this.#writers, () => {
-      let connection: Connection | undefined;
+      let connection: SqliteConnection | undefined;
       while (!(connection = this.#connect())) openStateFile(this.path).close();
       connection.addMissingTables();
       if (!durable) return connection.transaction("BEGIN IMMEDIATE", work);
@@ -98,19 +98,19 @@ export class Database {
   }
 
   /** Undefined when there is no file. */
-  #connect(): Connection | undefined {
+  #connect(): SqliteConnection | undefined {
     const open = this.#stillOpen();
     if (open) return open;
     const main = fileState(this.path);
     if (!main) return undefined;
     const realPath = Deno.realPathSync(this.path);
-    const connection = new Connection(this.path);
+    const connection = new SqliteConnection(this.path);
     this.#open = { connection, realPath, files: { ...databaseFiles(realPath), main } };
     return connection;
   }
 
   /** The open connection, unless its files are no longer those on disk. Then it is closed. */
-  #stillOpen(): Connection | undefined {
+  #stillOpen(): SqliteConnection | undefined {
     if (!this.#open) return undefined;
     const { connection, realPath, files: before } = this.#open;
     const files = databaseFiles(realPath);

@@ -1,11 +1,11 @@
 import { delay } from "../../base/async.ts";
 import { type Clock, SYSTEM_CLOCK } from "../../base/clock.ts";
-import { type Driver, first, run, type Steps, type Work, type WriteOptions } from "../sql/driver.ts";
+import { type Driver, first, run, type Steps, type TransactionOptions, type TransactionWork } from "../sql/driver.ts";
 import { MAX_STEP_BYTES, PAUSE_MS, planPrune, pruneStep } from "../sql/prune.ts";
 import { SqlStore } from "../sql/sql_store.ts";
 import type { PrunePlan } from "../store.ts";
-import { Subscribers } from "../subscribers.ts";
-import type { Connection } from "./connection.ts";
+import { ChannelSubscribers } from "../subscribers.ts";
+import type { SqliteConnection } from "./connection.ts";
 import { Database } from "./database.ts";
 import { mayBeFull } from "./errors.ts";
 import { keepReserve, releaseReserve } from "./reserve.ts";
@@ -29,7 +29,7 @@ function* shrinkFile(bytes: number): Steps<boolean> {
 
 class SqliteDriver implements Driver {
   readonly #db: Database;
-  readonly #subscribers = new Subscribers();
+  readonly #subscribers = new ChannelSubscribers();
   #hasReserve = false;
 
   constructor(path: string | undefined, readonly clock: Clock) {
@@ -40,11 +40,11 @@ class SqliteDriver implements Driver {
     return this.#db.path;
   }
 
-  read<T>(work: Work<T>): Promise<T> {
+  read<T>(work: TransactionWork<T>): Promise<T> {
     return this.#db.read((connection) => this.#run(connection, work));
   }
 
-  async write<T>(work: Work<T>, options?: WriteOptions): Promise<T> {
+  async write<T>(work: TransactionWork<T>, options?: TransactionOptions): Promise<T> {
     const result = await this.#db.write((connection) => this.#run(connection, work), options);
     this.#hasReserve ||= keepReserve(this.#db);
     return result;
@@ -66,7 +66,7 @@ class SqliteDriver implements Driver {
     releaseReserve(db);
     for (let bytes = MAX_STEP_BYTES, more = true; more; await delay(PAUSE_MS)) {
       // Space is given back before more is removed, so that each step on a full disk makes room for a larger one.
-      const step: Work<boolean> = function* (tx): Steps<boolean> {
+      const step: TransactionWork<boolean> = function* (tx): Steps<boolean> {
         return (yield* shrinkFile(bytes / 4)) || (yield* pruneStep(tx, plan, bytes));
       };
       db.emptyWal();
@@ -95,7 +95,7 @@ class SqliteDriver implements Driver {
     return Promise.resolve(this.#db[Symbol.dispose]());
   }
 
-  #run<T>(connection: Connection, work: Work<T>): T {
+  #run<T>(connection: SqliteConnection, work: TransactionWork<T>): T {
     const steps = work({ now: this.clock.now(), dialect: DIALECT });
     for (let step = steps.next();;) {
       if (step.done) return step.value;

@@ -1,5 +1,5 @@
 // Paths are relative, so each request carries the token in the page's address.
-import type { Answer, Api, Query } from "../routes.ts";
+import type { Api, ApiAnswer, Query } from "../routes.ts";
 import { IS_TEAM_PAGE } from "./viewer.ts";
 
 const GONE = IS_TEAM_PAGE
@@ -14,7 +14,7 @@ export class NoAnswer extends Error {}
 
 export type Asked<R extends keyof Api> = Query<R, string | number | boolean>;
 
-export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promise<Answer<R>> {
+export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promise<ApiAnswer<R>> {
   const [method, path] = route.split(" ");
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
@@ -36,7 +36,7 @@ export async function ask<R extends keyof Api>(route: R, query: Asked<R>): Promi
  */
 export function loader<R extends keyof Api>(
   route: R,
-  draw: (answer: Answer<R>) => void,
+  draw: (answer: ApiAnswer<R>) => void,
 ): (query: Asked<R>, settled?: () => void) => Promise<void> {
   let [asked, drawn] = [0, 0];
   return async (query, settled) => {

@@ -1,9 +1,9 @@
 // The Connections tab: the apps that a person reaches with their own account.
-import type { Connection } from "../routes.ts";
+import type { ShownConnection } from "../routes.ts";
 import { ask, loader, messageOf } from "./api.ts";
 import { button, byId, type Child, el, keepDrawn, marked, sentence } from "./dom.ts";
 
-function card({ app, isConnected, signIn, neededScope, values }: Connection): HTMLElement {
+function card({ app, isConnected, signIn, neededScope, values }: ShownConnection): HTMLElement {
   const failure = el("p.failure", { role: "alert" });
   const controls = el("fieldset");
   const inputs = values.map(({ name, isSet }) => {

@@ -1,7 +1,7 @@
 // One section of a review: what changed in one item, or in many tools alike.
 import type { ChangeSection, ReviewSection, ShownField } from "../routes.ts";
 import { button, type ButtonState, type Child, el, marked, plural, sentence } from "./dom.ts";
-import { diffWords, type Run } from "./word_diff.ts";
+import { diffWords, type WordRun } from "./word_diff.ts";
 
 export function isWaiting(section: ReviewSection): section is ChangeSection & { index: number } {
   return section.section === "change" && section.index !== undefined;
@@ -21,7 +21,7 @@ export function countOf(labels: string[]): string {
   return plural(labels.length, labels.some((label) => /^instructions$| /.test(label)) ? "change" : "tool");
 }
 
-function side(tag: "del" | "ins", label: string, runs: Run[]): Child {
+function side(tag: "del" | "ins", label: string, runs: WordRun[]): Child {
   const words = runs.map(({ text, changed }) => changed ? el(tag, {}, marked(text)) : marked(text));
   const value = runs.length > 0 ? el("pre", {}, words) : el("i.soft", {}, "no such field");
   return el(`div.side.${label}`, {}, el("span", {}, label), value);

@@ -5,7 +5,7 @@ const WORD = /\s*(?:["[\]{},]|[^\s"[\]{},]+)|\s+/g;
 /** Past this many pairs of words, all that lies between the common start and the common end counts as changed. */
 const MAX_PAIRS = 2_000_000;
 
-export interface Run {
+export interface WordRun {
   text: string;
   changed: boolean;
 }
@@ -30,8 +30,8 @@ function unmatched(a: string[], b: string[]): boolean[][] {
   return changed;
 }
 
-function runsOf(words: string[], flags: boolean[]): Run[] {
-  const runs: Run[] = [];
+function runsOf(words: string[], flags: boolean[]): WordRun[] {
+  const runs: WordRun[] = [];
   for (const [at, text] of words.entries()) {
     const changed = flags[at] ?? false;
     const last = runs.at(-1);
@@ -42,7 +42,7 @@ function runsOf(words: string[], flags: boolean[]): Run[] {
 }
 
 /** Each of the two texts, whole. */
-export function diffWords(before: string, after: string): Run[][] {
+export function diffWords(before: string, after: string): WordRun[][] {
   const [a, b] = [before, after].map((text) => text.match(WORD) ?? []);
   const most = Math.min(a.length, b.length);
   let [start, end] = [0, 0];

@@ -6,7 +6,7 @@ import { WeirError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Coordinator } from "../../gateway/coordinator.ts";
 import type { Handlers } from "../routes.ts";
-import type { Person } from "../viewer.ts";
+import type { SignedInViewer } from "../viewer.ts";
 
 const Values = z.record(z.string(), z.string());
 
@@ -23,7 +23,7 @@ export class Connections {
   /** By app. */
   #accounts = new Map<string, Account>();
 
-  constructor({ store, config, catalog, clock }: Coordinator, person: Person, private readonly origin: string) {
+  constructor({ store, config, catalog, clock }: Coordinator, person: SignedInViewer, private readonly origin: string) {
     const bound = new Set(person.subject.roles.flatMap((role) => config.roles.get(role) ?? []).map(({ app }) => app));
     for (const { config: app, guardfile } of catalog.setup.apps) {
       if (!app.perUser || !app.enabled || !bound.has(app.name) || !guardfile) continue;

@@ -10,7 +10,7 @@ import type { Viewer } from "../viewer.ts";
 import { WatchedSetup } from "../watched_setup.ts";
 import { Connections } from "./connections.ts";
 import { sharedChecks } from "./shared_checks.ts";
-import { SignIn } from "./sign_in.ts";
+import { PageSignIn } from "./sign_in.ts";
 
 /** Each has a path of its own for links, since a fragment does not survive a sign-in. */
 const TAB = /^(catalog|approvals|connections|drift|audit)$/;
@@ -27,12 +27,12 @@ export interface TeamPageOptions {
 
 class TeamPage {
   #api: PageApi;
-  #signIn: SignIn;
+  #signIn: PageSignIn;
 
   constructor(private readonly gateway: Coordinator, private readonly origin: () => string) {
     const { config, store, clock } = gateway;
     this.#api = new PageApi(new WatchedSetup(config.path), store, clock, sharedChecks(store.records));
-    this.#signIn = new SignIn(store.records, origin);
+    this.#signIn = new PageSignIn(store.records, origin);
   }
 
   async handle(request: Request): Promise<Response> {

@@ -45,7 +45,7 @@ async function claimsOf(
   return { ...ofAccess, ...info, ...own };
 }
 
-export class SignIn {
+export class PageSignIn {
   #discovered = new Map<string, Promise<oidc.Configuration>>();
 
   constructor(private readonly records: Records, private readonly origin: () => string) {}

@@ -1,5 +1,5 @@
-export type Runtime = typeof import("./runtime.ts");
+export type SandboxRuntime = typeof import("./runtime.ts");
 
-export function loadRuntime(): Promise<Runtime> {
+export function loadRuntime(): Promise<SandboxRuntime> {
   return import(new URL(import.meta.url.endsWith(".ts") ? "./runtime.ts" : "./weir_sandbox.js", import.meta.url).href);
 }

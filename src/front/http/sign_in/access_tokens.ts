@@ -69,7 +69,7 @@ function issuerNamedIn(token: string): unknown {
 /** Checks the JWTs that the gateway file's identity provider has issued for weir. */
 export class AccessTokens implements Disposable {
   #keys: IssuerKeys | undefined;
-  /** By the token's hash, oldest first. It also gives a token the same principal, and so the same view, each time. */
+  /** By the token's hash, oldest first. It also gives a token the same principal, and so the same Tier 2, each time. */
   #accepted = new Map<string, Accepted>();
 
   constructor(
