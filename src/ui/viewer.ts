@@ -33,7 +33,7 @@ export function whoDecides(viewer: Viewer, request: ApprovalStatus): string | un
   if (request.approvers.length > 0) {
     if (isApprover(request, signedIn(viewer))) return undefined;
     const where = viewer.person ? "" : ", on the gateway's own page under /ui";
-    return `someone other than its caller decides this request, who has ${approversText(request)}${where}`;
+    return `someone other than its caller, with ${approversText(request)}, decides this request${where}`;
   }
   // As in a client's dialog, only a person approves their own call.
   const isOwn = viewer.person?.id === request.owner;

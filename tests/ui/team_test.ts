@@ -99,7 +99,7 @@ test("one person connects an account, and another approves their call", async ()
 
   const held = whoami();
   await ada.getByRole("tab", { name: "Approvals" }).click();
-  await shows(ada, ".request", "Someone other than its caller decides");
+  await shows(ada, ".request", "Someone other than its caller, with the role approver, decides");
   assert.equal(await ada.locator(".request button").count(), 0);
   const sam = await visit(SAM, `${origin}/ui/approvals`);
   await sam.getByRole("button", { name: "Approve" }).click();
