@@ -13,7 +13,10 @@ import { compare, figure, type Goal } from "./report.ts";
 import { alternate, timed } from "./rounds.ts";
 import { writeCatalog } from "./scale.ts";
 
-/** LiveMCPBench's tools and labelled queries, which are not part of this project. */
+/**
+ * LiveMCPBench's tools and labelled queries, which are not part of this project. The bonus for a whole name and the
+ * pairs of words were chosen by their effect on these queries, so the recall here flatters the ranking.
+ */
 const DATA = Deno.env.get("WEIR_SEARCH_DATA") ?? join(ROOT, "..", "shared", "search");
 const SESSIONS = `session "full" { roles "all" }\nsession "search" list="search" { roles "all" }`;
 const MANY = 10_000;

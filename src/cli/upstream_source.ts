@@ -55,6 +55,11 @@ export const SOURCE_FLAGS = {
     repeats: true,
     help: "pass a variable on to COMMAND; or NAME={file:PATH}, NAME={literal:TEXT}",
   },
+  argument: {
+    value: "NAME",
+    repeats: true,
+    help: "at each start, put that variable in place of the word NAME in COMMAND; or NAME={file:PATH}",
+  },
   timeout: { value: "DURATION", help: "how long the registry, and then the server, may take (default: 60s)" },
 } as const;
 
@@ -94,19 +99,26 @@ function refuseLiteralSecret(flag: string, { name, parts }: Header): void {
   }
 }
 
-function variableFrom(text: string): StdioEndpoint["env"][number] {
+function namedValueFrom(flag: string, text: string): StdioEndpoint["env"][number] {
   const [, name, template] = /^([^=]*)(?:=(.*))?$/s.exec(text)!;
-  if (!VARIABLE_NAME.test(name)) throw new UsageError("--env takes a variable's name, such as API_TOKEN");
-  const value = parseSourceTemplate(template ?? `{env:${name}}`, `the value of --env ${name}`, {
-    folder: Deno.cwd(),
-    user: true,
-  });
-  refuseLiteralSecret("--env", { name, parts: [value] });
+  if (!VARIABLE_NAME.test(name)) throw new UsageError(`${flag} takes a variable's name, such as API_TOKEN`);
+  const context = { folder: Deno.cwd(), user: true };
+  const value = parseSourceTemplate(template ?? `{env:${name}}`, `the value of ${flag} ${name}`, context);
+  refuseLiteralSecret(flag, { name, parts: [value] });
   return { name, value };
 }
 
-function variablesFrom({ env }: SourceFlags): StdioEndpoint["env"] {
-  return [...new Map(env.map(variableFrom).map((variable) => [variable.name, variable])).values()];
+/** Of a name that is given twice, the last counts. */
+function namedValuesFrom(flags: SourceFlags, flag: "env" | "argument"): StdioEndpoint["env"] {
+  const values = flags[flag].map((text) => namedValueFrom(`--${flag}`, text));
+  return [...new Map(values.map((each) => [each.name, each])).values()];
+}
+
+function argumentsFrom(flags: SourceFlags, args: string[]): Pick<StdioEndpoint, "arguments"> {
+  const replaced = namedValuesFrom(flags, "argument");
+  const stray = replaced.find(({ name }) => !args.includes(name));
+  if (stray) throw new UsageError(`the command has no word ${stray.name} for --argument to replace`);
+  return replaced.length > 0 ? { arguments: replaced } : {};
 }
 
 function stdioEndpointFrom([command, ...args]: string[], flags: SourceFlags): StdioEndpoint {
@@ -121,7 +133,8 @@ function stdioEndpointFrom([command, ...args]: string[], flags: SourceFlags): St
     transport: "stdio",
     command: /[/\\]/.test(command) ? resolveFrom(Deno.cwd(), command) : command,
     args,
-    env: variablesFrom(flags),
+    env: namedValuesFrom(flags, "env"),
+    ...argumentsFrom(flags, args),
     cwd: needsFolder ? Deno.cwd() : undefined,
   };
 }
@@ -153,8 +166,12 @@ const ENV_IS_FOR_COMMANDS = "is for a server given as -- COMMAND; an HTTP server
 
 async function registrySource(name: string, flags: SourceFlags, approve?: ApprovePackage): Promise<UpstreamSource> {
   const supplied = suppliedBy(flags);
-  const options = { given: variablesFrom(flags), isSet: (variable: string) => Boolean(Deno.env.get(variable)) };
-  if (!approve) refuseFlags(flags, ["env"], ENV_IS_FOR_COMMANDS);
+  const options = {
+    given: namedValuesFrom(flags, "env"),
+    givenArguments: namedValuesFrom(flags, "argument"),
+    isSet: (variable: string) => Boolean(Deno.env.get(variable)),
+  };
+  if (!approve) refuseFlags(flags, ["env", "argument"], ENV_IS_FOR_COMMANDS);
   refuseFlags(flags, ["transport"], "needs --upstream URL");
   if (/^https?:\/\//i.test(name)) throw new UsageError("a URL is not a registry's name; write: NAME --upstream URL");
   const registry = registryFrom(flags.registry, timeoutFrom(flags));
@@ -172,11 +189,12 @@ async function registrySource(name: string, flags: SourceFlags, approve?: Approv
         ["upstream-header", "oauth2-client", "oauth"],
         "is for an HTTP server, and this one is a package",
       );
+      argumentsFrom(flags, found.endpoint.arguments?.map(({ name }) => name) ?? []);
       approve(found);
       return { name, endpoint: found.endpoint, description };
     }
     const endpoint = endpointOf(entry, registry.url, supplied, options);
-    refuseFlags(flags, ["env"], ENV_IS_FOR_COMMANDS);
+    refuseFlags(flags, ["env", "argument"], ENV_IS_FOR_COMMANDS);
     return { name, endpoint, description };
   } catch (error) {
     throw error instanceof EntryError ? new WeirError(`${quote(name)} cannot be pulled: ${error.message}`) : error;
@@ -196,7 +214,7 @@ export async function resolveSource(
   if (name.trim() === "") throw new UsageError("the name is empty; give the server one");
   if (rest) return typedSource(name, stdioEndpointFrom(rest, flags));
   if (!flags.upstream) return await registrySource(name, flags, approve);
-  refuseFlags(flags, ["env"], ENV_IS_FOR_COMMANDS);
+  refuseFlags(flags, ["env", "argument"], ENV_IS_FOR_COMMANDS);
   const supplied = suppliedBy(flags);
   return typedSource(name, { ...httpEndpointFrom(flags.upstream, flags), ...supplied });
 }

@@ -5,7 +5,7 @@ const PLACEHOLDER = /\{([^{}]*)\}/g;
 
 export const Text = z.nullish(z.string());
 export const Flag = z.nullish(z.boolean());
-const Variable = z.object({ value: Text, default: Text });
+const Variable = z.object({ value: Text, default: Text, isSecret: Flag });
 export const Variables = z.nullish(z.record(z.string(), Variable));
 export const Input = z.extend(Variable, { isRequired: Flag, variables: Variables });
 
@@ -18,7 +18,9 @@ export interface Filled {
 /** A placeholder takes the entry's own value or default, and is never a source of the user's. */
 export function fillIn(template: string, variables: z.infer<typeof Variables>): Filled {
   const text = template.replace(PLACEHOLDER, (whole, name: string) => {
-    return variables?.[name]?.value || variables?.[name]?.default || whole;
+    const { value, default: usual, isSecret } = variables?.[name] ?? {};
+    // The default of a secret is no more than an example.
+    return value || !isSecret && usual || whole;
   });
   return { text, unfilled: text.match(PLACEHOLDER)?.[0] };
 }

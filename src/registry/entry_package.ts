@@ -1,11 +1,11 @@
 // From a registry entry's package to the command that runs it. Nothing is run here.
 import * as z from "zod/mini";
 import { shellWord } from "../base/shell.ts";
-import { visible } from "../base/text.ts";
+import { quote, visible } from "../base/text.ts";
 import { VARIABLE_NAME } from "../guardfile/parse_source.ts";
 import { namesASecret } from "../guardfile/secrets.ts";
 import type { StdioEndpoint, ValueSource } from "../guardfile/types.ts";
-import { fillIn, Input, Text } from "./entry_inputs.ts";
+import { type Filled, fillIn, Input, Text } from "./entry_inputs.ts";
 import { LAUNCHERS, type PackageKind, specOf } from "../guardfile/package_command.ts";
 
 const Argument = z.extend(Input, { type: Text, name: Text, valueHint: Text, format: Text });
@@ -37,6 +37,8 @@ export interface PackageCommand {
   blanks: string[];
   /** Optional variables that are not passed on. */
   unused: string[];
+  /** For a value that the user supplies, the text that the entry wants around it, such as `Bearer {token}`. */
+  forms: Map<string, string>;
   /** Where the entry says that an npm or PyPI package is. The launcher goes by the user's own setting. */
   publishedAt?: string;
 }
@@ -44,43 +46,67 @@ export interface PackageCommand {
 export interface PackageOptions {
   /** The user's own variables, which take the place of the entry's. Default: none. */
   given?: StdioEndpoint["env"];
+  /** The same, for the words that stand for secret arguments. Default: none. */
+  givenArguments?: StdioEndpoint["env"];
   /** Whether the user's environment has a variable. Default: it has none. */
   isSet?: (name: string) => boolean;
 }
 
+/** What the arguments leave to the user. */
+interface Needs extends Pick<PackageCommand, "blanks" | "forms"> {
+  /** Words of the command that are replaced at each start, so that no file holds the secret. */
+  secrets: Set<string>;
+  isSupplied(word: string): boolean;
+}
+
 function blankFor(name: string | null | undefined): string {
-  return name?.replace(/\W+/g, "_").replace(/^_|_$/g, "").toUpperCase() || "VALUE";
+  return name?.replace(/\W+/g, "_").replace(/^[\d_]+|_$/g, "").toUpperCase() || "VALUE";
 }
 
-function wordsOf(argument: Argument, isSwitch: boolean, blanks: string[]): string[] {
-  const { type, name, value, valueHint, isRequired, variables } = argument;
+/** Notes a template that has more in it than its placeholder. */
+function noteForm(forms: Map<string, string>, name: string, { text, unfilled }: Filled): void {
+  if (unfilled && text !== unfilled) forms.set(name, text);
+}
+
+function wordsOf(argument: Argument, isSwitch: boolean, needs: Needs): string[] {
+  const { type, name, value, valueHint, variables } = argument;
   const flag = type === "named" && name ? [name.startsWith("-") ? name : `--${name}`] : [];
-  const template = value || argument.default;
-  if (isSwitch) return template === "true" || (template !== "false" && isRequired !== false) ? flag : [];
-  const { text, unfilled } = template ? fillIn(template, variables) : { text: "", unfilled: undefined };
+  const template = value || !argument.isSecret && argument.default || "";
+  if (isSwitch) return template === "true" || (template !== "false" && argument.isRequired !== false) ? flag : [];
+  const filled = fillIn(template, variables);
   // Braces are a placeholder only where the entry has variables, or where they hold a plain name.
-  const blank = !template
-    ? blankFor(valueHint ?? name)
-    : (variables || /^\{[\w-]+\}$/.test(unfilled ?? "")) && unfilled;
-  if (!blank) return [...flag, text];
-  if (!(isRequired ?? Boolean(value))) return [];
-  blanks.push(blank);
-  return [...flag, text || blank];
+  const unfilled = variables || /^\{[\w-]+\}$/.test(filled.unfilled ?? "") ? filled.unfilled : undefined;
+  if (template && !unfilled) return [...flag, filled.text];
+  const isRequired = argument.isRequired ?? Boolean(value);
+  const secret = Object.keys(variables ?? {}).find((key) =>
+    variables![key].isSecret && filled.text.includes(`{${key}}`)
+  );
+  if (argument.isSecret || secret) {
+    const word = blankFor(secret ?? unfilled ?? valueHint ?? name);
+    if (!isRequired && !needs.isSupplied(word)) return [];
+    needs.secrets.add(word);
+    noteForm(needs.forms, word, filled);
+    return [...flag, word];
+  }
+  if (!isRequired) return [];
+  const blank = unfilled ?? blankFor(valueHint ?? name);
+  needs.blanks.push(blank);
+  return [...flag, filled.text || blank];
 }
 
-function runtimeWords(kind: PackageKind, given: Argument[], blanks: string[]): string[] {
+function runtimeWords(kind: PackageKind, given: Argument[], needs: Needs): string[] {
   return given.flatMap((argument) => {
     const { type, name, value } = argument;
     const isSwitch = type === "named" && !value && Boolean(name?.startsWith("-")) && !LAUNCHERS[kind].takesValue(name!);
-    const words = wordsOf(argument, isSwitch, blanks);
+    const words = wordsOf(argument, isSwitch, needs);
     return words.length === 1 && COMMANDS[kind].includes(words[0]) ? [] : words;
   });
 }
 
-function packageWords(given: Argument[], blanks: string[]): string[] {
+function packageWords(given: Argument[], needs: Needs): string[] {
   return given.flatMap((argument) => {
     const isSwitch = argument.type === "named" && argument.format === "boolean";
-    return wordsOf(isSwitch ? { ...argument, isRequired: argument.isRequired ?? false } : argument, isSwitch, blanks);
+    return wordsOf(isSwitch ? { ...argument, isRequired: argument.isRequired ?? false } : argument, isSwitch, needs);
   });
 }
 
@@ -89,14 +115,16 @@ function asVariable({ name: flag, value, isRequired, variables }: Argument): z.i
   const [, name, template] = /^(\w+)(?:=(.*))?$/s.exec(value ?? "") ?? [];
   if (!/^(-e|--env)$/.test(flag ?? "") || !name) return undefined;
   if (template === undefined) return { name, isRequired };
-  return fillIn(template, variables).unfilled ? { name, isRequired: isRequired ?? true } : undefined;
+  return fillIn(template, variables).unfilled
+    ? { name, value: template, variables, isRequired: isRequired ?? true }
+    : undefined;
 }
 
 function sourceOf(variable: z.infer<typeof Variable>, isSet: boolean): ValueSource | undefined {
-  const { name, value, isRequired, variables } = variable;
+  const { name, value, isRequired, isSecret, variables } = variable;
   const filled = fillIn(value || variable.default || "", variables);
   // The default of a secret is no more than an example.
-  const isUsable = filled.text !== "" && !filled.unfilled && Boolean(value || !namesASecret(name));
+  const isUsable = filled.text !== "" && !filled.unfilled && Boolean(value || !(isSecret || namesASecret(name)));
   if (isUsable && (value || !isSet)) return { provider: "literal", address: filled.text };
   return isSet || isRequired ? { provider: "env", address: name } : undefined;
 }
@@ -122,7 +150,7 @@ function kindOf({ registryType, transport }: Package): PackageKind | undefined {
 /** The command for the first package that is of npm, PyPI or an image, and that speaks on stdio. */
 export function commandFor(
   packages: Package[],
-  { given = [], isSet }: PackageOptions = {},
+  { given = [], givenArguments = [], isSet = () => false }: PackageOptions = {},
 ): PackageCommand | undefined {
   const chosen = packages.find(kindOf);
   if (!chosen) return undefined;
@@ -134,13 +162,22 @@ export function commandFor(
   const declared = [...runtime.flatMap(({ variable }) => variable ?? []), ...chosen.environmentVariables ?? []]
     .filter(({ name }) => VARIABLE_NAME.test(name) && name !== "PATH");
   const sources = new Map<string, ValueSource | undefined>();
+  const forms = new Map<string, string>();
   for (const each of declared) {
-    sources.set(each.name, sourceOf(each, isSet?.(each.name) ?? false) ?? sources.get(each.name));
+    sources.set(each.name, sourceOf(each, isSet(each.name)) ?? sources.get(each.name));
+    noteForm(forms, each.name, fillIn(each.value ?? "", each.variables));
   }
   for (const { name, value } of given) sources.set(name, value);
   const env = [...sources].flatMap(([name, value]) => value ? [{ name, value }] : []);
 
   const blanks: string[] = [];
+  const givenFor = (word: string): ValueSource | undefined => givenArguments.find(({ name }) => name === word)?.value;
+  const needs: Needs = {
+    blanks,
+    forms,
+    secrets: new Set(),
+    isSupplied: (word) => isSet(word) || Boolean(givenFor(word)),
+  };
   const spec = specWord(kind, chosen, blanks);
   // Some entries spell out the whole command, with the package in it.
   const ofRuntime = runtime.filter(({ argument: { type, value }, variable }) =>
@@ -148,29 +185,43 @@ export function commandFor(
   );
   const [command, ...args] = [
     ...COMMANDS[kind],
-    ...runtimeWords(kind, ofRuntime.map(({ argument }) => argument), blanks),
+    ...runtimeWords(kind, ofRuntime.map(({ argument }) => argument), needs),
     ...kind === "oci" ? env.flatMap(({ name }) => name === "PATH" ? [] : ["-e", name]) : [],
     spec,
-    ...packageWords(chosen.packageArguments ?? [], blanks),
+    ...packageWords(chosen.packageArguments ?? [], needs),
   ];
   const unused = [...sources.keys()].filter((name) => !sources.get(name));
   const publishedAt = kind === "oci" ? undefined : URL.parse(chosen.registryBaseUrl ?? "")?.origin;
-  return { endpoint: { transport: "stdio", command, args, env }, blanks, unused, publishedAt };
+  const replaced = [...needs.secrets].map((name) => ({
+    name,
+    value: givenFor(name) ?? { provider: "env" as const, address: name },
+  }));
+  const endpoint: StdioEndpoint = {
+    transport: "stdio",
+    command,
+    args,
+    env,
+    ...replaced.length > 0 && { arguments: replaced },
+  };
+  return { endpoint, blanks, unused, forms, publishedAt };
 }
 
 /** The part of a `pull` or `add` command line that names this endpoint. */
-export function commandLineOf({ command, args, env }: StdioEndpoint): string {
-  const variables = env.flatMap(({ name, value: { provider, address } }) => [
-    "--env",
-    provider === "env" && address === name ? name : `${name}={${provider}:${address}}`,
-  ]);
-  return [...variables, "--", command, ...args].map((word) => shellWord(visible(word))).join(" ");
+export function commandLineOf({ command, args, env, arguments: replaced = [] }: StdioEndpoint): string {
+  const flagsFor = (flag: string, values: StdioEndpoint["env"]): string[] =>
+    values.flatMap(({ name, value: { provider, address } }) => [
+      flag,
+      provider === "env" && address === name ? name : `${name}={${provider}:${address}}`,
+    ]);
+  return [...flagsFor("--env", env), ...flagsFor("--argument", replaced), "--", command, ...args]
+    .map((word) => shellWord(visible(word))).join(" ");
 }
 
 /** What the user has to know about a command before running it. */
-export function remarksOn({ endpoint, blanks, unused, publishedAt }: PackageCommand): string[] {
+export function remarksOn({ endpoint, blanks, unused, forms, publishedAt }: PackageCommand): string[] {
   return [
     ...blanks.length > 0 ? [`put your own value in place of ${blanks.map(visible).join(", ")}`] : [],
+    ...[...forms].map(([name, form]) => `${name} must hold all of ${quote(form)}, filled in`),
     ...unused.length > 0 ? [`it can also take ${unused.map((name) => `--env ${name}`).join(", ")}`] : [],
     ...publishedAt
       ? [`it is published at ${publishedAt}, and ${endpoint.command} takes it from the registry that it is set to use`]

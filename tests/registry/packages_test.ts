@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { apiOf, DEFAULT_REGISTRY } from "../../src/registry/client.ts";
 import { endpointOf, packageCommandOf, readEntry } from "../../src/registry/entry.ts";
-import { commandLineOf } from "../../src/registry/entry_package.ts";
+import { commandLineOf, remarksOn } from "../../src/registry/entry_package.ts";
 import { isPinned, packageOf, withVersion } from "../../src/guardfile/package_command.ts";
 import { entry, remote, startRegistry } from "../support/registry.ts";
 import { realServer } from "../support/servers.ts";
@@ -131,6 +131,42 @@ for (
     );
   });
 }
+
+Deno.test("a secret comes from the user whatever it is called, and never stands in the command", () => {
+  const secret = { isSecret: true, isRequired: true };
+  const packages = [pack("npm", {
+    environmentVariables: [
+      { name: "DB_DSN", ...secret, default: "postgres://example" },
+      { name: "LOGIN", value: "Bearer {token}", isRequired: true, variables: { token: { ...secret, default: "abc" } } },
+    ],
+    packageArguments: [
+      named("--api-key", { ...secret, default: "example" }),
+      named("--header", { value: "X-Pass: {pass}", variables: { pass: secret } }),
+      named("--unset", { isSecret: true }),
+    ],
+  })];
+  const found = packageCommandOf(readEntry(entry("example.notes/mcp", { packages })), "https://registry.example", {});
+  assert.equal(
+    commandLineOf(found.endpoint),
+    "--env DB_DSN --env LOGIN --argument API_KEY --argument PASS -- npx -y notes@1.2.3 --api-key API_KEY --header PASS",
+  );
+  assert.deepEqual(remarksOn(found), [
+    `LOGIN must hold all of "Bearer {token}", filled in`,
+    `PASS must hold all of "X-Pass: {pass}", filled in`,
+  ]);
+});
+
+Deno.test("--argument gives a server a value that its guardfile does not hold", async () => {
+  await using world = new World();
+  world.env.PLACE = world.path("private-4f9c2a71");
+  world.write("private-4f9c2a71/a", "text");
+  const command = ["--", ...realServer("filesystem", "PLACE")];
+  assert.match((await world.weir("add", "files", "--argument", "PLAZE", ...command)).stderr, /has no word PLAZE/);
+  assert.equal((await world.weir("add", "files", "--argument", "PLACE", ...command)).code, 0);
+  assert.ok(!world.read("files.mcp.kdl").includes("4f9c2a71"));
+  const { content } = await (await world.serve()).call("files__read_text_file", { path: `${world.env.PLACE}/a` });
+  assert.equal(content[0].text, "text");
+});
 
 Deno.test("only the official registry must give a status, and only it gets /v0.1 unasked", () => {
   const plain = readEntry({ server: entry("example.notes/mcp", remote("https://notes.example/mcp")).server });

@@ -87,9 +87,9 @@ function approvePackage(app: string, found: PackageCommand, yes: boolean): void 
     );
   }
   print(`The registry gives a package, which would be downloaded and run on this machine, as by:\n  ${line}`);
-  const passed = found.endpoint.env.filter(({ value }) => value.provider === "env");
+  const passed = sourcesOf(found.endpoint).filter(({ provider }) => provider === "env");
   if (passed.length > 0) {
-    print(`It gets these variables of yours: ${passed.map(({ value }) => value.address).join(", ")}`);
+    print(`It gets these variables of yours: ${passed.map(({ address }) => address).join(", ")}`);
   }
   for (const remark of remarksOn(found)) print(`Note: ${remark}.`);
   // A variable that is missing is named before the question, and not after the download.
