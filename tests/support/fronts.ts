@@ -61,12 +61,15 @@ export async function connectClient(
 
   const [command, ...args] = server ?? [...WEIR, "serve", "--session", session, ...flags];
   const requestInit = { headers: { authorization: `Bearer ${tokenOf(session)}` } };
+  // Once Deno has collected a Response, aborting its request no longer hangs up, which is how a modern client cancels.
+  const responses: Response[] = [];
+  const keepingFetch = (...args) => fetch(...args).then((response) => (responses.push(response), response));
   world.defer(() => client.close());
   await client.connect(
     url
       ? new (isOld ? Http1 : v2.StreamableHTTPClientTransport)(
         new URL(url),
-        authProvider ? { authProvider } : { requestInit },
+        { fetch: keepingFetch, ...authProvider ? { authProvider } : { requestInit } },
       )
       : new (isOld ? Stdio1 : Stdio2)({ command, args, env: world.env, cwd: world.dir, stderr: "ignore" }),
   );
