@@ -3,11 +3,22 @@ import { messageOf, WeirError } from "./errors.ts";
 import { randomHex } from "./hash.ts";
 import { MIB } from "./limits.ts";
 
+/** Most files that weir looks for are not there, and the error's stack trace would cost more than the look. */
+function stat(path: string): Deno.FileInfo {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return Deno.statSync(path);
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** A file's text without its BOM, or undefined when there is no such file. */
 export function readTextIfPresent(path: string, maxBytes = Infinity): string | undefined {
   let bytes: Uint8Array;
   try {
-    const { isFile, size } = Deno.statSync(path);
+    const { isFile, size } = stat(path);
     if (!isFile) throw new Error("it is not a file");
     if (size > maxBytes) throw new Error(`it is past the limit of ${maxBytes / MIB} MiB`);
     bytes = Deno.readFileSync(path);
@@ -30,7 +41,7 @@ export function readText(path: string, maxBytes?: number): string {
 
 export function statIfPresent(path: string): Deno.FileInfo | undefined {
   try {
-    return Deno.statSync(path);
+    return stat(path);
   } catch {
     return undefined;
   }

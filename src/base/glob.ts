@@ -1,9 +1,12 @@
 /** Whether `name` matches `glob`, in which `*` is the only wildcard. It never backtracks. */
 export function matchesGlob(glob: string, name: string): boolean {
   if (glob === "*" || glob === name) return true;
+  const star = glob.indexOf("*");
+  if (star < 0) return false;
+  if (star === glob.length - 1) return name.startsWith(glob.slice(0, star));
   const parts = glob.split("*");
   const last = parts.pop()!;
-  if (parts.length === 0 || !name.startsWith(parts[0])) return false;
+  if (!name.startsWith(parts[0])) return false;
   let at = 0;
   for (const part of parts) {
     at = name.indexOf(part, at);

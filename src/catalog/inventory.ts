@@ -76,7 +76,15 @@ function entryOf(candidate: Candidate, fullName: string, name: string, form: For
   const hint = guardfile?.hints.get(tool) ?? (contract && hintOf(contract));
   const labels = contract && toolLabels(guardfile, tool, contract, hint);
   // A candidate without a fault has a contract, which the types cannot follow.
-  return { kind: "tool", name, fullName, native: app === null, hint, labels, definition, ...candidate } as Entry;
+  return Object.assign(candidate, {
+    kind: "tool",
+    name,
+    fullName,
+    native: app === null,
+    hint,
+    labels,
+    definition,
+  }) as Entry;
 }
 
 /** Every tool that any session could be shown, in byte order of name. */
