@@ -17,7 +17,7 @@ export function openClientFile(name: string, file: string | undefined): ClientFi
 export function changeText({ file, edits }: ClientFileChange): string {
   const widest = (texts: string[]): number => Math.min(24, Math.max(...texts.map((text) => visible(text).length)));
   const [verbs, names] = [widest(edits.map(({ verb }) => verb)), widest(edits.map(({ name }) => name))];
-  const sections = [...Map.groupBy(edits, ({ at }) => at[1])].flatMap(([project, rows]) => [
+  const sections = [...Map.groupBy(edits, ({ at }) => at.length > 2 && at[1])].flatMap(([project, rows]) => [
     ...project ? [` in the project ${visible(project)}`] : [],
     ...rows.map(({ verb, name, why }) => hanging(`  ${verb.padEnd(verbs)}  ${visible(name).padEnd(names)}  `, why)),
   ]);

@@ -1,20 +1,13 @@
 // Whether a local server is given a folder that holds weir's own files.
-import { dirname, join, sep } from "node:path";
+import { dirname, join } from "node:path";
 import { statIfPresent } from "../base/files.ts";
 import { resolveFrom, statePath } from "../base/folders.ts";
+import { isWithin, realPathOf } from "../base/paths.ts";
 import type { Endpoint, StdioEndpoint } from "../guardfile/types.ts";
 import { literalsOf } from "./secrecy.ts";
 
 /** Variables that tell any program where it is, and grant nothing. */
 const NO_GRANT = /^(HOME|USERPROFILE|PWD|TE?MP(DIR)?|XDG_\w+|\w*PATH)$/;
-
-function realFolder(path: string): string {
-  return statIfPresent(path) ? Deno.realPathSync(path) : path;
-}
-
-function holds(folder: string, path: string): boolean {
-  return join(path, sep).startsWith(join(folder, sep));
-}
 
 /** A folder may stand by itself, after `--flag=`, in a list, or in a container's mount. */
 function foldersNamedBy(endpoint: StdioEndpoint): string[] {
@@ -30,10 +23,10 @@ function foldersNamedBy(endpoint: StdioEndpoint): string[] {
 export function exposureOf(endpoint: Endpoint, gatewayFile: string, app = "APP"): string | undefined {
   // A sandbox keeps weir's files out of reach, whatever it names.
   if (endpoint.transport !== "stdio" || endpoint.sandbox) return undefined;
-  const own = [dirname(gatewayFile), statePath()].map(realFolder);
+  const own = [dirname(gatewayFile), statePath()].map(realPathOf);
   const secrets = join(own[0], "secrets");
   const folder = foldersNamedBy(endpoint).find((each) =>
-    own.some((path) => holds(realFolder(each), path)) || holds(secrets, realFolder(each))
+    own.some((path) => isWithin(path, realPathOf(each))) || isWithin(realPathOf(each), secrets)
   );
   return folder &&
     `it is given ${folder}, which holds weir's own files, so the model may read weir's secrets and edit ` +

@@ -273,3 +273,46 @@ Deno.test("doctor finds a lock that masking has damaged, and its remedy works", 
   assert.match(await said(world, 0, "doctor"), /No problems/);
   assert.deepEqual(await (await world.serve()).names(), ["db__pick", "db__postgres_query"]);
 });
+
+Deno.test("OpenCode's files are merged in its own order, and each of its lists gets an entry of another name", async () => {
+  await using world = new World();
+  const local = (word: string, more = {}) => ({ type: "local", command: [...pinger(world), word], ...more });
+  const [oldest, usual, last] = ["config.json", "opencode.json", "opencode.jsonc"]
+    .map((name) => new ClientApp(world, "opencode", `home/.config/opencode/${name}`));
+  oldest.save({}, { permission: { "a_*": "allow" } });
+  const servers = { b: local("b", { timeout: { catalog: 5000, execution: 300_000 } }) };
+  usual.save({ a: local("a"), off: local("off"), twice: local("twice"), servers, timeout: { catalog: 5000 } }, {
+    permission: { a_wipe: "deny" },
+  });
+  last.save({ off: { enabled: false }, twice: { environment: { READ_ONLY: "1" } }, c: local("c") });
+  const before = usual.text;
+  const rows = JSON.parse((await world.weir("import", "--yes", "--json")).stdout);
+  assert.deepEqual(rows.map(({ server, status }) => `${server} ${status}`), [
+    ...["a imported", "off off", "twice direct", "b imported"],
+    ...["off off", "twice direct", "c imported"],
+  ]);
+  for (const { file } of [usual, last]) await said(world, 0, "install", "opencode", "--file", file, "--yes");
+  const entries = [usual.servers.weir, usual.servers.servers["weir-2"], last.servers["weir-3"]];
+  assert.deepEqual(await Promise.all(entries.map(async (entry) => await (await usual.launch({}, entry)).names())), [
+    ["a__ping"],
+    ["b__ping", "b__wipe"],
+    ["c__ping", "c__wipe"],
+  ]);
+  assert.deepEqual(entries[1].timeout, { execution: 300_000 });
+  assert.match(await said(world, 0, "install", "opencode", "--file", usual.file), /Already installed/);
+  await said(world, 0, "uninstall", "opencode", "--file", usual.file, "--yes");
+  assert.equal(usual.text, before);
+});
+
+Deno.test("a rule of Claude Code's that names a server by a wildcard is noticed, and one for all servers is not", async () => {
+  await using world = new World();
+  const entry = (word: string) => entryOf([...pinger(world), word]);
+  world.write("a/.claude/settings.json", JSON.stringify({ permissions: { deny: ["mcp__pro*", "mcp__*", "Bash(*)"] } }));
+  world.write("home/.claude/settings.json", JSON.stringify({ permissions: { ask: ["mcp__as*__wipe", "*"] } }));
+  const projects = { [world.path("a")]: {} };
+  new ClientApp(world, "claude-code").save({ probe: entry("p"), asked: entry("a"), free: entry("f") }, { projects });
+  const [probe, asked, free] = JSON.parse((await world.weir("import", "--yes", "--json")).stdout);
+  assert.match(probe.reason, /off in .*a alone/);
+  assert.match(asked.notes.join(), /ask rules will not match/);
+  assert.deepEqual(free.notes, []);
+});

@@ -91,6 +91,15 @@ Deno.test("OpenCode's tools and permissions are followed, and the last rule coun
   assert.equal(await verdict("opencode", {}, { permission: { "*": "deny", "srv_*": "allow" } }), "read write wipe");
   assert.equal(await verdict("opencode", {}, { permission: { "srv_*": "deny", srv_read: "ask" } }), "read, asks");
   assert.equal(await verdict("opencode", {}, { permission: { "*": "ask" } }), "read write wipe");
+  const rule = (action: string, effect: string, resource = "*") => ({ action, resource, effect });
+  const permissions = [rule("srv_w*", "deny"), rule("srv_*", "allow", "docs/*")];
+  assert.equal(await verdict("opencode", {}, { permissions }), "read");
+  assert.match(await verdict("opencode", {}, { agents: { mine: { permissions } } }), /in the agent mine alone/);
+  const files = {
+    "agents/a/plain.md": "---\ndescription: a: b\n---\n",
+    "agents/a/shy.md": "---\ntools:\n  srv_*: false\n---\nText",
+  };
+  assert.match(await verdict("opencode", {}, {}, files), /in the agent shy alone/);
   const agent = { mine: { tools: { "srv*": true } } };
   assert.match(await verdict("opencode", {}, { tools: { "srv*": false }, agent }), /in the agent mine alone/);
 });

@@ -25,7 +25,7 @@ export interface Client {
   title: string;
   /** Where its file for all projects may be. The first that exists counts, or else the first. */
   files(folders: Folders): string[];
-  /** Whether it reads each of `files`. */
+  /** Whether it reads each of `files`, of which the later prevails. */
   readsEveryFile?: true;
   /** The names of its file in a project, from the project's folder. */
   projectFiles?: string[];
@@ -37,6 +37,14 @@ export interface Client {
   key: string;
   /** The top-level key under which its file has a further list of servers for each project. */
   projectsKey?: string;
+  /** A newer form of its list, which lies inside the older one. All its lists for one scope then share their names. */
+  inner?: {
+    key: string;
+    /** The keys beside that one which are no servers either. */
+    settings: string[];
+    /** An entry in the newer form. */
+    entry(older: JsonObject): JsonObject;
+  };
   /** Default: it has no references. */
   notation?: NotationName;
   /** The keys of an entry, where they are not `command`, `args` and `env`. Without `args`, the command is a list. */

@@ -6,9 +6,9 @@ import { readTextIfPresent } from "../../base/files.ts";
 import { readSaved, type SavedText } from "../../base/saved_text.ts";
 import { isObject, type JsonObject, objectOrEmpty } from "../../wire/json.ts";
 import type { SyntaxName } from "./client.ts";
-import { type ClientId, CLIENTS, projectOf } from "./clients.ts";
+import { type ClientId, CLIENTS, projectFiles, projectOf, userFiles } from "./clients.ts";
 import { JSON_SYNTAX } from "./json_syntax.ts";
-import { valueAt } from "./settings.ts";
+import { objectAt, valueAt } from "./settings.ts";
 import type { Syntax } from "./syntax.ts";
 import { TOML_SYNTAX } from "./toml_syntax.ts";
 import { YAML_SYNTAX } from "./yaml_syntax.ts";
@@ -22,6 +22,8 @@ export interface Place {
   /** The only project in which it applies. */
   project?: string;
   servers: JsonObject;
+  /** The name of weir's shared entry, where another list has taken the usual one. */
+  entryName?: string;
   /** Why none of its servers can be taken over. */
   obstacle?: string;
 }
@@ -39,8 +41,13 @@ export function syntaxOf(client: ClientId): Syntax {
   return SYNTAXES[CLIENTS[client].syntax ?? "json"];
 }
 
-/** One of a client's other files, by its extension. A missing file is empty. */
+/** One of a client's other files, by its extension. Of Markdown only the front matter counts. A missing file is empty. */
 export function readSettings(file: string): JsonObject {
+  if (extname(file) === ".md") {
+    const [, head = ""] = /^(---\r?\n[^]*?)\r?\n---/.exec(readTextIfPresent(file) ?? "") ?? [];
+    // A description there is often no strict YAML, which matters only beside a restriction.
+    return /^(tools|permissions?):/m.test(head) ? YAML_SYNTAX.parse(head, file) : {};
+  }
   const syntax = { ".toml": TOML_SYNTAX, ".yaml": YAML_SYNTAX, ".yml": YAML_SYNTAX }[extname(file)] ?? JSON_SYNTAX;
   return syntax.parse(readTextIfPresent(file) ?? "", file);
 }
@@ -53,6 +60,52 @@ export function settingsIn(
 ): unknown {
   const syntax = syntaxOf(client);
   return valueAt(syntax.parse(syntax.add("", at, entry), file), [...at, name]);
+}
+
+/** The older list without what is no server, and the newer one inside it. */
+function withInnerList(outer: Place): Place[] {
+  const { inner } = CLIENTS[outer.client];
+  if (!inner) return [outer];
+  const isServer = (name: string): boolean =>
+    name !== inner.key && !inner.settings.includes(name) || typeof objectOrEmpty(outer.servers[name]).type === "string";
+  const older = {
+    ...outer,
+    servers: Object.fromEntries(Object.entries(outer.servers).filter(([name]) => isServer(name))),
+  };
+  const servers = outer.servers[inner.key];
+  return isObject(servers) && !isServer(inner.key)
+    ? [older, { ...outer, at: [...outer.at, inner.key], servers }]
+    : [older];
+}
+
+/** The client merges these lists with those of its other files, so each needs another name for weir's entry. */
+function withEntryNames(places: Place[]): Place[] {
+  const [{ client, project, at }] = places;
+  const { inner, key } = CLIENTS[client];
+  if (!inner) return places;
+  const files = project
+    ? projectFiles(project).filter((each) => each.client === client).map(({ file }) => file)
+    : userFiles(client);
+  const taken = new Set(places.flatMap(({ servers }) => Object.keys(servers)));
+  for (const file of files) {
+    try {
+      const list = objectAt(readSettings(file), key);
+      for (const name of Object.keys({ ...list, ...objectAt(list, inner.key) })) taken.add(name);
+    } catch {
+      // That file is reported when it is read for itself.
+    }
+  }
+  const usual = entryNameFor({ project, at });
+  const names = Array.from(
+    { length: taken.size + places.length },
+    (_, index) => index === 0 ? usual : `${usual}-${index + 1}`,
+  );
+  for (const place of places.toSorted((a, b) => Object.keys(b.servers).length - Object.keys(a.servers).length)) {
+    place.entryName = names.find((name) => Object.hasOwn(place.servers, name)) ??
+      names.find((name) => !taken.has(name));
+    taken.add(place.entryName ?? usual);
+  }
+  return places;
 }
 
 /** A missing file reads as an empty one. */
@@ -69,7 +122,12 @@ export function readClientFile(client: ClientId, path: string): ClientFile {
   const local =
     (projectsKey ? Object.keys(objectOrEmpty(value[projectsKey])).map((each) => [projectsKey, each, key]) : [])
       .filter((at) => isObject(valueAt(value, at))).map((at) => placeAt(at, at[1]));
-  return { ...saved, client, value, places: [placeAt([key], projectOf(client, file)), ...local] };
+  return {
+    ...saved,
+    client,
+    value,
+    places: [...withEntryNames(withInnerList(placeAt([key], projectOf(client, file)))), ...local],
+  };
 }
 
 export function placeTitle({ client, project }: Pick<Place, "client" | "project">): string {
@@ -77,8 +135,8 @@ export function placeTitle({ client, project }: Pick<Place, "client" | "project"
 }
 
 /** A project's entry would hide the user's if they shared a name. All are short, as clients put them in tool names. */
-export function entryNameFor({ project, at }: Place): string {
-  return !project ? "weir" : at.length > 1 ? "weir-local" : "weir-repo";
+export function entryNameFor({ project, at, entryName }: Pick<Place, "project" | "at" | "entryName">): string {
+  return entryName ?? (!project ? "weir" : at.length > 1 ? "weir-local" : "weir-repo");
 }
 
 /** A file's text under edit. Each step is parsed back, and refused unless it changed its one entry alone. */

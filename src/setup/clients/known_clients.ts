@@ -122,10 +122,19 @@ export const KNOWN_CLIENTS = {
   },
   opencode: {
     title: "OpenCode",
-    files: ({ xdg }) => ["opencode.json", "opencode.jsonc", "config.json"].map((name) => join(xdg, "opencode", name)),
+    files: ({ xdg, env }) => [
+      ...[join(xdg, "opencode", "config.json")].filter((oldest) => statIfPresent(oldest)),
+      ...["opencode.json", "opencode.jsonc"].map((name) => join(xdg, "opencode", name)),
+      ...env.OPENCODE_CONFIG ? [env.OPENCODE_CONFIG] : [],
+    ],
     readsEveryFile: true,
-    projectFiles: ["opencode.json", "opencode.jsonc"],
+    projectFiles: [".opencode/opencode.json", ".opencode/opencode.jsonc", "opencode.json", "opencode.jsonc"],
     key: "mcp",
+    inner: {
+      key: "servers",
+      settings: ["timeout"],
+      entry: (entry) => typeof entry.timeout === "number" ? { ...entry, timeout: { execution: entry.timeout } } : entry,
+    },
     notation: "braces",
     spelling: { command: "command", env: "environment" },
     entryDefaults: typed("local"),
@@ -161,9 +170,10 @@ export const KNOWN_CLIENTS = {
   },
   goose: {
     title: "goose",
-    files: ({ os, apps, xdg }) => [
-      join(os === "windows" ? join(apps, "Block", "goose", "config") : join(xdg, "goose"), "config.yaml"),
-    ],
+    files: ({ os, apps, xdg, env }) => {
+      const root = env.GOOSE_PATH_ROOT || os === "windows" && join(apps, "Block", "goose");
+      return [join(root ? join(root, "config") : join(xdg, "goose"), "config.yaml")];
+    },
     syntax: "yaml",
     key: "extensions",
     notation: "remote",

@@ -1,10 +1,10 @@
 // VS Code's sandbox settings as a sandbox of weir's, which never allows more.
-import { join, sep } from "node:path";
 import * as z from "zod/mini";
 import { WeirError } from "../../base/errors.ts";
 import { homeFolder } from "../../base/folders.ts";
 import { matchesGlob } from "../../base/glob.ts";
 import { once } from "../../base/once.ts";
+import { isWithin } from "../../base/paths.ts";
 import { quote } from "../../base/text.ts";
 import { isHostPattern } from "../../guardfile/parse_sandbox.ts";
 import type { Sandbox } from "../../guardfile/types.ts";
@@ -70,8 +70,7 @@ export function sandboxFrom(source: SandboxSource): { sandbox: Sandbox; notes: s
     });
   const denied = (key: "denyRead" | "denyWrite"): string[] =>
     [own, shared].flatMap((each) => paths(each.filesystem?.[key]));
-  const isInside = (path: string, folders: string[]): boolean =>
-    folders.some((folder) => join(path, sep).startsWith(join(folder, sep)));
+  const isInside = (path: string, folders: string[]): boolean => folders.some((folder) => isWithin(path, folder));
   const write = [...paths(filesystem?.allowWrite), ...source.writable]
     .filter((path) => !isInside(path, [...denied("denyWrite"), ...denied("denyRead")]));
   const readOnly = denied("denyWrite").filter((path) => isInside(path, write) && !isInside(path, denied("denyRead")));

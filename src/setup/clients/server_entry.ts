@@ -100,7 +100,9 @@ function flattened(raw: JsonObject): JsonObject {
 export function normalised(raw: unknown): JsonObject {
   const present = Object.entries(flattened(objectOrEmpty(raw))).filter(([, value]) => (value ?? null) !== null);
   const settings = Object.fromEntries(present.map(([key, value]) => [member(SYNONYMS, key) ?? key, value]));
-  const { httpUrl } = objectOrEmpty(raw);
+  const { httpUrl, timeout } = objectOrEmpty(raw);
+  // OpenCode 2 has a limit for each purpose.
+  if (isObject(timeout)) Object.assign(settings, { timeout: timeout.execution, startup_timeout_ms: timeout.startup });
   return httpUrl ? { ...settings, type: "http", url: httpUrl } : settings;
 }
 

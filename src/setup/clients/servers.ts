@@ -76,8 +76,11 @@ function endpointOf({ command, url, type }: ServerEntry, translation: Translatio
 }
 
 function translate(raw: unknown, place: Place, switches: Switches): Server {
-  const { differsIn, enabledTools, deniedTools = [], asks = false } = switches;
+  const { differsIn, mergedWith, enabledTools, deniedTools = [], asks = false } = switches;
   if (place.obstacle) throw new WeirError(place.obstacle);
+  if (mergedWith) {
+    throw new WeirError(`the client merges it with another entry of that name in ${mergedWith}; make them one`);
+  }
   if (differsIn) {
     throw new WeirError(
       `it or one of its tools is switched on or off in ${differsIn} alone, which weir cannot mirror; make it the same there`,

@@ -159,7 +159,7 @@ class PlaceInstaller {
           "allow that name there, or add --split to keep each server's own name",
       );
     }
-    const entry = weirEntry(place.client, {
+    const written = weirEntry(place.client, {
       name,
       launcher,
       flags: ["--config", setup.config.path, "--session", this.session.name, ...flags],
@@ -168,6 +168,8 @@ class PlaceInstaller {
       timeoutMs,
       before: present ? objectOrEmpty(present) : choices,
     });
+    const { inner } = CLIENTS[place.client];
+    const entry = inner && place.at.length > 1 ? inner.entry(written) : written;
     if (isDeepStrictEqual(structuredClone(present), structuredClone(entry))) return this.#say("keep", name, why);
     if (present) this.#takeOut(name);
     if (!this.#isAdded(name)) this.record.added.push({ at: place.at, name });

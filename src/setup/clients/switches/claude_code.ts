@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { homeFolder } from "../../../base/folders.ts";
+import { matchesGlob } from "../../../base/glob.ts";
 import type { JsonObject } from "../../../wire/json.ts";
 import { namesAt, objectAt } from "../settings.ts";
 import { globsAfter, inToolName, lastAmount, type SwitchReader } from "./switches.ts";
@@ -42,7 +43,10 @@ export const claudeCodeSwitches: SwitchReader = ({ file, project, isMain, userFi
     lastAmount([Deno.env.get(variable), ...settings.map((each) => objectAt(each, "env")[variable])]);
   return (server) => {
     const stem = `mcp__${inToolName(server)}`;
-    const isAbout = (rule: string): boolean => rule === stem || rule.startsWith(`${stem}__`);
+    const isAbout = (rule: string): boolean =>
+      // A rule for every server holds behind weir as well.
+      matchesGlob(rule, stem) && !matchesGlob(rule, "mcp__") ||
+      globsAfter(`${stem}__`, rule).length > 0 && !/^(mcp__)?\*(__|$)/.test(rule);
     const deniedTools = denied.flatMap((rule) => globsAfter(`${stem}__`, rule));
     return {
       asks: asked.some(isAbout),

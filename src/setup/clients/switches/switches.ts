@@ -5,6 +5,8 @@ export interface Switches {
   off?: boolean;
   /** A project, profile or agent with choices of its own for this server, which one role cannot mirror. */
   differsIn?: string;
+  /** A file with another entry of the same name, which the client merges with this one. */
+  mergedWith?: string;
   /** Default: all. */
   enabledTools?: string[];
   /** Globs. */
