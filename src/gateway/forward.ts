@@ -1,4 +1,5 @@
 // The end of the call path.
+import { WeirError } from "../base/errors.ts";
 import { driftReason } from "../catalog/fault.ts";
 import { contractHash } from "../contract/canonical.ts";
 import type { Prompt } from "../contract/kinds.ts";
@@ -23,7 +24,14 @@ export async function forward(call: Call, context: CallContext): Promise<Outcome
     return { kind: "answered", answer: await runOwnTool(call, context) };
   }
 
-  using upstream = await gateway.pool.acquire(entry.app, principal);
+  const acquired = await gateway.pool.acquire(entry.app, principal).catch((error) => {
+    if (error instanceof WeirError) return error;
+    throw error;
+  });
+  if (acquired instanceof WeirError) {
+    return { kind: "failed", entry, failure: { cause: acquired.message, mayHaveRun: false } };
+  }
+  using upstream = acquired;
   const isStillAllowed = (): Promise<boolean> => context.isStillAllowed(call);
   if (catalog !== context.access.catalog && !await isStillAllowed()) return { kind: "again" };
   const { answer, failure } = await upstream.send(requestFor(call, isStillAllowed), caller);

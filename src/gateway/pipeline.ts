@@ -78,9 +78,10 @@ export function ownFailure(asked: Invocation, error: unknown): Answer {
   return refusalAnswer(asked, { decision: "unavailable", reason });
 }
 
-export async function runCall(access: Access, asked: Invocation, caller: Caller): Promise<Answer> {
+/** `toEnd` is for what weir answers without any stage. */
+export async function runCall(access: Access, asked: Invocation, caller: Caller, toEnd = runToEnd): Promise<Answer> {
   const run = (caller: Caller): Promise<EndedCall> =>
-    runToEnd(access, asked, caller).catch((error) => ({ answer: ownFailure(asked, error), decision: "unavailable" }));
+    toEnd(access, asked, caller).catch((error) => ({ answer: ownFailure(asked, error), decision: "unavailable" }));
   access.gateway.callsInFlight++;
   try {
     return (await (telemetry ? (await telemetry).traced(asked.kind, caller, run) : run(caller))).answer;

@@ -4,12 +4,12 @@ import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
 import { findTools } from "../../catalog/search/find.ts";
 import { DEFAULT_LIMIT, MAX_LIMIT } from "../../catalog/search/search_list.ts";
-import type { Answer } from "../../wire/jsonrpc.ts";
 import type { Access } from "../access.ts";
 import { structured, toolError } from "../answers.ts";
 import type { Invocation } from "../call.ts";
 import { callEvent } from "../call_event.ts";
 import { newCall } from "../judge.ts";
+import type { EndedCall } from "../telemetry.ts";
 
 const Input = z.object({
   query: z.string(),
@@ -20,18 +20,19 @@ const Input = z.object({
   ),
 });
 
-export async function runFindTools(access: Access, asked: Invocation): Promise<Answer> {
+export async function runFindTools(access: Access, asked: Invocation): Promise<EndedCall> {
   const { data } = Input.safeParse({ limit: null, ...asked.args });
   if (!data) {
     const limits = `query (text), and may have app and limit (1 to ${MAX_LIMIT})`;
-    return toolError(`${asked.name} needs ${limits}.`);
+    return { answer: toolError(`${asked.name} needs ${limits}.`), decision: "invalid" };
   }
   const call = newCall(access, asked);
   await call.store.append([callEvent(call, undefined, { decision: "allowed" })]);
   const { tier2 } = access;
   const app = data.app || undefined;
   const tools = findTools(tier2, data.query, { app, limit: Math.min(data.limit, MAX_LIMIT) });
-  if (app === undefined || tools.length > 0) return structured({ tools });
+  const found = { answer: structured({ tools }), decision: "allowed" };
+  if (app === undefined || tools.length > 0) return found;
   const apps = new Set(tier2.list().flatMap(({ name }) => tier2.resolve(name)?.app ?? []));
-  return apps.has(app) ? structured({ tools }) : toolError(`unknown app ${quote(app)}; ${suggest(app, apps)}`);
+  return apps.has(app) ? found : { ...found, answer: toolError(`unknown app ${quote(app)}; ${suggest(app, apps)}`) };
 }

@@ -3,16 +3,23 @@ import type { Answer } from "../../wire/jsonrpc.ts";
 import type { Access } from "../access.ts";
 import { toolError } from "../answers.ts";
 import type { Invocation } from "../call.ts";
-import { ownFailure, runCall } from "../pipeline.ts";
+import { recordRefusal } from "../call_event.ts";
+import { newCall } from "../judge.ts";
+import { runCall } from "../pipeline.ts";
 import { searchToolOf, unwrap } from "./unwrap.ts";
 
 /** Any call of a session that searches. One by a tool's own name works as it does in any other session. */
-export async function callWithSearch(access: Access, given: Invocation, caller: Caller): Promise<Answer> {
+export function callWithSearch(access: Access, given: Invocation, caller: Caller): Promise<Answer> {
   const { tier2 } = access;
   const outer = searchToolOf(tier2, given);
   const asked = outer === "call" || outer === "call_read" ? unwrap(tier2, given, outer) : given;
-  if (typeof asked === "string") return toolError(asked);
-  if (searchToolOf(tier2, asked) !== "find_tools") return await runCall(access, asked, caller);
-  const { runFindTools } = await import("./find_tools.ts");
-  return await runFindTools(access, asked).catch((error) => ownFailure(asked, error));
+  if (typeof asked === "string") {
+    return runCall(access, given, caller, async () => {
+      // Its arguments may hold a pinned value, and nothing tells which.
+      await recordRefusal({ ...newCall(access, given), args: {} }, { decision: "invalid", reason: asked });
+      return { answer: toolError(asked), decision: "invalid" };
+    });
+  }
+  if (searchToolOf(tier2, asked) !== "find_tools") return runCall(access, asked, caller);
+  return runCall(access, asked, caller, async () => (await import("./find_tools.ts")).runFindTools(access, asked));
 }
