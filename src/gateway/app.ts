@@ -60,6 +60,11 @@ function withoutSharedDrift(files: AppFiles): AppFiles {
   return files.config.perUser && files.drift.size > 0 ? { ...files, drift: new Map() } : files;
 }
 
+function resourcesFor(files: AppFiles): AppResources {
+  if (!isInService(files)) return new AppResources(undefined);
+  return new AppResources(files.guardfile, files.config.perUser && needsAccount(files.guardfile.endpoint));
+}
+
 function sameDrift(a: DriftNote, b: DriftNote): boolean {
   return a.size === b.size && [...a].every(([tool, kind]) => b.get(tool) === kind);
 }
@@ -94,7 +99,7 @@ export class App {
 
   constructor(public files: AppFiles, private readonly context: AppContext) {
     this.files = withoutSharedDrift(files);
-    this.#resources = new AppResources(isInService(files) ? files.guardfile : undefined);
+    this.#resources = resourcesFor(files);
     if (isInService(files)) context.pool.set(files.config.name, this.#specOf(files), this.#events);
   }
 
@@ -153,8 +158,11 @@ export class App {
     const { name } = files.config;
     this.#specText ??= isInService(before) ? this.#textOf(before) : undefined;
     this.files = files;
-    if (files.guardfile !== before.guardfile || isInService(files) !== isInService(before)) {
-      this.#resources = new AppResources(isInService(files) ? files.guardfile : undefined);
+    if (
+      files.guardfile !== before.guardfile || isInService(files) !== isInService(before) ||
+      files.config.perUser !== before.config.perUser
+    ) {
+      this.#resources = resourcesFor(files);
     }
     if (!isInService(files)) {
       this.#specText = undefined;

@@ -10,12 +10,13 @@ export class AppResources {
   /** By the principal whose own instance listed them, or by undefined for everyone's. */
   #allowed = new Map<string | undefined, readonly Resource[] | undefined>();
 
-  constructor(private readonly guardfile: Guardfile | undefined) {}
+  /** With `isPersonal`, each person has an account of their own, and is shown nothing that another has listed. */
+  constructor(private readonly guardfile: Guardfile | undefined, private readonly isPersonal = false) {}
 
   /** Undefined if the server has never been asked. */
   of(owner?: string): readonly Resource[] | undefined {
     const { guardfile } = this;
-    if (!guardfile?.resources.length) return NONE;
+    if (!guardfile?.resources.length || this.isPersonal && owner === undefined) return NONE;
     if (!this.#allowed.has(owner)) this.#keep(readListingNote(guardfile.endpoint, owner).resources, owner);
     return this.#allowed.get(owner) ?? (owner === undefined ? undefined : this.of());
   }

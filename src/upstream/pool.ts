@@ -10,8 +10,8 @@ import type { RequestResult } from "./request.ts";
 import type { UpdateListener } from "./subscribers.ts";
 import { Supervisor, type SupervisorEvents, type UpstreamSpec } from "./supervisor.ts";
 
-/** For a `per-user` app: the idle time where it sets none, and how many local servers may run at once. */
-const PER_USER = { idleMs: 10 * 60_000, localInstances: 32 };
+/** For a `per-user` app: its default idle time, how many local servers may run, and how often their accounts are read. */
+const PER_USER = { idleMs: 10 * 60_000, localInstances: 32, accountPollMs: 30_000 };
 
 export interface AppEvents extends SupervisorEvents {
   /** For an app that needs each person's own credentials. */
@@ -35,6 +35,7 @@ interface Slot {
   /** What a `per-user` instance was last given: the app's spec, and the person's endpoint as text. */
   given?: { spec: UpstreamSpec; endpoint: string };
   users: number;
+  accountTimer?: Disposable;
   idleSince?: number;
   idleTimer?: Disposable;
 }
@@ -45,6 +46,7 @@ interface Subscription {
   who?: { id: string };
   uri: string;
   listener: UpdateListener;
+  slot?: Slot;
   atInstance?: Disposable;
 }
 
@@ -99,8 +101,23 @@ export class InstancePool implements Pool {
   remove(name: string): void {
     const slots = this.#apps.get(name)?.slots ?? [];
     this.#apps.delete(name);
+    this.#stop(slots);
+  }
+
+  /** Why `who` cannot have an instance of an app now, if they cannot. */
+  limitFor(name: string, who: { id: string }): string | undefined {
+    const app = this.#apps.get(name);
+    if (!app?.spec.options.perUser || app.spec.guardfile.endpoint.transport !== "stdio") return undefined;
+    const busy = app.slots.filter(({ users }) => users > 0);
+    if (busy.length < PER_USER.localInstances || busy.some(({ owner }) => owner === who.id)) return undefined;
+    return `${name} is at the limit of ${PER_USER.localInstances} instances, and all are busy; try again`;
+  }
+
+  #stop(slots: Slot[]): void {
     if (slots.length === 0) return;
-    for (const { idleTimer } of slots) idleTimer?.[Symbol.dispose]();
+    for (const { idleTimer, accountTimer } of slots) {
+      [idleTimer, accountTimer].forEach((timer) => timer?.[Symbol.dispose]());
+    }
     const stopped = Promise.all(slots.map(({ instance }) => instance.stop()))
       .finally(() => this.#stopping.delete(stopped));
     this.#stopping.add(stopped);
@@ -151,6 +168,7 @@ export class InstancePool implements Pool {
   }
 
   async #subscribe(subscription: Subscription, app: PooledApp, slot: Slot): Promise<RequestResult | undefined> {
+    subscription.slot = slot;
     using held = new DisposableStack();
     held.use(this.#use(subscription.app, app, slot));
     const outcome = await slot.instance.subscribe(subscription.uri, subscription.listener);
@@ -165,7 +183,7 @@ export class InstancePool implements Pool {
     const app = this.#apps.get(name);
     if (!app) return;
     const slot = app.spec.options.perUser ? await this.#personalSlot(name, app, who?.id) : this.#slotFor(app, who?.id);
-    if (await this.#subscribe(subscription, app, slot)) return;
+    if (subscription.slot === slot || await this.#subscribe(subscription, app, slot)) return;
     if (this.#subscriptions.has(subscription)) subscription.listener({ uri: subscription.uri });
     else subscription.atInstance?.[Symbol.dispose]();
   }
@@ -173,12 +191,13 @@ export class InstancePool implements Pool {
   /** Keeps an instance from being idle. */
   #use(name: string, app: PooledApp, slot: Slot): Disposable {
     slot.users++;
+    if (slot.given) this.#followAccount(name, app, slot);
     slot.idleTimer?.[Symbol.dispose]();
     return {
       [Symbol.dispose]: () => {
         slot.users--;
         slot.idleSince = this.#clock.elapsed();
-        if (this.#apps.get(name) === app) this.#restartIdleTimer(app, slot);
+        if (this.#apps.get(name)?.slots.includes(slot)) this.#restartIdleTimer(app, slot);
       },
     };
   }
@@ -196,7 +215,7 @@ export class InstancePool implements Pool {
     if (spec !== app.spec) return await this.#personalSlot(name, app, id);
     const known = slots.find(({ owner }) => owner === id);
     if (!endpoint) {
-      known?.instance.restart();
+      if (known) this.#stop(slots.splice(slots.indexOf(known), 1));
       throw new WeirError(`no account is connected to ${name}; connect one on weir's page`);
     }
     const given = { spec, endpoint: JSON.stringify(endpoint) };
@@ -213,7 +232,21 @@ export class InstancePool implements Pool {
     const resources = (listed: Resource[]): void => events.resources?.(listed, id);
     const slot = { instance: this.#create(own, { ...events, resources }, start), owner: id, given, users: 0 };
     slots.push(slot);
+    // They outlive a disconnected account.
+    for (const each of this.#subscriptions) {
+      if (each.app === name && each.who?.id === id) this.#resubscribe(each).catch(() => {});
+    }
     return slot;
+  }
+
+  /** An account may be disconnected or changed through any replica, and a subscriber makes no call that would show it. */
+  #followAccount(name: string, app: PooledApp, slot: Slot): void {
+    slot.accountTimer ??= this.#clock.after(PER_USER.accountPollMs, async () => {
+      await this.#personalSlot(name, app, slot.owner).catch(() => {});
+      slot.accountTimer = undefined;
+      const isInUse = slot.users > 0 || slot.instance.running;
+      if (isInUse && this.#apps.get(name)?.slots.includes(slot)) this.#followAccount(name, app, slot);
+    });
   }
 
   /** At the limit, the local server that has been idle longest is stopped. */
@@ -221,8 +254,9 @@ export class InstancePool implements Pool {
     const others = slots.filter((each) => each !== slot && (each.users > 0 || each.instance.running));
     if (slot.users > 0 || slot.instance.running || others.length < PER_USER.localInstances) return;
     const [idlest] = others.filter(({ users }) => users === 0).sort((a, b) => a.idleSince! - b.idleSince!);
-    if (idlest) return idlest.instance.restart();
-    throw new WeirError(`${name} is at the limit of ${PER_USER.localInstances} instances, and all are busy; try again`);
+    const limit = this.limitFor(name, { id: slot.owner! });
+    if (limit) throw new WeirError(limit);
+    idlest?.instance.restart();
   }
 
   #slotFor({ spec, events, slots }: PooledApp, id: string | undefined): Slot {

@@ -5,6 +5,7 @@ import { adopt } from "../../src/contract/drift.ts";
 import { EMPTY_LOCK } from "../../src/contract/lock.ts";
 import { DEFAULT_APP_OPTIONS } from "../../src/config/types.ts";
 import { withUserValues } from "../../src/guardfile/user_values.ts";
+import { AppResources } from "../../src/upstream/app_resources.ts";
 import { InstancePool } from "../../src/upstream/pool.ts";
 import { FakeClock } from "../support/fake_clock.ts";
 import { Scripted, tool } from "../support/scripted.ts";
@@ -97,4 +98,33 @@ Deno.test("local instances stop when idle, and at the limit the idlest makes roo
   assert.deepEqual([instances[7].running, instances[3].running], [false, true]);
   await clock.advance(600_000);
   assert.deepEqual([instances[3].running, instances[0].running], [false, true]);
+});
+
+Deno.test("a subscriber's instance stops when their account is disconnected, and goes on when they connect again", async () => {
+  await using world = new World();
+  const [clock, instances, keys] = [new FakeClock(), [], { ada: "key" }];
+  const create = () => {
+    const subscribe = () => (instance.subscribers++, { subscription: { [Symbol.dispose]() {} } });
+    const instance = { running: true, subscribers: 0, subscribe, stop: () => instance.running = false };
+    return instances.push(instance), instance;
+  };
+  const { pool } = perUser(world, { transport: "stdio", env: [] }, keys, { clock, create });
+  await (await pool.acquire("app", { id: "ada" })).subscribe("note://a", () => {});
+  await clock.advance(45_000);
+  delete keys.ada;
+  await clock.advance(30_000);
+  assert.equal(instances[0].running, false);
+  keys.ada = "another";
+  await pool.acquire("app", { id: "ada" });
+  await clock.advance(0);
+  assert.equal(instances[1].subscribers, 1);
+});
+
+Deno.test("where each has an account, nobody is shown the resources that another has listed", () => {
+  const guardfile = { endpoint: { url: "http://127.0.0.1:1/" }, resources: ["mine://*"] };
+  new AppResources(guardfile).take([{ uri: "mine://operator" }]);
+  const personal = new AppResources(guardfile, true);
+  personal.take([{ uri: "mine://ada" }], "ada");
+  assert.deepEqual([personal.of("ada"), personal.of("sam"), personal.of()], [[{ uri: "mine://ada" }], [], []]);
+  assert.equal(new AppResources(guardfile).of("sam").length, 1);
 });

@@ -55,6 +55,8 @@ export const credentials: Action = {
   async run(call, next, context) {
     const { access: { gateway, principal }, caller } = context;
     const app = call.entry.app!;
+    const limit = gateway.pool.limitFor(app, principal);
+    if (limit) return refused(call, { decision: "throttled", reason: limit });
     const account = await gateway.apps.get(app)?.accountOf(principal.id);
     if (!account || await account.endpoint()) return await next();
     if (givenTheLink.has(caller) && await connectsSoon(account, call, caller)) return { kind: "again" };
