@@ -10,7 +10,7 @@ import type { KdlEdit } from "../../kdl/edit.ts";
 import { readClientRecords } from "../client_records.ts";
 import { followAppInClients } from "../install/follow_app.ts";
 import { appNamed, bindingsOf, GatewayEdit, nameListsOf, nameTestedBy, textOf } from "./gateway_edit.ts";
-import { otherGuardfiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
+import { otherGuardfiles, ownSandboxFolders, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
 
 export interface Removal {
   /** What will happen, each as a phrase that starts with a verb. */
@@ -89,6 +89,7 @@ export async function planRemoval(path: string, name: string, { keepFiles = fals
   const groups = [
     { paths: [app.guardfile, ...Object.values(lockAndNotes)], whyKept: whyGuardfileStays(config, app) },
     { paths: [secrets], whyKept: whySecretsStay(config, app) },
+    ...ownSandboxFolders(config, app).map((folder) => ({ paths: [folder], whyKept: whyGuardfileStays(config, app) })),
   ];
   const doomed: string[] = [];
   for (const { paths, whyKept } of groups) {

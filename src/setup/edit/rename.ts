@@ -5,6 +5,7 @@ import { readTextIfPresent, removeIfPresent, statIfPresent } from "../../base/fi
 import { resolveFrom } from "../../base/folders.ts";
 import { matchesGlob } from "../../base/glob.ts";
 import { hashOf } from "../../base/hash.ts";
+import { isWithin } from "../../base/paths.ts";
 import { readSaved, replaceSaved } from "../../base/saved_text.ts";
 import { quote } from "../../base/text.ts";
 import { qualify } from "../../catalog/names.ts";
@@ -17,7 +18,7 @@ import { readClientRecords, serversOf, writeClientRecords } from "../client_reco
 import { followAppInClients } from "../install/follow_app.ts";
 import { allSourcesOf } from "../session_apps.ts";
 import { appNamed, bindingsOf, GatewayEdit, nameListsOf, nameTestedBy, textOf } from "./gateway_edit.ts";
-import { isInFolder, type UsualFiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
+import { sandboxFoldersOf, type UsualFiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
 import { judgesAlike } from "./rename_conditions.ts";
 import { globsAfterRename } from "./rename_globs.ts";
 
@@ -99,7 +100,7 @@ function withSecretsMoved(text: string, old: UsualFiles, next: UsualFiles): stri
     const value = textOf(entry);
     // A path may also stand inside a header's template or a command's argument.
     const leadsThere = value.includes(old.secrets) || value.includes(`{file:secrets/`) ||
-      isInFolder(old.secrets, resolveFrom(dirname(old.guardfile), value));
+      isWithin(resolveFrom(dirname(old.guardfile), value), old.secrets);
     if (leadsThere) edit.replaceInValue(entry, folder, basename(next.secrets));
   }
   return edit.text;
@@ -146,9 +147,15 @@ export async function renameApp(path: string, from: string, to: string): Promise
     const saved = readSaved(next.guardfile);
     replaceSaved(saved, withSecretsMoved(saved.text!, old, next));
     const stillThere = allSourcesOf(loadGuardfile(next.guardfile)).some(({ address }) =>
-      isInFolder(old.secrets, address)
+      isWithin(address, old.secrets)
     );
     if (stillThere) throw new WeirError(`${old.guardfile}: cannot follow a path into ${old.secrets}; write it in full`);
+    // A sandboxed server's private home is found by the paths of its secrets.
+    const [[home], [newHome]] = [guardfile, loadGuardfile(next.guardfile)].map(sandboxFoldersOf);
+    if (home && statIfPresent(home) && !statIfPresent(newHome)) {
+      Deno.renameSync(home, newHome);
+      undo.defer(() => Deno.renameSync(newHome, home));
+    }
   }
   if (movesFiles) {
     const { node, edit } = gateway.appNode(from);

@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { basename } from "node:path";
 import * as fc from "fast-check";
 import { matchesGlob } from "../../../src/base/glob.ts";
+import { loadGuardfile } from "../../../src/guardfile/parse.ts";
+import { sandboxFolders } from "../../../src/upstream/sandbox/private_home.ts";
 import { globsAfterRename } from "../../../src/setup/edit/rename_globs.ts";
 import { bank, outputOf } from "../../support/gated.ts";
 import { Scripted, tool } from "../../support/scripted.ts";
@@ -183,4 +186,17 @@ Deno.test("a prompt's test follows the app, and a secret that the gateway file u
   await outputOf(world, "rename", "money", "bank-three");
   await outputOf(world, "remove", "bank-three", "--yes");
   assert.deepEqual([world.read("team.kdl").includes("test"), world.exists("secrets/bank/KEY")], [false, true]);
+});
+
+Deno.test("a sandboxed server keeps its private home over a rename, and loses it when it is removed", async () => {
+  await using world = new World();
+  twoBanks(world);
+  world.write("bank.mcp.kdl", world.read("bank.mcp.kdl").replace(`env "KEY"`, `sandbox\nenv "KEY"`));
+  const folderOf = (app: string) =>
+    `state/sandboxes/${basename(sandboxFolders(loadGuardfile(world.path(`${app}.mcp.kdl`)).endpoint).shared)}`;
+  world.write(`${folderOf("bank")}/home/token`, "kept");
+  await outputOf(world, "rename", "bank", "money");
+  assert.equal(world.read(`${folderOf("money")}/home/token`), "kept");
+  await outputOf(world, "remove", "money", "--yes");
+  assert.deepEqual([...Deno.readDirSync(world.path("state/sandboxes"))], []);
 });
