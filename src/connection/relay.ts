@@ -1,7 +1,7 @@
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { messageOf } from "../base/errors.ts";
 import { MESSAGE_LIMIT } from "../base/limits.ts";
-import { type Bulk, cutBulk } from "../wire/bulk.ts";
+import { type Bulk, cutBulk, mayStayUnread } from "../wire/bulk.ts";
 import { type Era, type InputRequest, outboundMeta } from "../wire/eras.ts";
 import { type JsonObject, objectOrEmpty, parseJson, without } from "../wire/json.ts";
 import {
@@ -126,11 +126,8 @@ export class Relay implements MessageSink {
     const cut = this.#awaited.values().some(({ acceptsBulk }) => acceptsBulk) && cutBulk(bytes);
     const message = cut && readMessage(cut.text);
     if (!cut || !message || message.kind !== "response" || message.error !== undefined) return false;
-    const { [cut.bulk.key]: place, isError, task, resultType = "complete" } = objectOrEmpty(message.result);
     const id = Number(message.id.replaceAll('"', ""));
-    if (place === undefined || isError || task || resultType !== "complete" || !this.#awaited.get(id)?.acceptsBulk) {
-      return false;
-    }
+    if (!this.#awaited.get(id)?.acceptsBulk || !mayStayUnread(cut.bulk, message.result)) return false;
     this.#finish(id)?.resolve({ ...message, bulk: cut.bulk });
     return true;
   };

@@ -1,6 +1,7 @@
 // The bulk of a large tool result is its `content` and `structuredContent`, in which weir has nothing to read.
 import { randomHex } from "../base/hash.ts";
 import type { Output } from "../base/output.ts";
+import { isObject, objectOrEmpty } from "./json.ts";
 import { endOfValue, INVALID, isKey, type MemberReader, OPEN_ARRAY, OPEN_OBJECT, skipSpace } from "./json_scan.ts";
 
 /** A shorter message is parsed whole. */
@@ -55,6 +56,15 @@ export function cutBulk(message: Uint8Array): { text: string; bulk: Bulk } | und
     decoder.decode(part)
   );
   return { text: `${head}"${key}":0${tail}`, bulk: { key, bytes: message.subarray(span.start, span.end) } };
+}
+
+/**
+ * Whether the rest of a result shows that nothing will need its bulk. An error is masked, a task or a question is not the
+ * end, and structured content that is no object becomes text for a legacy client.
+ */
+export function mayStayUnread({ key }: Bulk, result: unknown): boolean {
+  const { [key]: place, isError, task, resultType = "complete", structuredContent = {} } = objectOrEmpty(result);
+  return place !== undefined && !isError && !task && resultType === "complete" && isObject(structuredContent);
 }
 
 /** `text` with the bulk back in its place. */

@@ -77,3 +77,21 @@ Deno.test("a large result arrives byte for byte, with its row; a large error is 
     on.big.result.slice(0, 20),
   ]);
 });
+
+Deno.test("a large result gives a legacy client what a small one does, whatever its structured content", async () => {
+  await using world = new World();
+  const upstream = new Scripted(world, { tools: [tool("work")] });
+  world.configure({ app: upstream.guardfile(["work"]) });
+  const weir = await world.spawn("serve").initialize();
+  await weir.request("tools/list");
+  for (const structuredContent of [[1, 2], null, "text", { a: 1 }, undefined]) {
+    const results = [];
+    for (const text of ["x", "x".repeat(100_000)]) {
+      upstream.set({
+        on: { work: { result: JSON.stringify({ content: [{ type: "text", text }], structuredContent }) } },
+      });
+      results.push(JSON.stringify((await weir.call("app__work")).result).replace(`"${text}"`, "TEXT"));
+    }
+    assert.equal(results[1], results[0]);
+  }
+});
