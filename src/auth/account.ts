@@ -52,6 +52,13 @@ const Credentials = z.object({
 });
 type Credentials = z.infer<typeof Credentials>;
 
+/** A URL, or a command line without its versions, so that an upgrade keeps what people have entered. */
+function serverOf(endpoint: Endpoint): string {
+  if (endpoint.transport !== "stdio") return resourceOf(endpoint);
+  const args = endpoint.args.map((arg) => arg.replace(/(?<=.)(?:@|==|:)[^/]*$/, ""));
+  return JSON.stringify([endpoint.command, ...args]);
+}
+
 /** It keeps no state of its own, so make one whenever it is needed. Its methods throw a `WeirError`. */
 export class Account {
   readonly #key: string;
@@ -170,7 +177,7 @@ export class Account {
   /** What does not open, as after the key was changed, counts as nothing: the person connects again. */
   async #read(): Promise<Credentials> {
     const { endpoint } = this.options;
-    const server = endpoint.transport === "stdio" ? "stdio" : resourceOf(endpoint);
+    const server = serverOf(endpoint);
     const text = await this.#vault().get(SPACE, this.#key);
     const { data: stored, error } = text ? Credentials.safeParse(JSON.parse(text)) : {};
     if (error) throw new WeirError("these credentials were stored by a newer weir; upgrade weir");

@@ -5,7 +5,7 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import { randomHex } from "../base/hash.ts";
 
 const PATH = "/callback";
-const FAREWELL_MS = 500;
+const SHUTDOWN_WAIT_MS = 500;
 
 /** Plain text, and never anything from the request. */
 function page(status: number, text: string): Response {
@@ -44,7 +44,7 @@ export class Callback {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#succeeded.resolve(false);
     // A browser may keep a spare connection open.
-    await settlesWithin(this.#server.shutdown(), FAREWELL_MS);
+    await settlesWithin(this.#server.shutdown(), SHUTDOWN_WAIT_MS);
   }
 
   async #receive(request: Request): Promise<Response> {

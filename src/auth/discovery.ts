@@ -64,7 +64,7 @@ export function fetchFor(endpoint: HttpEndpoint): FetchLike {
 }
 
 /** A request without a token, whose 401 may say where the metadata is and which scope to ask for. */
-function knock({ url, transport }: HttpEndpoint, send: FetchLike): Promise<Response> {
+function askWithoutToken({ url, transport }: HttpEndpoint, send: FetchLike): Promise<Response> {
   const accept = "application/json, text/event-stream";
   if (transport === "sse") return send(url, { headers: { accept } });
   const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" });
@@ -101,7 +101,7 @@ async function usableServer(
 
 export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Promise<Discovered> {
   const { host, origin } = new URL(endpoint.url);
-  const challenge = extractWWWAuthenticateParams(await knock(endpoint, fetchFn));
+  const challenge = extractWWWAuthenticateParams(await askWithoutToken(endpoint, fetchFn));
   const { resourceMetadataUrl } = challenge;
   if (resourceMetadataUrl) checkAddress(resourceMetadataUrl, endpoint);
   // A server of 2025-03-26 has no such document, and is its own authorization server.

@@ -1,6 +1,7 @@
 // A gateway file and the files that it includes are read as one. No file overrides another: a repeated name is an error.
 import { dirname, resolve } from "node:path";
 import { resolveFrom } from "../base/folders.ts";
+import { realPathOf } from "../base/paths.ts";
 import { quote } from "../base/text.ts";
 import { openFile } from "../kdl/file_kind.ts";
 import { type Children, readNodes } from "../kdl/reader.ts";
@@ -19,29 +20,20 @@ const TOP = {
   many: ["include", "app", "role", "session", "rule", "test"],
 };
 
-/** The same for every link to one file. */
-function identityOf(path: string): string {
-  try {
-    return Deno.realPathSync(path);
-  } catch {
-    return path;
-  }
-}
-
 /** Each file once, and after those that it includes. */
 export function openWithIncludes(text: string, file: string, read: FileReader): GatewayFile[] {
   const opened = new Map<string, GatewayFile>();
 
   function open(text: string, name: string, above: string[]): void {
     const path = resolve(name);
-    const chain = [...above, identityOf(path)];
+    const chain = [...above, realPathOf(path)];
     const top = openFile(readNodes(text, name), name, "gateway file", TOP);
     for (const node of top.all("include")) {
       const field = node.only(`include "team.kdl"`);
       const included = resolveFrom(dirname(path), field.word());
-      const identity = identityOf(included);
-      if (chain.includes(identity)) field.fail(`${quote(field.word())} would include itself; remove this line`);
-      if (opened.has(identity)) continue;
+      const real = realPathOf(included);
+      if (chain.includes(real)) field.fail(`${quote(field.word())} would include itself; remove this line`);
+      if (opened.has(real)) continue;
       const text = read(included) ?? field.fail(`there is no file ${included}; restore it, or remove this line`);
       // A file is empty for a moment while it is rewritten, and its rules must not lapse meanwhile.
       if (text.trim() === "") field.fail(`${included} is empty; restore it, or remove this line`);

@@ -167,7 +167,7 @@ export async function parseConfig(text: string, file: string, read: FileReader =
     tests: readTests(all("test")),
     store: single("store", readStore),
     http: single("http", readHttp),
-    identity: single("identity", (node, folder) => readIdentity(node, folder, roleNames)),
+    identity: single("identity", (node, folder) => readIdentity(node, folder, roleNames, rules)),
     webhook: single("webhook", readWebhook),
   };
 }

@@ -3,7 +3,7 @@ import { isLoopbackName } from "../base/loopback.ts";
 import { quote } from "../base/text.ts";
 import { readSourceNode } from "../guardfile/parse_source.ts";
 import { type Field, type KdlNode, readNamed } from "../kdl/reader.ts";
-import { AGENCIES, SUBJECT_TYPES } from "../policy/types.ts";
+import { AGENCIES, type Rule, SUBJECT_TYPES } from "../policy/types.ts";
 import { readListing, readRoles } from "./parse_session.ts";
 import type { Config, IdentityConfig, OAuthClientConfig, StoreConfig } from "./types.ts";
 
@@ -12,7 +12,7 @@ const IDENTITY = {
     `identity "name" issuer="https://login.example" audience="https://mcp.example/mcp" { group "name" { roles "role" } }`,
   args: [1, 1] as const,
   props: ["issuer", "audience", "user-claim", "groups-claim"],
-  once: ["page-client", "admins"],
+  once: ["page-client", "admins", "scopes"],
   many: ["group"],
 };
 const GROUP = { usage: `group "name" { roles "role" }`, props: ["type", "agency", "list"], once: ["roles", "always"] };
@@ -64,12 +64,23 @@ export function readOAuthClient(node: KdlNode, folder: string): OAuthClientConfi
   return { id: client.needProp("id").word(), secret: secret && readSourceNode(secret, { folder }) };
 }
 
-export function readIdentity(node: KdlNode, folder: string, roles: string[]): IdentityConfig {
+export function readIdentity(node: KdlNode, folder: string, roles: string[], rules: Rule[]): IdentityConfig {
   const identity = node.open(IDENTITY);
   const { args: [name], props, children } = identity;
   const issuer = identity.needProp("issuer");
   readSecureUrl(issuer, "issuer");
   const pageClient = children.one("page-client");
+  // Some issuers give one person a different `sub` at each client, and the page would take the caller for someone else.
+  if (pageClient && !props.has("user-claim") && rules.some(({ approvers }) => approvers)) {
+    node.fail(
+      `approvers need a claim that is the same in a person's access token and ID token; name it, as in user-claim="email"`,
+    );
+  }
+  const scopes = children.one("scopes")?.list(`scopes "mcp"`).map((scope) =>
+    /^[!#-[\]-~]+$/.test(scope.word())
+      ? scope.word()
+      : scope.fail("a scope has no spaces, quotes or backslashes; write each by itself")
+  );
   return {
     name: name.word(),
     where: node.where,
@@ -83,6 +94,7 @@ export function readIdentity(node: KdlNode, folder: string, roles: string[]): Id
       agency: group.props.get("agency")?.oneOf(AGENCIES),
       ...readListing(group),
     })),
+    scopes,
     pageClient: pageClient && readOAuthClient(pageClient, folder),
     admins: children.one("admins")?.list(`admins "role"`).map((role) => role.oneOf(roles, "role")) ?? [],
   };

@@ -112,6 +112,8 @@ export interface IdentityConfig {
   userClaim: string;
   groupsClaim: string;
   groups: Map<string, GroupConfig>;
+  /** What clients are told to ask the issuer for. */
+  scopes?: string[];
   /** The OAuth client with which the page signs people in. */
   pageClient?: OAuthClientConfig;
   /** The roles that see everything on the page. */

@@ -107,3 +107,17 @@ Deno.test("a person's values reach only their own endpoint, at the server and un
   await ada.disconnect();
   assert.equal(await ada.endpoint(), undefined);
 });
+
+Deno.test("a value for a local server outlasts an upgrade, and does not reach another program", async () => {
+  await using world = new World();
+  const accountOf = accounts(world, {});
+  const running = (...args: string[]) => {
+    const env = [{ name: "TOKEN", value: { provider: "user", address: "token" } }];
+    return accountOf("ada", { endpoint: { transport: "stdio", command: "npx", args, env } });
+  };
+  await running("-y", "@a/notes").setValues({ token: "s3cret" });
+  const states = await Promise.all(
+    ["@a/notes@2.0.1", "@a/other", "@b/notes@2.0.1"].map((name) => running("-y", name).state()),
+  );
+  assert.deepEqual(states.map(({ isConnected }) => isConnected), [true, false, false]);
+});

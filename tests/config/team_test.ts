@@ -16,6 +16,7 @@ Deno.test("a team's nodes are read, and groups add up to a verified subject", as
       group "bots" type="agent" agency="autonomous" list="search" { always "a__*" }
       page-client id="weir" { secret file "secrets/page" }
       admins "approver"
+      scopes "mcp" "email"
     }
     app "a" guardfile="a.mcp.kdl" per-user=#true
     rule "closing" effect="approve" { tools "a__close"; approvers { role "approver" } }
@@ -27,6 +28,7 @@ Deno.test("a team's nodes are read, and groups add up to a verified subject", as
   assert.deepEqual([store, http], [{ kind: "postgres", url, key }, { publicUrl: "https://mcp.example" }]);
   assert.deepEqual([apps.get("a").perUser, webhook.url.address, identity.admins], [true, "HOOK", ["approver"]]);
   assert.deepEqual([identity.userClaim, identity.groupsClaim, identity.pageClient.id], ["email", "groups", "weir"]);
+  assert.deepEqual(identity.scopes, ["mcp", "email"]);
   assert.deepEqual(verdictOf(rules.toReversed(), false).approvers, [["approver"]]);
 
   assert.deepEqual(memberOf(identity, "ada", ["bots", "security", "engineering"]), {
@@ -55,6 +57,11 @@ Deno.test("a team's node that cannot work is refused, with what to do", async ()
     [`${IDENTITY}\n${IDENTITY}`, /identity is repeated/],
     [`rule "r" effect="deny" { tools "*"; approvers { role "approver" } }`, /only for effect="approve"/],
     [`rule "r" effect="approve" { tools "*"; approvers }`, /approvers needs role/],
+    [
+      `${IDENTITY} { page-client id="w" }\nrule "r" effect="approve" { tools "*"; approvers { role "approver" } }`,
+      /the same in a person's access token and ID token/,
+    ],
+    [`${IDENTITY} { scopes "a b" }`, /a scope has no spaces/],
     [`session "me" { always "a__*" }`, /only for list="search"/],
   ];
   for (const [text, cause] of rows) await assert.rejects(parseConfig(ROLES + text, "weir.kdl"), cause, text);

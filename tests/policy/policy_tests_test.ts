@@ -42,6 +42,12 @@ Deno.test("weir test passes what holds, fails what does not or cannot be told, a
   );
 });
 
+Deno.test("weir test fails on an empty gateway file, which a failed export leaves", async () => {
+  await using world = new World();
+  const { code, stderr } = await world.weir("test", world.write("weir.kdl", ""));
+  assert.deepEqual([code, /it is empty/.test(stderr)], [1, true]);
+});
+
 Deno.test("a test may name a prompt or a resource", async () => {
   await using world = new World();
   for (const name of ["everything.mcp.kdl", "everything.mcp.lock"]) {

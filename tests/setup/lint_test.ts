@@ -168,7 +168,7 @@ Deno.test("lint finds labels that nothing has, and a team's nodes that lack anot
   world.write("own.mcp.kdl", httpGuardfile(world.url, ["read"], { inside: `auth bearer { value user "token" }` }));
   const ask = (body: string) => `rule "r" effect="approve" { ${body} }`;
   const team = (roles: string) =>
-    `identity "c" issuer="https://login.example" audience="a" { group "g" { roles ${roles} }; page-client id="w" }\n`;
+    `identity "c" issuer="https://login.example" audience="a" user-claim="email" { group "g" { roles ${roles} }; page-client id="w" }\n`;
   const [own, key] = [`app "own" guardfile="own.mcp.kdl"`, `store "sqlite" { key env "NOT_SET" }\n`];
   const rows: [string, string?, RegExp?][] = [
     [ask(`tools "*"; labels "outbound"; after "untrusted" "open-world"`)],
