@@ -66,7 +66,7 @@ export class MemoryQueue implements OutputQueue {
 /** Writes text in order without ever blocking, and knows how far its reader is behind. */
 export class QueuedWriter {
   #writing = 0;
-  #pumping: Promise<void> | undefined;
+  #writes: Promise<void> | undefined;
   #broken = false;
 
   constructor(
@@ -83,14 +83,14 @@ export class QueuedWriter {
   write(output: Output): void {
     if (this.#broken) return;
     this.queue.push(output);
-    this.#pumping ??= this.#pump();
+    this.#writes ??= this.#writeAll();
   }
 
   drained(): Promise<void> {
-    return this.#pumping ?? Promise.resolve();
+    return this.#writes ?? Promise.resolve();
   }
 
-  async #pump(): Promise<void> {
+  async #writeAll(): Promise<void> {
     // One tick lets the answers of one batch share a write.
     await undefined;
     try {
@@ -103,6 +103,6 @@ export class QueuedWriter {
       this.#writing = 0;
       this.onBroken();
     }
-    this.#pumping = undefined;
+    this.#writes = undefined;
   }
 }
