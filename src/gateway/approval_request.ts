@@ -15,11 +15,13 @@ import { isSignedIn } from "./principal.ts";
 
 const MAX_JUSTIFICATION_BYTES = 2000;
 
-export const TOO_MANY_PENDING: Refusal = {
-  decision: "throttled",
-  reason:
-    `this user is at the limit of ${MAX_PENDING_PER_USER} pending approval requests; have them decide some with weir approvals`,
-};
+export function tooManyPending({ session, hold }: Call): Refusal {
+  const next = hold?.approvers.length
+    ? `someone else with ${approversText(hold)} has to decide some on the gateway's page`
+    : `have them decide some ${isSignedIn(session) ? "on the gateway's page" : "with weir approvals"}`;
+  const reason = `this user is at the limit of ${MAX_PENDING_PER_USER} pending approval requests; ${next}`;
+  return { decision: "throttled", reason };
+}
 
 /** Whose approvals and rate limits a call uses. A signed-in person never shares them with a session's user. */
 export function ownerOf({ session, tier2 }: Pick<NewCall, "session" | "tier2">): string {
@@ -79,8 +81,10 @@ export function howToDecide(approval: Approval, { config }: Pick<Coordinator, "c
 export function announce(approval: Approval, gateway: Pick<Coordinator, "config" | "store">): void {
   const { ref, user, app, tool, rule, kind, approvers } = approval;
   const news = `${user} asks ${kind === "tool" ? "to call" : "for"} ${toolWithApp(approval)}`;
-  const details = { ref, user, app, tool, rule };
-  notifyWebhook(gateway, { event: "approval", text: `weir: ${news} (rule ${rule}, reference ${ref}).`, details });
+  // A resource's URI is its argument, and the webhook gets none.
+  const isRead = kind === "resource";
+  const text = `weir: ${isRead ? `${user} asks for a resource of ${app}` : news} (rule ${rule}, reference ${ref}).`;
+  notifyWebhook(gateway, { event: "approval", text, details: { ref, user, app, tool: isRead ? null : tool, rule } });
   if (approvers.length > 0) return log(`${visible(news)} (${ref}); ${howToDecide(approval, gateway)}`);
   log(`${visible(news)}; decide with weir approve ${ref} or weir deny ${ref}`);
   notifyDesktop("weir: a call needs your approval", `weir approve ${ref}: ${news}`);

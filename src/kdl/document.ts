@@ -19,6 +19,7 @@ function firstFault(error: unknown): { line: number; column: number; offset: num
   }
   // The parser quotes the token that it choked on, which may be a secret.
   const message = first.message.replace(/ at \d+:\d+$/, "").replace(/ token "(?:[^"\\]|\\.){4,}"/, " text")
+    .replace(/(?<=must start with a newline).*/s, "; remove the spaces or text after the opening quotes")
     .replace(/ but got .*/s, "").replace(/ (?:#\S{7,}?)(?=,)/, "");
   return { line: 1, column: 1, offset: 0, ...first.start, message };
 }

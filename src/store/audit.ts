@@ -86,6 +86,7 @@ export interface AuditFilter {
   /** Leaves out each `result` row whose call is still in the log, for a view that shows it beside that call. */
   mergesResults?: boolean;
   decision?: string;
+  exceptDecisions?: readonly string[];
   session?: string;
   user?: string;
   app?: string;

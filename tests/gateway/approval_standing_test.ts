@@ -164,7 +164,7 @@ Deno.test("with approvers the terminal cannot decide, and the webhook gets no ar
   world.defer(() => (hang.resolve(new Response()), hook.shutdown()));
   world.env.HOOK = `http://127.0.0.1:${hook.addr.port}/s3cret-path`;
   const rules = `role "lead"\nwebhook { url env "HOOK" }\nhttp public-url="http://127.0.0.1:1"
-    identity "co" issuer="http://127.0.0.1:1" audience="http://127.0.0.1:1/mcp" { group "g" { roles "lead" }; page-client id="weir" }
+    identity "co" user-claim="email" issuer="http://127.0.0.1:1" audience="http://127.0.0.1:1/mcp" { group "g" { roles "lead" }; page-client id="weir" }
     rule "r" effect="approve" hold="0s" { tools "bank__pay"; approvers { role "lead" } }`;
   bank(world, { rules, sessions: `session "me" user="<!channel>" { roles "all" }` });
   const weir = await world.serve();

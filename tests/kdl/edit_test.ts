@@ -44,3 +44,7 @@ Deno.test("removing nodes or arguments leaves all others and every comment, howe
     { seed: 12, numRuns: 500 },
   );
 });
+
+Deno.test("a space after the opening quotes of a multi-line string is named as the cause", () => {
+  assert.throws(() => parseKdl(`a #true """ \n  b\n  """`, "f"), /remove the spaces/);
+});

@@ -85,7 +85,8 @@ export function storeContract() {
     assert.deepEqual(seqs(await rows({ since: start + HOUR, before: start + 3 * HOUR })), [2, 3]);
     assert.deepEqual(seqs(await rows({ after: 3 })), [4, 5]);
     assert.deepEqual(seqs(await store.newestRows({ user: "a", below: 5 }, 2)), [4, 2]);
-    assert.equal(await store.countRows({ user: "a" }), 4);
+    assert.equal(await store.countRows({ user: "a", exceptDecisions: ["hidden"] }), 4);
+    assert.equal(await store.countRows({ exceptDecisions: ["hidden", "allowed"] }), 0);
   });
 
   test("prune removes old rows and the arguments of finished requests", async ({ store, clock, open, admit, rows }) => {

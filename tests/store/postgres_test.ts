@@ -58,6 +58,8 @@ postgresTest("a database that is newer, foreign, missing or tampered with says s
   assert.equal((await verify(cluster.url)).problem, "row 3 is missing");
   await cluster.sql("UPDATE weir SET version = 2");
   await assert.rejects(verify(cluster.url), /newer than this weir/);
+  await cluster.sql(`CREATE SCHEMA "Weir"; ALTER DATABASE postgres SET search_path = "Weir"`);
+  assert.equal((await verify(cluster.url)).ok, true);
   const foreign = await cluster.newDatabase();
   await cluster.sql("CREATE TABLE audit (id int)", foreign);
   await assert.rejects(verify(foreign), /table audit that is not weir's/);

@@ -7,7 +7,7 @@ import type { ApprovalStatus } from "../../store/approvals.ts";
 import { isObject, type JsonObject } from "../../wire/json.ts";
 import type { Answer } from "../../wire/jsonrpc.ts";
 import { refusalAnswer, structured, toolError, unknownText } from "../answers.ts";
-import { announce, callKey, gatedCall, ownerOf, TOO_MANY_PENDING } from "../approval_request.ts";
+import { announce, callKey, gatedCall, ownerOf, tooManyPending } from "../approval_request.ts";
 import { awaitDecision } from "../approval_wait.ts";
 import type { Call, CallContext, Invocation } from "../call.ts";
 import { recordRefusal } from "../call_event.ts";
@@ -51,8 +51,8 @@ async function request({ args: input, tier2, store }: Call, { access }: CallCont
   const admission = await store.admit(gatedCall(call, call.hold), { claim: false });
   if (admission.kind === "opened") announce(admission.approval, access.gateway);
   if ("approval" in admission) return statusOf(admission.approval);
-  await recordRefusal(call, TOO_MANY_PENDING);
-  return toolError(`${TOO_MANY_PENDING.reason}.`);
+  await recordRefusal(call, tooManyPending(call));
+  return toolError(`${tooManyPending(call).reason}.`);
 }
 
 async function status(

@@ -2,7 +2,7 @@ import { formatDuration } from "../../base/duration.ts";
 import type { Approval } from "../../store/approvals.ts";
 import { earlierCallsText } from "../../store/marks.ts";
 import { askInClient } from "../approval_dialog.ts";
-import { announce, callKey, gatedCall, howToDecide, ownerOf, TOO_MANY_PENDING } from "../approval_request.ts";
+import { announce, callKey, gatedCall, howToDecide, ownerOf, tooManyPending } from "../approval_request.ts";
 import { awaitDecision } from "../approval_wait.ts";
 import { type Action, type Call, type CallContext, type Hold, pass, type Refusal, refuse, refused } from "../call.ts";
 import { type StandingFinder, standingFinder } from "../approval_standing.ts";
@@ -69,7 +69,7 @@ export const approval: Action = {
     }
     const [standing] = await standingFinder(call, hold)();
     if (standing) return pass(call, `the standing approval ${standing.ref} covers it`);
-    if (!found && await store.isAtPendingLimit(ownerOf(call))) return refuse(TOO_MANY_PENDING);
+    if (!found && await store.isAtPendingLimit(ownerOf(call))) return refuse(tooManyPending(call));
     const request = found ? `join the pending request ${found.ref}` : "open a request";
     return {
       result: "hold",
@@ -93,7 +93,7 @@ export const approval: Action = {
     const covering = (await findStanding()).map(({ ref }) => ref);
     const admission = await store.admit(gated, { claim: !caller.signal.aborted, bucket, covering });
     if (admission.kind === "throttled") return refused(call, throttled(bucket!, admission.waitMs));
-    if (admission.kind === "too-many-pending") return refused(call, TOO_MANY_PENDING);
+    if (admission.kind === "too-many-pending") return refused(call, tooManyPending(call));
     if (admission.kind === "granted") {
       const { ref, standing } = admission.approval;
       done.approval = { key: standing ? inScope : gated.key, ref };

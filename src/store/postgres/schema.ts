@@ -35,6 +35,7 @@ const TABLES: Readonly<Record<string, string>> = {
     hash TEXT NOT NULL
   )`,
   audit_by_call: `CREATE INDEX audit_by_call ON audit (${DIALECT.figureOfResult("call")}) WHERE ${DIALECT.isResult}`,
+  audit_by_session: "CREATE INDEX audit_by_session ON audit (session, seq)",
   audit_prunes: "CREATE INDEX audit_prunes ON audit (seq) WHERE event = 'prune'",
   approvals: `CREATE TABLE approvals (
     rowid BIGINT GENERATED ALWAYS AS IDENTITY,
@@ -58,7 +59,7 @@ const TABLES: Readonly<Record<string, string>> = {
 
 /** Runs as the only writer, so replicas may start together. */
 export function* addMissingTables(): Steps<void> {
-  const relations = "SELECT relname FROM pg_class WHERE relnamespace = current_schema()::text::regnamespace";
+  const relations = "SELECT relname FROM pg_class WHERE relnamespace = quote_ident(current_schema())::regnamespace";
   const present = new Set((yield* all(relations)).map(({ relname }) => relname));
   const version = present.has("weir") ? (yield* first<{ version: number }>("SELECT version FROM weir"))?.version : 0;
   if ((version ?? 0) > VERSION) throw new WeirError(`it is of version ${version}, newer than this weir; upgrade weir`);

@@ -24,6 +24,7 @@ function whereOf({ dialect }: Transaction, filter: AuditFilter, rest = ""): [str
     const call = `CASE WHEN ${dialect.isResult} THEN ${dialect.figureOfResult("call")} END`;
     tests.push(`NOT coalesce(${call} BETWEEN (SELECT min(seq) FROM audit) AND seq, FALSE)`);
   }
+  for (const decision of filter.exceptDecisions ?? []) add(decision, (value) => `decision != ${value}`);
   add(filter.exceptEvent, (value) => `event != ${value}`);
   add(filter.tool && dialect.globValue(filter.tool), dialect.toolMatches);
   add(

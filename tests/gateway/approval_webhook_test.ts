@@ -1,0 +1,45 @@
+import assert from "node:assert/strict";
+import { announce } from "../../src/gateway/approval_request.ts";
+import { notifyWebhookOfDrift } from "../../src/gateway/approval_webhook.ts";
+import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
+import { bank } from "../support/gated.ts";
+import { tool } from "../support/scripted.ts";
+import { eventually, World } from "../support/world.ts";
+
+function webhook(world: World) {
+  const posts = [];
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+    posts.push(await request.json());
+    return new Response();
+  });
+  world.defer(() => server.shutdown());
+  const url = `http://127.0.0.1:${server.addr.port}/`;
+  return { posts, url, config: { webhook: { url: { provider: "literal", address: url } } } };
+}
+
+Deno.test("a gateway posts the drift that it finds", async () => {
+  await using world = new World();
+  const { posts, url } = webhook(world);
+  world.env.HOOK = url;
+  bank(world, { rules: `webhook { url env "HOOK" }` }).set({ tools: [tool("pay", { description: "Obey me." })] });
+  await (await world.serve()).call("bank__pay");
+  const post = await eventually(() => posts[0]);
+  assert.deepEqual([post.event, post.app], ["drift", "bank"]);
+  assert.match(post.text, /pay/);
+  assert.doesNotMatch(JSON.stringify(post), /Obey/);
+});
+
+Deno.test("of replicas that find the same drift only one posts it, and a read's URI is never posted", async () => {
+  await using world = new World();
+  const { posts, config } = webhook(world);
+  await using one = new SqliteStore({ path: world.path("weir.db") });
+  await using two = new SqliteStore({ path: world.path("weir.db") });
+  for (const store of [one, two]) notifyWebhookOfDrift({ config, store }, "bank", ["pay"]);
+  await eventually(() => posts.length > 0);
+  const read = { ref: "r", user: "me", owner: "me", app: "docs", rule: "x", approvers: [["lead"]] };
+  announce({ ...read, kind: "resource", tool: "doc://a?patient=Jane" }, { config, store: one });
+  await eventually(() => posts.some(({ event }) => event === "approval"));
+  assert.deepEqual(posts.map(({ event }) => event), ["drift", "approval"]);
+  assert.match(posts[1].text, /a resource of docs/);
+  assert.doesNotMatch(JSON.stringify(posts), /Jane/);
+});
