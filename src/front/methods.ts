@@ -36,7 +36,10 @@ const METHODS = new Map(Object.entries<Method>({
   "ping": { era: "legacy", serve: () => success({}) },
   "logging/setLevel": { era: "legacy", serve: setLevel },
   "server/discover": { era: "modern", serve: discover },
-  "subscriptions/listen": { era: "modern", serve: (request, { subscriptions }) => subscriptions.listen(request) },
+  "subscriptions/listen": {
+    era: "modern",
+    serve: (request, peer) => peer.subscriptions.listen(request, peer.context.clock),
+  },
   "tools/list": { serve: listing("tools") },
   "tools/call": { serve: calling("tool") },
   "prompts/list": { needs: ["prompts"], serve: listing("prompts") },

@@ -1,3 +1,4 @@
+import type { Clock } from "../base/clock.ts";
 import type { PagedList } from "../catalog/paged_list.ts";
 import type { ListName } from "../catalog/tier2.ts";
 import type { Access } from "../gateway/access.ts";
@@ -6,6 +7,7 @@ import { SUBSCRIPTION_ID } from "../wire/eras.ts";
 import { isObject, type JsonObject, objectOrEmpty, parseJson, without } from "../wire/json.ts";
 import { type Answer, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
 import type { OpenRequest } from "./open_request.ts";
+import { atTokenExpiry } from "./token_expiry.ts";
 
 const MAX_RESOURCES = 1024;
 const TOO_MANY = `one client may subscribe to ${MAX_RESOURCES} resources at most; end some subscriptions first`;
@@ -63,7 +65,7 @@ export class Subscriptions {
     return success({});
   }
 
-  async listen(request: OpenRequest): Promise<Answer | undefined> {
+  async listen(request: OpenRequest, clock: Clock): Promise<Answer | undefined> {
     const { id, params: { notifications: filter }, channel } = request;
     if (!isObject(filter)) return invalidParams("subscriptions/listen needs notifications");
     const uris = this.access.offers.resources ? filter.resourceSubscriptions ?? [] : [];
@@ -80,8 +82,13 @@ export class Subscriptions {
     // Nothing may come before the acknowledgement.
     const subscriber: Subscriber = { topics: [], resources: new Map(), notify: () => {} };
     this.#subscribers.add(subscriber);
+    // It ends with no result, which tells a client to listen again.
+    const expiry = atTokenExpiry(this.access, clock, () => request.cancel());
     request.work = {
-      cancel: () => this.#end(subscriber),
+      cancel: () => {
+        expiry[Symbol.dispose]();
+        this.#end(subscriber);
+      },
       interrupt: () => {},
       lastAnswer: () => success({ resultType: "complete", _meta }),
     };

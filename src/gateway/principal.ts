@@ -7,6 +7,8 @@ export interface Principal {
   readonly id: string;
   /** What rules see of it now. Undefined once it is no longer admitted: it keeps its connection, and has no tools. */
   readonly subject: Subject | undefined;
+  /** When the token that it was made from expires, in milliseconds since the epoch. Default: never. */
+  readonly expiresAt?: number;
   /** Default: its tools are listed in full. */
   readonly listing?: ListSettings;
 }

@@ -4,6 +4,7 @@ import { HttpReply } from "../../src/front/http/reply.ts";
 import { ABANDONED_AFTER_MS, HttpSession, HttpSessions } from "../../src/front/http/sessions.ts";
 import { Shutdown } from "../../src/front/shutdown.ts";
 import { FakeClock } from "../support/fake_clock.ts";
+import { ENVELOPE } from "../support/fronts.ts";
 
 const MINUTE = 60_000;
 
@@ -82,4 +83,30 @@ Deno.test("what is unread counts for its client and its principal, until it is r
   await clock.advance(1);
   assert.deepEqual([congestion(), gone], [[undefined, undefined, undefined], [1]]);
   await assert.rejects(stalled.body.getReader().read(), /stopped reading/);
+});
+
+Deno.test("a stream ends when the last token that its client has shown expires", async () => {
+  const clock = new FakeClock();
+  const context = { clock, shutdown: new Shutdown(clock) };
+  const lasting = (minutes: number) => ({ id: "me", expiresAt: clock.now() + minutes * MINUTE });
+  const accessOf = (principal) => ({ principal, offers: {}, onChange: () => ({ [Symbol.dispose]() {} }) });
+  const ended: string[] = [];
+  const [renewing, leaving, modern, lifelong] = [lasting(10), lasting(10), lasting(100), { id: "me" }]
+    .map((principal) => new HttpSession(accessOf(principal), context, new Unread(Infinity)));
+  for (const [name, session] of Object.entries({ renewing, leaving, lifelong })) {
+    (await session.openStream()).text().then(() => ended.push(name));
+  }
+  const listen = {
+    kind: "request",
+    id: "1",
+    method: "subscriptions/listen",
+    params: { _meta: ENVELOPE, notifications: {} },
+  };
+  modern.peer.receive(listen, { send() {}, finish: (response) => ended.push(response ?? "modern") });
+  const endedAfter = async (minutes: number) => (await clock.advance(minutes * MINUTE), ended.splice(0));
+  assert.deepEqual(await endedAfter(9), []);
+  renewing.peer.actAs(lasting(10));
+  assert.deepEqual(await endedAfter(1), ["leaving"]);
+  assert.deepEqual(await endedAfter(9), ["renewing"]);
+  assert.deepEqual([await endedAfter(80), await endedAfter(1)], [[], ["modern"]]);
 });

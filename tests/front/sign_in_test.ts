@@ -67,12 +67,12 @@ Deno.test("a 401 points to the metadata, which names the issuer", async () => {
     await response.body?.cancel();
     assert.deepEqual([response.status, response.headers.get("www-authenticate")], [
       401,
-      `Bearer ${error}resource_metadata="${address}"`,
+      `Bearer ${error}resource_metadata="${address}", scope="mcp"`,
     ]);
   }
   for (const each of [address, address.replace(/\/mcp$/, ""), `${address}/app`]) {
-    const { resource, authorization_servers } = await (await fetch(each)).json();
-    assert.deepEqual([resource, authorization_servers], [url, [company.issuer]]);
+    const { resource, authorization_servers, scopes_supported } = await (await fetch(each)).json();
+    assert.deepEqual([resource, authorization_servers, scopes_supported], [url, [company.issuer], ["mcp"]]);
   }
 });
 
@@ -187,4 +187,13 @@ Deno.test("/ui exists once the file has a page-client, and sends a visitor to th
   world.write("weir.kdl", world.read("weir.kdl").replace(`group "engineering"`, `${client}\ngroup "engineering"`));
   const location = await eventually(async () => (await visit()).headers.get("location"));
   assert.equal(new URL(location).origin, company.issuer);
+});
+
+Deno.test("someone in no named group gets nothing, though a rule gives everyone weir's own tools", async () => {
+  await using world = new World();
+  const { company, open, names } = await team(world);
+  world.write("weir.kdl", `${world.read("weir.kdl")}\nrule "own" effect="allow" { tools "weir__*" }`);
+  const [ada, eve] = await Promise.all([ADA, EVE].map(async (email) => open(await company.token(email))));
+  await eventually(async () => (await names(ada)).some((name) => name.startsWith("weir__")));
+  assert.deepEqual(await names(eve), []);
 });

@@ -51,7 +51,7 @@ export class Company {
   nodes(inside: string) {
     const claims = `user-claim="email" groups-claim="groups"`;
     return `http public-url="${this.origin}"
-identity "company" issuer="${this.issuer}" audience="${this.audience}" ${claims} {\n${inside}\n}\n`;
+identity "company" issuer="${this.issuer}" audience="${this.audience}" ${claims} {\nscopes "mcp"\n${inside}\n}\n`;
   }
 
   /** An access token with no sign-in. `claims` replace the usual ones, and `key` the provider's own. */

@@ -21,7 +21,6 @@ export async function connectSignedIn(
       redirect_uris: [REDIRECT],
       token_endpoint_auth_method: "none",
       application_type: "native",
-      scope: "mcp",
     },
     clientInformation: () => kept.client,
     saveClientInformation: (client) => void (kept.client = client),

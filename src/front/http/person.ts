@@ -49,3 +49,23 @@ export function signedInPrincipal(identity: IdentityConfig, person: Person, curr
     },
   };
 }
+
+/** The same as an MCP client. Someone in no named group is not admitted, so no rule can give them weir's own tools. */
+export function clientPrincipal(
+  identity: IdentityConfig,
+  person: Person,
+  current: () => Config,
+  expiresAt: number,
+): Principal {
+  const principal = signedInPrincipal(identity, person, current);
+  return {
+    id: principal.id,
+    expiresAt,
+    get subject(): Principal["subject"] {
+      return person.groups.some((group) => current().identity?.groups.has(group)) ? principal.subject : undefined;
+    },
+    get listing(): Principal["listing"] {
+      return principal.listing;
+    },
+  };
+}

@@ -2,6 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import { randomHex } from "../../base/hash.ts";
 import type { Access } from "../../gateway/access.ts";
 import { type FrontContext, Peer } from "../peer.ts";
+import { atTokenExpiry } from "../token_expiry.ts";
 import type { Route } from "./clients.ts";
 import { Feed, type Unread } from "./feed.ts";
 
@@ -20,6 +21,7 @@ export class HttpSession {
   id = randomHex(16);
   readonly peer: Peer;
   #standing: Feed | undefined;
+  #expiry: Disposable | undefined;
 
   /** `path` is where it was opened: `/mcp`, or that of one app. */
   constructor(access: Access, context: FrontContext, readonly unread: Unread, readonly path: string) {
@@ -41,12 +43,14 @@ export class HttpSession {
   async openStream(): Promise<Response> {
     this.endStream();
     this.#standing = new Feed(this.unread, this.peer.context.clock);
+    this.#expiry = atTokenExpiry(this.peer.access, this.peer.context.clock, () => this.endStream());
     const response = this.#standing.events();
     await this.peer.replicas?.share({ kind: "stream" });
     return response;
   }
 
   endStream(): void {
+    this.#expiry?.[Symbol.dispose]();
     this.#standing?.end();
     this.#standing = undefined;
   }

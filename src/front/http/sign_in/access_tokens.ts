@@ -4,7 +4,7 @@ import { hashOf } from "../../../base/hash.ts";
 import type { Config, IdentityConfig } from "../../../config/types.ts";
 import type { Principal } from "../../../gateway/principal.ts";
 import type { RefusedToken } from "../authentication.ts";
-import { personIn, signedInPrincipal } from "../person.ts";
+import { clientPrincipal, personIn } from "../person.ts";
 import { type FetchJson, IssuerKeys } from "./issuer_keys.ts";
 
 /** Only those with a public key. With a shared secret, whoever can check a token can also make one. */
@@ -142,7 +142,7 @@ export class AccessTokens implements Disposable {
     if (claims.cnf !== undefined) return { refused: "token that is bound to a key" };
     const person = personIn(claims, identity);
     if ("problem" in person) return { refused: `token that ${person.problem}` };
-    const principal = signedInPrincipal(identity, person, this.current);
-    return { principal, expiresAt: Number(claims.exp) * 1000, identity, keys };
+    const expiresAt = Number(claims.exp) * 1000;
+    return { principal: clientPrincipal(identity, person, this.current, expiresAt), expiresAt, identity, keys };
   }
 }

@@ -20,6 +20,7 @@ export function resourceMetadata(identity: IdentityConfig, config: Config, reque
   return Response.json({
     resource: resourceOf(identity, config, request),
     authorization_servers: [identity.issuer],
+    scopes_supported: identity.scopes,
     bearer_methods_supported: ["header"],
     resource_name: "weir",
   });
@@ -29,5 +30,6 @@ export function resourceMetadata(identity: IdentityConfig, config: Config, reque
 export function challenge(config: Config, request: Request): string {
   if (!config.identity) return "Bearer";
   const error = request.headers.has("authorization") ? `error="invalid_token", ` : "";
-  return `Bearer ${error}resource_metadata="${originOf(config, request)}${WELL_KNOWN}/mcp"`;
+  const scope = config.identity.scopes ? `, scope="${config.identity.scopes.join(" ")}"` : "";
+  return `Bearer ${error}resource_metadata="${originOf(config, request)}${WELL_KNOWN}/mcp"${scope}`;
 }
