@@ -9,7 +9,7 @@ import { DriftReviews, type SharedChecks } from "./drift_reviews.ts";
 import { RequestList } from "./requests.ts";
 import type { Handlers, Pulse, TabName } from "./routes.ts";
 import { shownApproval } from "./values.ts";
-import { OPERATOR, seesRequest, type Viewer, whoDecides } from "./viewer.ts";
+import { OPERATOR, rowsFor, seesRequest, type Viewer, whoDecides } from "./viewer.ts";
 import type { WatchedSetup } from "./watched_setup.ts";
 
 const TABS: Record<Viewer["kind"], TabName[]> = {
@@ -54,7 +54,7 @@ export class PageApi {
         await requests.decide(viewer, ref, { state: "denied", reason });
         return { state: "denied" };
       },
-      "GET api/audit": (query) => auditPage(store, query, viewer.kind === "member" ? viewer.person.id : undefined),
+      "GET api/audit": (query) => auditPage(store, query, rowsFor(viewer)),
     };
     if (viewer.kind === "member") return forEveryone;
     const forAdmins: Partial<Handlers> = {
@@ -87,8 +87,9 @@ export class PageApi {
     try {
       const pending = (await this.store.recentApprovals(this.clock.now()))
         .filter((each) => each.state === "pending" && seesRequest(viewer, each) && !whoDecides(viewer, each));
-      const { seq, hash } = await this.store.head();
-      return { ...ofFiles, pending: pending.map(({ ref }) => ref), lastRow: seq, lastHash: seesAll ? hash : undefined };
+      // A member's page loads its rows again only when one of their own arrives.
+      const last = seesAll ? await this.store.head() : (await this.store.newestRows(rowsFor(viewer), 1)).at(0);
+      return { ...ofFiles, pending: pending.map(({ ref }) => ref), lastRow: last?.seq, lastHash: last?.hash };
     } catch (error) {
       // The catalog needs no database.
       return { ...ofFiles, pending: [], problems: [...ofFiles.problems, messageOf(error)] };

@@ -23,7 +23,7 @@ function filterOf(query: Query<"GET api/audit">): AuditFilter {
     event,
     decision,
     // An outcome stands on its call's line, unless outcomes are what was asked for.
-    exceptEvent: event || decision || query.results ? undefined : "result",
+    mergesResults: !(event || decision || query.results),
     session: typed(query.session),
     user: typed(query.user),
     toolContains: typed(query.tool),
@@ -38,9 +38,9 @@ export function shownOutcome(result: AuditRow): ShownOutcome | undefined {
   return figures && { seq, decision, reason, ms: figures.ms, bytes: figures.bytes };
 }
 
-/** With `onlySession`, no other session's row is found or counted, whatever the query says. */
-export async function auditPage(store: Store, query: Query<"GET api/audit">, onlySession?: string): Promise<AuditPage> {
-  const filter = filterOf({ ...query, session: onlySession ?? query.session });
+/** No row outside `allowed` is found or counted, whatever the query says. */
+export async function auditPage(store: Store, query: Query<"GET api/audit">, allowed: AuditFilter): Promise<AuditPage> {
+  const filter = { ...filterOf(query), ...allowed };
   const count = PAGE_ROWS * Math.min(Math.max(parseInt(query.pages ?? "") || 1, 1), MAX_PAGES);
   const found = await store.newestRows({ ...filter, below: wholeNumber(query.below) }, count + 1);
   const rows = found.slice(0, count);

@@ -3,6 +3,7 @@ import { accountName } from "../base/account.ts";
 import type { ListOptions } from "../config/types.ts";
 import type { Subject } from "../policy/types.ts";
 import { type ApprovalStatus, approversText, isApprover, type SignedInPerson } from "../store/approvals.ts";
+import type { AuditFilter } from "../store/audit.ts";
 
 export interface SignedInViewer extends ListOptions {
   /** Their principal's. */
@@ -22,6 +23,12 @@ function signedIn({ person }: Viewer): SignedInPerson | undefined {
 export function deciderOf(viewer: Viewer): { where: string; by?: string; signedIn?: SignedInPerson } {
   if (!viewer.person) return { where: "weir ui", by: accountName() };
   return { where: "weir's page", by: viewer.person.subject.user, signedIn: signedIn(viewer) };
+}
+
+/** The rows that a viewer may read. A refusal that the client was told as "no such tool" must not tell more here. */
+export function rowsFor(viewer: Viewer): AuditFilter {
+  if (viewer.kind !== "member") return {};
+  return { session: viewer.person.id, exceptDecisions: ["unknown", "hidden", "unbound", "unavailable"] };
 }
 
 export function seesRequest(viewer: Viewer, request: ApprovalStatus): boolean {

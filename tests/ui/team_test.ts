@@ -1,9 +1,13 @@
 // The page under /ui, with a real identity provider, on two replicas that take turns.
 import assert from "node:assert/strict";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { generateKeyPair, SignJWT } from "jose";
+import { WeirError } from "../../src/base/errors.ts";
+import { teamPage } from "../../src/ui/team/page.ts";
+import { PageSignIn } from "../../src/ui/team/sign_in.ts";
 import { Company, PAGE_CLIENT } from "../support/company.ts";
 import { serveOverHttp } from "../support/fronts.ts";
-import { leaks, OAuthWorld } from "../support/oauth.ts";
+import { leaks, listen, OAuthWorld } from "../support/oauth.ts";
 import { browserTests } from "../support/page.ts";
 import { roundRobin } from "../support/round_robin.ts";
 import { Scripted, tool } from "../support/scripted.ts";
@@ -148,7 +152,7 @@ async function withRequests(world: World) {
 
 test("a person sees their own tools, requests and rows; an approver what they may decide; an admin all", async () => {
   await using world = new World();
-  const { visit, api, request, upstream } = await withRequests(world);
+  const { visit, api, request, upstream, client } = await withRequests(world);
   const [close, save, sams] = [
     await request(ADA, "app__close"),
     await request(ADA, "app__save"),
@@ -190,6 +194,13 @@ test("a person sees their own tools, requests and rows; an approver what they ma
   const adas = `session=${encodeURIComponent(`signed-in:company:${ADA}`)}`;
   assert.deepEqual([await usersOf(ada), await usersOf(ben, adas), await usersOf(ben, `user=${ADA}`)], [[ADA], [], []]);
   assert.deepEqual([await usersOf(root, adas), await usersOf(root)], [[ADA], [SAM, ADA, null]]);
+
+  const before = await json(ben, "pulse");
+  await request(ADA, "app__save");
+  for (const name of ["app__purge", "app__nope"]) await assert.rejects((await client(BEN))(name), /unknown tool/);
+  assert.deepEqual([(await json(ben, "audit")).total, (await json(ben, "audit?decision=hidden")).total], [0, 0]);
+  assert.equal((await json(ben, "pulse")).lastRow, before.lastRow);
+  assert.equal((await json(root, "audit?decision=hidden")).total, 1);
 
   const lock = world.read("app.mcp.lock");
   upstream.set({ tools: [tool("close", { description: "Changed." }), tool("purge"), tool("save")] });
@@ -251,4 +262,49 @@ test("a sign-in ends on sign-out, follows the gateway file, and cannot be finish
   const elsewhere = await fetch(await company.signIn(start.headers.get("location")!, SAM), { redirect: "manual" });
   assert.match(await elsewhere.text(), /begun in another browser/);
   assert.deepEqual(elsewhere.headers.getSetCookie(), []);
+});
+
+Deno.test("someone whose access token names them otherwise than their ID token is not signed in", async () => {
+  await using world = new World();
+  const { privateKey } = await generateKeyPair("RS256");
+  const sign = (claims: object) =>
+    new SignJWT({ iss: issuer, ...claims }).setProtectedHeader({ alg: "RS256" }).setIssuedAt().setExpirationTime("1h")
+      .sign(privateKey);
+  let [nonce, accessSubject] = ["", ""];
+  const { origin: issuer } = listen(world, async ({ url }) => {
+    if (!url.endsWith("/token")) {
+      return Response.json({ issuer, authorization_endpoint: `${issuer}/go`, token_endpoint: `${issuer}/token` });
+    }
+    const id_token = await sign({ sub: "00u1", aud: "weir", nonce, groups: [] });
+    return Response.json({ token_type: "Bearer", id_token, access_token: await sign({ sub: accessSubject }) });
+  });
+  const kept: string[] = [];
+  const signIn = new PageSignIn(
+    { put: (_space, _key, value) => Promise.resolve(kept.push(value)) },
+    () => "https://weir.test",
+  );
+  const identity = { issuer, userClaim: "sub", groupsClaim: "groups", pageClient: { id: "weir" } };
+  async function attempt(subject: string) {
+    const { headers } = await signIn.begin(new Request("https://weir.test/ui/"), identity, "/ui/");
+    const query = new URL(headers.get("location")!).searchParams;
+    [nonce, accessSubject] = [query.get("nonce")!, subject];
+    const cookie = headers.getSetCookie()[0].split(";")[0];
+    const back = `https://weir.test/ui/callback?code=c&state=${query.get("state")}`;
+    return await signIn.finish(new Request(back, { headers: { cookie } }), identity);
+  }
+  await assert.rejects(attempt(SAM), /names you otherwise.*user-claim other than sub/);
+  assert.deepEqual(kept, []);
+  assert.match((await attempt("00u1")).headers.getSetCookie().at(-1)!, /^__Host-weir-sign-in=.*; Secure$/);
+});
+
+Deno.test("a visitor who is not known gets the client's metadata, and nothing of a database that is away", async () => {
+  const store = { records: { get: () => Promise.reject(new WeirError("db.internal:5432 cannot be reached")) } };
+  const gateway = { config: { path: "weir.kdl", identity: { pageClient: { id: "weir" } } }, store };
+  const page = teamPage({ gateway, origin: () => "https://weir.test" });
+  const away = await page(new Request("https://weir.test/ui/", { headers: { cookie: "__Host-weir-sign-in=any" } }));
+  assert.deepEqual([away.status, (await away.text()).includes("db.internal")], [503, false]);
+
+  const address = "https://weir.test/ui/client/tickets.json";
+  const { client_id, redirect_uris } = await (await page(new Request(address))).json();
+  assert.deepEqual([client_id, redirect_uris], [address, ["https://weir.test/ui/connected/tickets"]]);
 });

@@ -4,7 +4,9 @@ import { Account } from "../../auth/account.ts";
 import { needsAccount } from "../../auth/needs_account.ts";
 import { WeirError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
+import { WEIR } from "../../base/version.ts";
 import type { Coordinator } from "../../gateway/coordinator.ts";
+import type { JsonObject } from "../../wire/json.ts";
 import type { Handlers } from "../routes.ts";
 import type { SignedInViewer } from "../viewer.ts";
 
@@ -17,6 +19,22 @@ function readValues(text: string): Record<string, string> {
     // The parser's own message would repeat the secret.
     throw new WeirError("values must be a JSON object of texts");
   }
+}
+
+/** The client ID metadata document for an app. It is given for any name, so that it tells nothing of the apps. */
+export function clientMetadata(
+  origin: string,
+  app: string,
+): JsonObject & { client_id: string; redirect_uris: string[] } {
+  return {
+    client_id: `${origin}/ui/client/${app}.json`,
+    client_name: WEIR.name,
+    // With an address for each app, one server's issuer cannot pose as another's.
+    redirect_uris: [`${origin}/ui/connected/${app}`],
+    response_types: ["code"],
+    grant_types: ["authorization_code", "refresh_token"],
+    token_endpoint_auth_method: "none",
+  };
 }
 
 export class Connections {
@@ -44,9 +62,11 @@ export class Connections {
     return {
       "GET api/connections": () =>
         Promise.all(this.#accounts.entries().map(async ([app, account]) => ({ app, ...await account.state() }))),
-      "POST api/connect": async ({ app }) => {
-        // With an address for each app, one server's issuer cannot pose as another's.
-        return { url: await this.account(app).startSignIn(`${this.origin}/ui/connected/${app}`) };
+      "POST api/connect": async ({ app = "" }) => {
+        const { client_id, redirect_uris: [redirect] } = clientMetadata(this.origin, app);
+        return {
+          url: await this.account(app).startSignIn(redirect, client_id.startsWith("https:") ? client_id : undefined),
+        };
       },
       "POST api/values": ({ app, values = "" }) => this.account(app).setValues(readValues(values)).then(() => null),
       "POST api/disconnect": ({ app }) => this.account(app).disconnect().then(() => null),

@@ -8,9 +8,9 @@ import { PageApi } from "../api.ts";
 import { redirect, refusal, reply, respond } from "../respond.ts";
 import type { Viewer } from "../viewer.ts";
 import { WatchedSetup } from "../watched_setup.ts";
-import { Connections } from "./connections.ts";
+import { clientMetadata, Connections } from "./connections.ts";
 import { sharedChecks } from "./shared_checks.ts";
-import { PageSignIn } from "./sign_in.ts";
+import { PageSignIn, StoreAwayError } from "./sign_in.ts";
 
 /** Each has a path of its own for links, since a fragment does not survive a sign-in. */
 const TAB = /^(catalog|approvals|connections|drift|audit)$/;
@@ -49,6 +49,8 @@ class TeamPage {
     if (path === "callback") return await this.#signIn.finish(request, identity);
     if (path === "signed-out") return reply(200, "text/html", SIGNED_OUT);
     if (path === "base.css") return await respond({}, request, path);
+    const [, app] = /^client\/([\w-]+)\.json$/.exec(path) ?? [];
+    if (app) return reply(200, "application/json", JSON.stringify(clientMetadata(this.origin(), app)));
 
     const viewer = await this.#viewer(request, identity);
     if (viewer) return await this.#serve(request, path, viewer);
@@ -97,6 +99,7 @@ export function teamPage({ gateway, origin }: TeamPageOptions): (request: Reques
   const page = new TeamPage(gateway, origin);
   return (request) =>
     page.handle(request).catch((error) => {
+      if (error instanceof StoreAwayError) return refusal(503, error.message);
       if (error instanceof WeirError) return refusal(409, error.message);
       throw error;
     });

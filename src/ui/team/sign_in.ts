@@ -4,12 +4,12 @@ import * as oidc from "openid-client";
 import { oauthFetch } from "../../auth/oauth_fetch.ts";
 import { messageOf, WeirError } from "../../base/errors.ts";
 import { hashOf, randomHex } from "../../base/hash.ts";
+import { log } from "../../base/log.ts";
 import { quote } from "../../base/text.ts";
 import type { IdentityConfig } from "../../config/types.ts";
 import { type Person, personIn } from "../../front/http/person.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
 import type { Records } from "../../store/store.ts";
-import type { JsonObject } from "../../wire/json.ts";
 import { redirect } from "../respond.ts";
 import { Cookies } from "./cookies.ts";
 
@@ -27,22 +27,36 @@ interface Attempt {
   target: string;
 }
 
+/** The store's own message says where the database is, which is not for a visitor who is not known yet. */
+export class StoreAwayError extends Error {}
+
+function storeIsAway(error: unknown): never {
+  log(`the page cannot look up a sign-in: ${messageOf(error)}`);
+  throw new StoreAwayError("the gateway cannot reach its database; try again shortly");
+}
+
 function causeOf(error: unknown): string {
   const { error: code, cause } = error as { error?: unknown; cause?: unknown };
   return typeof code === "string" ? `it answered ${quote(code)}` : messageOf(cause instanceof Error ? cause : error);
 }
 
 /** Providers differ in where they put a claim, so the ID token's gaps are filled from the other two places. */
-async function claimsOf(
+async function personOf(
   client: oidc.Configuration,
   tokens: oidc.TokenEndpointResponse & oidc.TokenEndpointResponseHelpers,
-  { userClaim, groupsClaim }: IdentityConfig,
-): Promise<JsonObject> {
+  identity: IdentityConfig,
+): Promise<ReturnType<typeof personIn>> {
   const own = tokens.claims()!;
-  if (userClaim in own && groupsClaim in own) return own;
-  const info = await oidc.fetchUserInfo(client, tokens.access_token, own.sub).catch(() => ({}));
+  const isWhole = identity.userClaim in own && identity.groupsClaim in own;
+  const info = isWhole ? {} : await oidc.fetchUserInfo(client, tokens.access_token, own.sub).catch(() => ({}));
   const ofAccess = await Promise.try(() => decodeJwt(tokens.access_token)).catch(() => ({}));
-  return { ...ofAccess, ...info, ...own };
+  const [person, asCaller] = [{ ...ofAccess, ...info, ...own }, ofAccess].map((claims) => personIn(claims, identity));
+  if ("problem" in person || "problem" in asCaller || person.user === asCaller.user) return person;
+  // Known under two names, they could approve their own calls.
+  return {
+    problem:
+      `names you otherwise than its access tokens do; the gateway file needs a user-claim other than ${identity.userClaim}`,
+  };
 }
 
 export class PageSignIn {
@@ -53,7 +67,7 @@ export class PageSignIn {
   /** Whoever sent `request`, if they have signed in. */
   async person(request: Request): Promise<Person | undefined> {
     const token = this.#cookies(request).get("sign-in");
-    const record = token && await this.records.get(SPACE, hashOf(token));
+    const record = token && await this.records.get(SPACE, hashOf(token)).catch(storeIsAway);
     const kept = record ? JSON.parse(record) : undefined;
     return kept?.version === 1 ? kept.person : undefined;
   }
@@ -90,13 +104,13 @@ export class PageSignIn {
       .catch((error) => {
         throw new WeirError(`${identity.issuer} did not sign you in: ${causeOf(error)}; open /ui to try again`);
       });
-    const person = personIn(await claimsOf(client, tokens, identity), identity);
+    const person = await personOf(client, tokens, identity);
     if ("problem" in person) {
       throw new WeirError(`you are not signed in, since the token from ${identity.issuer} ${person.problem}`);
     }
     const token = randomHex(32);
     const record = JSON.stringify({ version: 1, person });
-    await this.records.put(SPACE, hashOf(token), record, { ttlMs: SIGN_IN_MS });
+    await this.records.put(SPACE, hashOf(token), record, { ttlMs: SIGN_IN_MS }).catch(storeIsAway);
     const response = redirect(target.startsWith("/ui/") ? target : "/ui/");
     return cookies.set(cookies.set(response, `attempt-${state}`, "", 0), "sign-in", token, SIGN_IN_MS);
   }
