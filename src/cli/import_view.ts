@@ -57,6 +57,12 @@ function timeLimitText(places: PlacePlan[]): string[] {
     : [];
 }
 
+function samplingText(places: PlacePlan[]): string[] {
+  const offering = places.filter(({ steps }) => steps.some((step) => step.kind === "pull" && step.server.sampling));
+  return [...new Set(offering.map(({ place }) => CLIENTS[place.client].title))]
+    .map((title) => `${title} lets a server ask its model, so its servers' guardfiles get forward-sampling.`);
+}
+
 function stepText(step: ImportStep, configFlag: string | undefined): string {
   if (step.kind === "off") return "switched off, and left as it is";
   if (step.kind === "withdrawn") return visible(step.reason);
@@ -107,7 +113,12 @@ export function planText({ places, jobs }: ImportPlan, configFlag: string | unde
   const sections = places.map((plan) =>
     section(`${placeTitle(plan.place)}: ${plan.place.file}`, planRows(plan, new Set(shared.keys()), configFlag))
   );
-  const remarks = [...sharedText, ...jobs.length > 0 ? [ABOUT_ROOTS] : [], ...timeLimitText(places)];
+  const remarks = [
+    ...sharedText,
+    ...jobs.length > 0 ? [ABOUT_ROOTS] : [],
+    ...samplingText(places),
+    ...timeLimitText(places),
+  ];
   return [...sections, ...remarks.map((remark) => hanging("", remark))].join("\n\n");
 }
 

@@ -67,7 +67,10 @@ Deno.test("a setup that was imported with tools alone is offered the rest, once"
   const before = snapshot(world);
   assert.match(await said(world, 0, "import"), /to be added: any prompts[^]*To add that: weir import --yes/);
   assert.deepEqual(snapshot(world), before);
-  assert.match(await said(world, 0, "import", "--yes"), /4 prompts, resources, instructions, sampling/);
+  assert.match(
+    await said(world, 0, "import", "--yes"),
+    /sampling, as in the client[^]*4 prompts, resources, instructions/,
+  );
   assert.match(world.read("all.mcp.kdl"), /^\/\/ mine\n/);
   await assertHasEverything(client);
   assert.match(await said(world, 0, "doctor"), /No problems\.\n/);
@@ -126,4 +129,16 @@ Deno.test("import offers to pin, and --pin names the version in use, for new and
     await said(world, 0, "uninstall", client.id, "--yes"),
     /goes back to npx -y files@latest .*\n +weir has npx -y files@1\.2\.0/,
   );
+});
+
+Deno.test("of two clients that share a server, only the one that offers sampling gets the tools that need it", async () => {
+  await using world = new World();
+  const clients = (["vscode", "zed"] as const).map((id) =>
+    new ClientApp(world, id).save({ all: entryOf(realServer("everything")) })
+  );
+  assert.match(await said(world, 0, "import", "--yes"), /\nVS Code lets a server ask its model/);
+  for (const { id } of clients) await said(world, 0, "install", id, "--yes");
+  const [withModel, without] = await Promise.all(clients.map(async (client) => await (await client.launch()).names()));
+  assert.ok(withModel.includes("all__trigger-sampling-request"));
+  assert.deepEqual(without, withModel.filter((name) => !name.includes("sampling")));
 });

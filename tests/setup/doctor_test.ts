@@ -34,7 +34,10 @@ Deno.test("following doctor's next steps leads from nothing to a clean setup, an
   await said(world, 0, "accept", "app", "--yes");
   assert.equal(await findings(world), "");
   await said(world, 0, "uninstall", "cursor", "--yes");
-  assert.match(await findings(world, "--offline"), /^note Cursor: it reaches "app" directly.* => weir install cursor$/);
+  assert.match(
+    await findings(world, "--offline"),
+    /^note Cursor: it reaches "app" directly.* => to go back: weir install cursor$/,
+  );
   world.write("weir.kdl", "");
   assert.match(await findings(world), /^problem weir.kdl: .*empty.*\n.* => [^\n]*$/);
 });

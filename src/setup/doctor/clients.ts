@@ -56,7 +56,13 @@ function* directFindings(
   yield* extensionFindings(title, builtIn);
   const reaches = (names: string[]): string => `it reaches ${names.map(quote).join(", ")} directly, past every guard`;
   const install = clientCommand("install", client, file);
-  if (bypassing.length > 0) yield (uninstalled && !isInstalled ? note : problem)(title, reaches(bypassing), install);
+  if (uninstalled && !isInstalled) {
+    const direct = [...bypassing, ...unknown];
+    const back = unknown.length > 0 ? `${clientCommand("import", client, file)}, then ${install}` : install;
+    if (direct.length > 0) yield note(title, `${reaches(direct)}, since you uninstalled weir`, `to go back: ${back}`);
+    return;
+  }
+  if (bypassing.length > 0) yield problem(title, reaches(bypassing), install);
   if (unknown.length > 0) {
     // Leaving a whole client out can be a choice.
     yield (isInstalled ? problem : note)(

@@ -41,17 +41,18 @@ interface App {
   lock: Lock;
   record: Pick<ImportedServer, "app" | "written" | "scope" | "unrelayed" | "complete" | "pinned">;
   notes: string[];
+  /** The tools that the server lists only to a client that offers sampling. */
+  needSampling?: string[];
 }
 
 type StepOf<K extends ImportStep["kind"]> = Extract<ImportStep, { kind: K }>;
 
 /** What an app serves beside tools, in words. */
-function extrasOf({ prompts, resources, forwardInstructions, forwardSampling }: Guardfile): string[] {
+function extrasOf({ prompts, resources, forwardInstructions }: Guardfile): string[] {
   return [
     ...prompts.length > 0 ? [plural(prompts.length, "prompt")] : [],
     ...resources.length > 0 ? ["resources"] : [],
     ...forwardInstructions ? ["instructions"] : [],
-    ...forwardSampling ? ["sampling"] : [],
   ];
 }
 
@@ -101,7 +102,7 @@ class Importer {
     const app = "failure" in outcome
       ? outcome.failure
       : await writeApp(job, outcome.pulled, this.gateway).then((app) => {
-        return { ...app, notes: [...outcome.notes, ...app.notes] };
+        return { ...app, notes: [...outcome.notes, ...app.notes], needSampling: outcome.needSampling };
       }, messageOf);
     this.#apps.set(job, app);
   }
@@ -190,7 +191,8 @@ class Importer {
     const { record, guardfile: { can }, lock } = found;
     const { app, unrelayed } = record;
     const offered = [...offeredWhenLocked(lock)];
-    const isOn = (tool: string): boolean => isSwitchedOn(server, tool);
+    const isOn = (tool: string): boolean =>
+      isSwitchedOn(server, tool) && (server.sampling || !found.needSampling?.includes(tool));
     const isOpen = server.enabledTools.every((globs) => globs.includes("*")) && [...offered, ...can].every(isOn);
     const globs = this.#bind(plan, app, "tool", isOpen && offered.length + can.length > 0 ? ["*"] : can.filter(isOn));
     const given = givenBy(globs, can);
@@ -202,7 +204,7 @@ class Importer {
     }
     this.#bindExtras(plan, found);
     this.#record(plan, { name, fingerprint, ...record, passed: server.passed, network: networkOf(server) });
-    const off = offered.filter((tool) => !isOn(tool)).length;
+    const off = offered.filter((tool) => !isSwitchedOn(server, tool)).length;
     const lost = offered.filter((tool) => isOn(tool) && !given.includes(tool)).length;
     const notes = [
       off > 0 && `${plural(off, "tool")} switched off, as in the client`,
@@ -218,7 +220,9 @@ class Importer {
     if (typeof app === "string") return { ...about, status: "failed", reason: app };
     if (!known.complete) this.#bindExtras(plan, app);
     this.#record(plan, { ...known, ...app.record });
-    if (extrasOf(app.guardfile).length === 0 && !extension.pin) return { ...about, status: "unchanged" };
+    if (extrasOf(app.guardfile).length === 0 && !extension.pin && !extension.sampling) {
+      return { ...about, status: "unchanged" };
+    }
     return this.#imported(
       plan,
       name,

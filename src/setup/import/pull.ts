@@ -18,7 +18,7 @@ export interface PullSettings {
   signIn?: (endpoint: HttpEndpoint, app: string) => Promise<void>;
 }
 
-export type PullResult = { pulled: Pulled; notes: string[] } | { failure: string };
+export type PullResult = { pulled: Pulled; notes: string[]; needSampling: string[] } | { failure: string };
 
 async function pullFirstThatWorks(
   { app, file, servers, scope }: Job,
@@ -64,6 +64,14 @@ async function pullFirstThatWorks(
   return await attempt(first, servers.some((server) => server.maybeSse));
 }
 
+/** The tools that a server lists only to a client that offers sampling, where its clients differ in that. */
+async function toolsNeedingSampling(job: Job, { guardfile, can }: Pulled, settings: PullSettings): Promise<string[]> {
+  const without = job.servers.filter(({ sampling }) => !sampling);
+  if (!guardfile.forwardSampling || without.length === 0) return [];
+  const plain = await pullFirstThatWorks({ ...job, servers: without }, guardfile.endpoint, settings);
+  return can.filter((tool) => !plain.can.includes(tool));
+}
+
 /** The secrets' files come first, so that the lock holds what the gateway will see. A failure takes them back. */
 export async function pullJob(job: Job, settings: PullSettings): Promise<PullResult> {
   let takeBack: (() => void) | undefined;
@@ -74,7 +82,8 @@ export async function pullJob(job: Job, settings: PullSettings): Promise<PullRes
     const pin = job.pin ? await pinned(endpoint) : undefined;
     const pulled = await pullFirstThatWorks(job, pin?.endpoint ?? endpoint, settings);
     if (totalOf(pulled.counts) > 0 || allowsExtras(pulled.guardfile)) {
-      return { pulled, notes: pin ? [`pinned to ${pin.word}`] : [] };
+      const needSampling = await toolsNeedingSampling(job, pulled, settings);
+      return { pulled, notes: pin ? [`pinned to ${pin.word}`] : [], needSampling };
     }
     const why = pulled.listing.keptOut?.length
       ? "one of its keys stands in the name or schema of each tool"
