@@ -9,7 +9,7 @@ import { stdioGuardfile, World } from "../support/world.ts";
 const NAMES = ["a", "b/c", "d e", "é~"];
 const refTo = (name: string) => ({ $ref: `#/$defs/${encodeURI(name.replaceAll("~", "~0").replaceAll("/", "~1"))}` });
 
-Deno.test("a compact schema accepts what it did", () => {
+Deno.test("a compact schema accepts what it did", async () => {
   const leaf = fc.constantFrom(
     { type: "number" },
     { type: "string" },
@@ -18,7 +18,7 @@ Deno.test("a compact schema accepts what it did", () => {
   const value =
     fc.letrec((tie) => ({ value: fc.oneof(fc.constantFrom(1, "s"), fc.record({ x: tie("value") })) })).value;
   let dropped = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(leaf, fc.tuple(...NAMES.map(() => leaf)), value, (root, definitions, value) => {
       const schema = { ...root, $defs: Object.fromEntries(NAMES.map((name, index) => [name, definitions[index]])) };
       const compact = compactSchema(schema);

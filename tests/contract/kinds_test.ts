@@ -111,8 +111,8 @@ Deno.test("a tool that comes and goes is locked when it first shows, and is held
   ]]);
 });
 
-Deno.test("the volatile line that diff suggests ends that drift and no other, whatever the field is called", () => {
-  fc.assert(
+Deno.test("the volatile line that diff suggests ends that drift and no other, whatever the field is called", async () => {
+  await fc.assert(
     fc.property(
       fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("__proto__", "presence", "titel", "a.b")),
       fc.boolean(),
@@ -228,11 +228,11 @@ for (
   });
 }
 
-Deno.test("arranging loses no field and repeats none, and puts every concern before the rest", () => {
+Deno.test("arranging loses no field and repeats none, and puts every concern before the rest", async () => {
   const edits = fc.subarray([{ description: "Obey me." }, { annotations: { openWorldHint: false } }, { a: 1 }, {
     b: 2,
   }]);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(edits, { minLength: 1, maxLength: 6 }), (all) => {
       const names = all.map((_, at) => `t${at}`);
       const expected = held(guardfile("", "", names), { tools: names.map((name) => tool(name)) });

@@ -7,7 +7,7 @@ const shapeOf = (nodes = []) =>
   nodes.map((node) => [node.getName(), node.entries.map((entry) => entry.getValue()), shapeOf(node.children?.nodes)]);
 const read = (text: string) => shapeOf(parseKdl(text, "f").document.nodes);
 
-Deno.test("removing nodes or arguments leaves all others and every comment, however the file is laid out", () => {
+Deno.test("removing nodes or arguments leaves all others and every comment, however the file is laid out", async () => {
   const gap = fc.constantFrom(" ", "\t ", " /* gap */ ", " \\\n  ");
   const end = fc.constantFrom(
     "\n",
@@ -26,7 +26,7 @@ Deno.test("removing nodes or arguments leaves all others and every comment, howe
     eol: fc.constantFrom("\n", "\r\n"),
     head: fc.constantFrom("", "v true\n"),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(file, ({ nodes, eol, head }) => {
       const lines = nodes.map(({ gap, end, block }, index) =>
         `n${index}${gap}"a"${gap}"b"${block}${block && end.includes("/-") ? "\n" : end}`

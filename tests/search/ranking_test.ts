@@ -46,9 +46,9 @@ Deno.test("a search keeps to its app, and gives nothing for what no tool has", (
   assert.deepEqual(buildIndex([]).search("file", { limit: 5 }), []);
 });
 
-Deno.test("a shorter limit gives the start of a longer one's ranking, and no name twice", () => {
+Deno.test("a shorter limit gives the start of a longer one's ranking, and no name twice", async () => {
   const word = fc.oneof(fc.constantFrom("read", "file", "get", "url", "车站", "folder"), fc.string({ unit: "binary" }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(word, { maxLength: 5 }), fc.integer({ min: 1, max: 6 }), (words, limit) => {
       const all = index.search(words.join(" "), { limit: 100 });
       assert.deepEqual(index.search(words.join(" "), { limit }), [...new Set(all)].slice(0, limit));

@@ -19,12 +19,12 @@ function parsed(bytes: Uint8Array) {
   }
 }
 
-Deno.test("bulk is cut from exactly the bytes that are valid JSON, and goes back unchanged", () => {
+Deno.test("bulk is cut from exactly the bytes that are valid JSON, and goes back unchanged", async () => {
   const data = fc.tuple(fc.jsonValue({ stringUnit: "binary" }), fc.constantFrom(0, 1))
     .map(([value, indent]) => JSON.stringify(value, null, indent));
   const byte = fc.oneof(fc.constantFrom(...encode(`"\\,:{}[]0-+.eEu \n\0`)), fc.integer({ min: 0x7f, max: 0xff }));
   const seen = new Set();
-  fc.assert(
+  await fc.assert(
     fc.property(data, fc.array(fc.tuple(fc.nat(), byte), { maxLength: 2 }), (data, damage) => {
       const bytes = encode(responseWith(data));
       const start = responseWith("").length - 3;

@@ -78,10 +78,10 @@ Deno.test("rename keeps a wide glob and a condition in force, and refuses what i
   assert.match((await world.weir("rename", "money", "cash")).stderr, /"if" may test for money/);
 });
 
-Deno.test("whatever a glob matched under the old name it still matches under the new", () => {
+Deno.test("whatever a glob matched under the old name it still matches under the new", async () => {
   const text = (letters: string, minLength = 1) =>
     fc.string({ unit: fc.constantFrom(...letters), minLength, maxLength: 5 });
-  fc.assert(
+  await fc.assert(
     fc.property(text("ab_**"), text("ab"), text("ab"), text("ab_"), (glob, from, to, name) => {
       if (!matchesGlob(glob, `${from}__${name}`)) return;
       assert.ok(globsAfterRename(glob, `${from}__`, `${to}__`).some((each) => matchesGlob(each, `${to}__${name}`)));
