@@ -61,6 +61,7 @@ Deno.test("a hidden tool is not found, changes no ranking, and answers as one th
     ]);
   const whileHidden = await answers();
   assert.equal(whileHidden[0].structuredContent.tools.length, 2);
+  assert.match(whileHidden[1].content[1].text, /no tool matches/);
   configure(world, "", TOOLS.slice(0, 2));
   await reload();
   assert.deepEqual(await answers(), whileHidden);

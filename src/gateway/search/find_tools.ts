@@ -4,6 +4,8 @@ import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
 import { findTools } from "../../catalog/search/find.ts";
 import { DEFAULT_LIMIT, MAX_LIMIT } from "../../catalog/search/search_list.ts";
+import type { Tier2 } from "../../catalog/tier2.ts";
+import { type Answer, success } from "../../wire/jsonrpc.ts";
 import type { Access } from "../access.ts";
 import { structured, toolError } from "../answers.ts";
 import type { Invocation } from "../call.ts";
@@ -20,6 +22,17 @@ const Input = z.object({
   ),
 });
 
+function nothingFound(tier2: Tier2, app: string | undefined): Answer {
+  const apps = new Set(tier2.list().flatMap(({ name }) => tier2.resolve(name)?.app ?? []));
+  if (app !== undefined && !apps.has(app)) return toolError(`unknown app ${quote(app)}; ${suggest(app, apps)}`);
+  const structuredContent = { tools: [] };
+  const texts = [
+    JSON.stringify(structuredContent),
+    "weir: no tool matches. Try other words for the action, or an app's name.",
+  ];
+  return success({ content: texts.map((text) => ({ type: "text", text })), structuredContent });
+}
+
 export async function runFindTools(access: Access, asked: Invocation): Promise<EndedCall> {
   const { data } = Input.safeParse({ limit: null, ...asked.args });
   if (!data) {
@@ -31,8 +44,5 @@ export async function runFindTools(access: Access, asked: Invocation): Promise<E
   const { tier2 } = access;
   const app = data.app || undefined;
   const tools = findTools(tier2, data.query, { app, limit: Math.min(data.limit, MAX_LIMIT) });
-  const found = { answer: structured({ tools }), decision: "allowed" };
-  if (app === undefined || tools.length > 0) return found;
-  const apps = new Set(tier2.list().flatMap(({ name }) => tier2.resolve(name)?.app ?? []));
-  return apps.has(app) ? found : { ...found, answer: toolError(`unknown app ${quote(app)}; ${suggest(app, apps)}`) };
+  return { answer: tools.length > 0 ? structured({ tools }) : nothingFound(tier2, app), decision: "allowed" };
 }
