@@ -61,6 +61,9 @@ Deno.test("the guide to CI passes as it is printed, and fails without its rule o
   const shown = blocksIn(page, "console")[0].replace(/^.*\n/, "");
   assert.deepEqual([(await world.weir("test", "weir.kdl")).stdout, await codes()], [shown, [0, 1]]);
 
+  world.write("weir.kdl", file.replace(`"paths"`, `"pths"`));
+  assert.deepEqual(await codes(), [1, 0]);
+
   world.write("weir.kdl", file);
   Deno.removeSync(world.path("files.mcp.lock"));
   assert.deepEqual(await codes(), [1, 1]);

@@ -4,6 +4,7 @@ import { readText } from "../../base/files.ts";
 import { MAX_FILE_BYTES } from "../../base/limits.ts";
 import { plural, visible } from "../../base/text.ts";
 import { Catalog } from "../../catalog/catalog.ts";
+import { error as asError } from "../../setup/lint/finding.ts";
 import { type Finding, frozenFindings, lintSetup } from "../../setup/lint/lint.ts";
 import { loadApp, loadSetup } from "../../config/setup.ts";
 import { catalogOfGuardfile } from "../../catalog/standalone.ts";
@@ -59,16 +60,24 @@ function show(report: Report, isAlone: boolean): void {
 }
 
 export const command = defineCommand({
-  usage: ["lint [FILE…] [--frozen] [--json]"],
+  usage: ["lint [FILE…] [--frozen] [--strict] [--json]"],
   about: "Checks guardfiles, and gateway files with all their guardfiles. It is offline, and resolves no secret.\n" +
     "For a guardfile it prints the exposed names. With no FILE it checks your gateway file.",
   example: "weir lint weir.kdl notes.mcp.kdl",
-  flags: { frozen: { help: "also fail where serve --frozen would leave something out" }, ...CONFIG_FLAG, ...JSON_FLAG },
+  flags: {
+    frozen: { help: "also fail where serve --frozen would leave something out" },
+    strict: { help: "take each warning for an error" },
+    ...CONFIG_FLAG,
+    ...JSON_FLAG,
+  },
   args: [0, Infinity],
   async run({ flags, args }): Promise<number> {
     const files = args.length > 0 ? args : [configPath(flags.config)];
     const reports: Report[] = [];
     for (const file of files) reports.push(await examine(file, Boolean(flags.frozen)));
+    if (flags.strict) {
+      for (const report of reports) report.findings = report.findings.map(({ message }) => asError(message));
+    }
     if (flags.json) printJson(reports);
     else for (const report of reports) show(report, files.length === 1);
     return reports.some(fails) ? 1 : 0;
