@@ -1,4 +1,5 @@
 // What weir keeps between calls: the audit log, approvals, rate limits, marks, and what replicas share.
+import type { Mark } from "../policy/types.ts";
 import type { Approval, ApprovalStatus, GatedCall, Ruling, StandingApproval, StandingScope } from "./approvals.ts";
 import type { AuditEvent, AuditFilter, AuditRow, ChainPosition, ChainState } from "./audit.ts";
 import type { Bucket } from "./bucket.ts";
@@ -36,14 +37,8 @@ export interface PrunePlan {
 }
 
 /** The latest call with a label that a session was forwarded. */
-export interface SessionMark {
+export interface SessionMark extends Mark {
   session: string;
-  label: string;
-  /** Of the call's audit row. */
-  seq: number;
-  tool: string;
-  /** Milliseconds since the epoch. */
-  at: number;
 }
 
 export interface ToolUsage {

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { SYSTEM_CLOCK } from "../../src/base/clock.ts";
 import { ADDITIONS, BASE_SCHEMA } from "../../src/store/sqlite/schema.ts";
 import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
 import { FakeClock } from "../support/fake_clock.ts";
 import { asks, auditOf, bank, outputOf, refOf, WHY } from "../support/gated.ts";
+import { ROOT } from "../support/servers.ts";
 import { WEIR, World } from "../support/world.ts";
 import { call, storeContract } from "./contract.ts";
 
@@ -133,4 +135,21 @@ Deno.test("prune frees space on a disk that is full to the last byte", { ignore:
   const [output, errors] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
   assert.match(output, /Removed 1000 rows.*\nThe chain is intact/, errors);
   assert.ok(Number(output.trim().split("\n").at(-1)) < 5 * MIB, output);
+});
+
+Deno.test("prune frees space on a small disk that the log itself has filled", { ignore: !canMount }, async () => {
+  await using world = new World();
+  const fill = `import { SqliteStore } from "${import.meta.resolve("../../src/store/sqlite/sqlite_store.ts")}";
+    const store = new SqliteStore();
+    while (await store.append(${JSON.stringify(large(1))}).catch(() => false));
+    Deno.exit();`;
+  const script = `mkdir state; mount -t tmpfs -o size=3m none state; "$1" run -A --no-check --config "$0" fill.ts
+    "$@" audit prune --before 0s --yes; "$@" audit verify`;
+  world.write("fill.ts", fill);
+  const { stdout, stderr } = await world.command([...MOUNT, script, join(ROOT, "deno.json"), ...WEIR]).output();
+  assert.match(
+    new TextDecoder().decode(stdout),
+    /Removed \d{3} rows.*\nThe chain is intact/,
+    new TextDecoder().decode(stderr),
+  );
 });

@@ -31,9 +31,10 @@ export class Database {
     return this.file ??= statePath("weir.db");
   }
 
-  /** The file's size when it was last used. */
+  /** The size of the file and its write-ahead log when they were last used. */
   get bytes(): number {
-    return this.#open?.files.main?.size ?? 0;
+    const { main, wal } = this.#open?.files ?? {};
+    return (main?.size ?? 0) + (wal?.size ?? 0);
   }
 
   /** Runs `work` on one snapshot. A missing or empty file reads as an empty database, and is left as it is. */
@@ -78,6 +79,12 @@ export class Database {
     const connection = this.#stillOpen();
     // The slow part is done first, in the mode that lets others write meanwhile.
     if (connection?.checkpoint()) connection.checkpoint("TRUNCATE");
+  }
+
+  /** For a disk with little room, at the cost of more flushes. */
+  keepWalShort(): void {
+    this.#open?.connection.execute("PRAGMA wal_autocheckpoint = 32");
+    this.#open?.connection.checkpoint("TRUNCATE");
   }
 
   [Symbol.dispose](): void {

@@ -5,8 +5,10 @@ import type { Database } from "./database.ts";
 
 /** A little more than a full write-ahead log, which must be copied into the database before it can be emptied. */
 const RESERVE_BYTES = 5 * MIB;
+/** Enough beside a write-ahead log that is kept short. */
+const SMALL_RESERVE_BYTES = MIB / 2;
 /** Pruning a smaller log would not free enough to matter. */
-const WORTHWHILE_FROM_BYTES = 2 * MIB;
+const WORTHWHILE_FROM_BYTES = MIB / 2;
 
 export function releaseReserve({ path }: Database): void {
   try {
@@ -16,17 +18,23 @@ export function releaseReserve({ path }: Database): void {
   }
 }
 
-/** Tells whether the log is long enough to need a reserve. */
-export function keepReserve(db: Database): boolean {
-  if (db.bytes < WORTHWHILE_FROM_BYTES) return false;
+export function needsReserve(db: Database): boolean {
+  return db.bytes >= WORTHWHILE_FROM_BYTES;
+}
+
+function setAside(db: Database, bytes: number): boolean {
   const path = `${db.path}-reserve`;
   try {
-    if (statIfPresent(path)?.size !== RESERVE_BYTES) {
-      Deno.writeFileSync(path, new Uint8Array(RESERVE_BYTES), { mode: 0o600 });
-    }
+    if (statIfPresent(path)?.size !== bytes) Deno.writeFileSync(path, new Uint8Array(bytes), { mode: 0o600 });
+    return true;
   } catch {
-    // What little space is left is better spent on rows.
     releaseReserve(db);
+    return false;
   }
-  return true;
+}
+
+export function keepReserve(db: Database): void {
+  if (!needsReserve(db) || setAside(db, RESERVE_BYTES)) return;
+  db.keepWalShort();
+  setAside(db, SMALL_RESERVE_BYTES);
 }

@@ -8,7 +8,7 @@ import { ChannelSubscribers } from "../subscribers.ts";
 import type { SqliteConnection } from "./connection.ts";
 import { Database } from "./database.ts";
 import { mayBeFull } from "./errors.ts";
-import { keepReserve, releaseReserve } from "./reserve.ts";
+import { keepReserve, needsReserve, releaseReserve } from "./reserve.ts";
 import { DIALECT } from "./schema.ts";
 
 const PAGE_BYTES = 4096;
@@ -46,7 +46,9 @@ class SqliteDriver implements Driver {
 
   async write<T>(work: TransactionWork<T>, options?: TransactionOptions): Promise<T> {
     const result = await this.#db.write((connection) => this.#run(connection, work), options);
-    this.#hasReserve ||= keepReserve(this.#db);
+    const isNeeded = needsReserve(this.#db);
+    if (isNeeded && !this.#hasReserve) keepReserve(this.#db);
+    this.#hasReserve = isNeeded;
     return result;
   }
 
