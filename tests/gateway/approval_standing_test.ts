@@ -113,6 +113,7 @@ Deno.test("a standing approval from before a mark does not cover what the mark g
   const pay = (amount: number) => weir.call("bank__pay", { amount, ...WHY });
   await outputOf(world, "approve", refOf(await pay(1)), "--for", "1h", "--yes");
   assert.equal((await pay(2)).isError, undefined);
+  assert.match(textOf(await weir.call("bank__pay")), /covers it, but it lacks a justification/);
   await weir.call("bank__balance");
   const ref = refOf(await pay(3));
   const [{ seq, tool }] = JSON.parse(await outputOf(world, "labels", "--json"));
