@@ -54,7 +54,10 @@ export class PageApi {
         await requests.decide(viewer, ref, { state: "denied", reason });
         return { state: "denied" };
       },
-      "GET api/audit": (query) => auditPage(store, query, rowsFor(viewer)),
+      "GET api/audit": async (query) => {
+        const sessions = (await files.current()).setup?.config.sessions.values() ?? [];
+        return auditPage(store, query, rowsFor(viewer), [...sessions]);
+      },
     };
     if (viewer.kind === "member") return forEveryone;
     const forAdmins: Partial<Handlers> = {
@@ -82,7 +85,8 @@ export class PageApi {
       files: version,
       problems: seesAll ? problems : [],
       reviews: this.#drift.version,
-      drifted: seesAll && setup?.apps.reduce((sum, { drift }) => sum + drift.size, 0) || 0,
+      drifted: seesAll && setup?.apps.reduce((sum, { config, drift }) => sum + (config.enabled ? drift.size : 0), 0) ||
+        0,
     };
     try {
       const pending = (await this.store.recentApprovals(this.clock.now()))

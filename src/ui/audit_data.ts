@@ -1,6 +1,7 @@
 // What the Audit tab draws.
 import { WeirError } from "../base/errors.ts";
 import { escapeUnseen, quote } from "../base/text.ts";
+import type { SessionConfig } from "../config/types.ts";
 import { type AuditFilter, type AuditRow, DECISIONS } from "../store/audit.ts";
 import { figuresOf } from "../store/outcome.ts";
 import type { Store } from "../store/store.ts";
@@ -16,17 +17,22 @@ function wholeNumber(text: string | undefined): number | undefined {
   return Number(text);
 }
 
-function filterOf(query: Query<"GET api/audit">): AuditFilter {
+/** A name as the gateway file spells it, if it differs from what was typed only in case. */
+function asKnown(name: string | undefined, known: string[]): string | undefined {
+  return name && !known.includes(name) && known.find((each) => each.toLowerCase() === name.toLowerCase()) || name;
+}
+
+function filterOf(query: Query<"GET api/audit">, sessions: SessionConfig[]): AuditFilter {
   const typed = (text?: string): string | undefined => text?.trim() || undefined;
-  const [event, decision] = [typed(query.event), typed(query.decision)];
+  const [event, decision, tool] = [typed(query.event), typed(query.decision), typed(query.tool)];
   return {
     event,
     decision,
     // An outcome stands on its call's line, unless outcomes are what was asked for.
     mergesResults: !(event || decision || query.results),
-    session: typed(query.session),
-    user: typed(query.user),
-    toolContains: typed(query.tool),
+    session: asKnown(typed(query.session), sessions.map(({ name }) => name)),
+    user: asKnown(typed(query.user), sessions.map(({ subject }) => subject.user)),
+    ...tool?.includes("*") ? { tool: `*${tool}*` } : { toolContains: tool },
     since: wholeNumber(query.since),
     before: wholeNumber(query.before),
   };
@@ -39,8 +45,13 @@ export function shownOutcome(result: AuditRow): ShownOutcome | undefined {
 }
 
 /** No row outside `allowed` is found or counted, whatever the query says. */
-export async function auditPage(store: Store, query: Query<"GET api/audit">, allowed: AuditFilter): Promise<AuditPage> {
-  const filter = { ...filterOf(query), ...allowed };
+export async function auditPage(
+  store: Store,
+  query: Query<"GET api/audit">,
+  allowed: AuditFilter,
+  sessions: SessionConfig[],
+): Promise<AuditPage> {
+  const filter = { ...filterOf(query, sessions), ...allowed };
   const count = PAGE_ROWS * Math.min(Math.max(parseInt(query.pages ?? "") || 1, 1), MAX_PAGES);
   const found = await store.newestRows({ ...filter, below: wholeNumber(query.below) }, count + 1);
   const rows = found.slice(0, count);

@@ -86,6 +86,7 @@ export class DriftReviews {
       return {
         name,
         fault: files.fault,
+        paused: !files.config.enabled,
         drifted: notedBeyond(files),
         unlocked: files.state === "loaded" ? unlockedItems(expectedOf(files.guardfile, files.lock)).length : 0,
         reviews: acceptable.map(({ id }) => id),
@@ -99,7 +100,7 @@ export class DriftReviews {
         },
         noted,
         failure,
-        needsCheck: !files.fault && !failure && !isBeingRead &&
+        needsCheck: files.config.enabled && !files.fault && !failure && !isBeingRead &&
           (noted.length > 0 || kept !== current || Boolean(kept?.finished)),
       };
     });

@@ -85,7 +85,9 @@ export class WatchedSetup {
       const { apps } = this.#setup = setup;
       this.#served = apps.map((app) => {
         const before = this.#served.find(({ config }) => config.guardfile === app.config.guardfile);
-        return app.state === "broken" && before?.state === "loaded" ? { ...before, config: app.config } : app;
+        if (app.state === "loaded" || before?.state !== "loaded") return app;
+        // A sound guardfile applies even while its lock is damaged.
+        return { ...before, config: app.config, guardfile: app.guardfile ?? before.guardfile };
       });
       const faults = apps.flatMap(({ fault, config }) => fault ? `${fault}\n${keptGuardfile(config.name)}` : []);
       return new Snapshot(version, this.#setup, this.#served, faults);

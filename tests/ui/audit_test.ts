@@ -5,7 +5,7 @@ import { FakeClock } from "../support/fake_clock.ts";
 import { browserTests, startUi } from "../support/page.ts";
 import { tool } from "../support/scripted.ts";
 import { eventually, World } from "../support/world.ts";
-import { shows, withScript } from "./setups.ts";
+import { SESSIONS, shows, withScript } from "./setups.ts";
 
 const { test, open } = browserTests();
 
@@ -48,7 +48,7 @@ async function withLog(world: World, count: number) {
       Array(count).fill({ event: "call", decision: "allowed", session: "me", tool: "files__stat", ...more }),
     );
   await append(count);
-  world.configure({});
+  world.configure({}, { sessions: SESSIONS });
   const page = await open(world, `${(await startUi(world)).url}#/audit`, { timezoneId: "UTC" });
   await shows(page, "#chain", "Chain intact");
   return { page, clock, append };
@@ -90,8 +90,9 @@ test("rows are filtered by session, time, and a tool's name however it is typed,
     assert.equal(await page.locator("summary").count(), parseInt(count));
   };
   await finds("Tool", "Read_text ", "3 rows");
+  await finds("Tool", "files__*stat", "7 rows");
   await finds("Tool", "", "10 rows");
-  await finds("Session", " night shift", "5 rows");
+  await finds("Session", " Night shift", "5 rows");
   await finds("From", "2026-01-01T01:30", "2 rows");
   await finds("From", "", "5 rows");
   await finds("Before", "2026-01-01T01:30", "3 rows");

@@ -235,3 +235,19 @@ test("a view whose HTML has changed is shown, and can be accepted", async () => 
   await accept(page, "view ui://notes/a").click();
   await shows(page, ".summary", "no drift");
 });
+
+test("the server of a disabled app is not started by Check all, nor for its drift", async () => {
+  await using world = new World();
+  const [paused, running] = ["paused", "running"].map((name) => new Scripted(world, { tools: [tool("find")] }, name));
+  world.configure({ paused: paused.guardfile(["find"]), running: running.guardfile(["find"]) });
+  for (const app of ["paused", "running"]) await world.weir("accept", app, "--yes");
+  paused.set({ tools: [tool("find", { description: "Changed." })] });
+  await world.weir("diff", "paused");
+  world.write("weir.kdl", world.read("weir.kdl").replace(`app "paused"`, "$& enabled=#false"));
+  const starts = paused.starts().length;
+  const page = await open(world, `${(await startUi(world)).url}#/drift`);
+  await shows(page, ".summary", "disabled");
+  await page.getByRole("button", { name: "Check all" }).click();
+  await shows(page, ".summary", /^no drift/);
+  assert.equal(paused.starts().length, starts);
+});

@@ -36,6 +36,8 @@ export type ReviewSection = ChangeSection | { section: "shared"; field: ShownFie
 export interface AppDrift {
   name: string;
   fault?: string;
+  /** Its server is started only when this app's own Check is pressed. */
+  paused: boolean;
   /** What the last check by any weir process found drifted. */
   drifted: string[];
   /** How many allowed items have no lock entry yet. */

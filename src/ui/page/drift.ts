@@ -62,7 +62,13 @@ function head(app: AppDrift): HTMLElement {
   return el(
     "div.head",
     {},
-    el("header", {}, el("h2", {}, name), el("div.summary.grow", { role: "status" }, summary(app)), checker),
+    el(
+      "header",
+      {},
+      el("h2", {}, name),
+      el("div.summary.grow", { role: "status" }, app.paused && el("span.tag.plain", {}, "disabled"), summary(app)),
+      checker,
+    ),
     el("p.failure", { role: "alert" }, failureText(app)),
   );
 }
@@ -139,5 +145,5 @@ export function stamp({ files, reviews }: Pulse): unknown {
 }
 
 byId("check-all").addEventListener("click", () => {
-  for (const { name, fault } of apps) if (!fault) send(name, "check");
+  for (const { name, fault, paused } of apps) if (!fault && !paused) send(name, "check");
 });
