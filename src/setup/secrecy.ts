@@ -35,7 +35,14 @@ function secretArguments(args: string[], launched: string | undefined): string[]
 
 /** What may be a secret in an endpoint's command line or URL, where a guardfile can only hold it as it is. */
 function inlineSecrets(endpoint: Endpoint): string[] {
-  if (endpoint.transport === "stdio") return secretArguments(endpoint.args, packageWordOf(endpoint));
+  if (endpoint.transport === "stdio") {
+    // A reference that is filled in at each start is no secret itself.
+    const isFilledIn = (arg: string): boolean => endpoint.arguments?.some(({ name }) => name === arg) ?? false;
+    const args = endpoint.args.map((arg) =>
+      isFilledIn(arg) ? arg.replace(/\$?\{(?:[\w:.-]+?)(?::-([^}]*))?\}|\$\w+/g, "$1") : arg
+    );
+    return secretArguments(args, packageWordOf(endpoint)).filter(Boolean);
+  }
   const { pathname, search, searchParams } = new URL(endpoint.url);
   return [...pathname.split("/").filter(hasKeyLikeRun), ...search ? [search.slice(1), ...searchParams.values()] : []];
 }

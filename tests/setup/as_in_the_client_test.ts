@@ -33,6 +33,16 @@ Deno.test("in a file of an unknown client, what is off stays off, and an unknown
     JSON.stringify({ mcpServers: { more: entryOf([...command, "y"]) }, agent: { blocked: ["more"] } }),
   );
   assert.match(await said(world, 1, "import", file, "--yes"), /more +stays direct: .*"agent\.blocked".*--client/);
+  const more = entryOf([...command, "y"], { disabledTools: ["more__wipe"] });
+  world.write("other.json", JSON.stringify({ mcpServers: { more }, paused: ["more"] }));
+  assert.match(
+    await said(world, 1, "import", file, "--yes"),
+    /more +stays direct: .*"paused"[^]*reads this file as Claude Desktop would/,
+  );
+  assert.match(
+    await said(world, 0, "import", file, "--yes", "--client", "cline"),
+    /switches off "more__wipe", but it offers no such tool/,
+  );
 });
 
 Deno.test("import counts the tools that will be served, and doctor names the rest", async () => {
@@ -69,7 +79,7 @@ Deno.test("an optional variable may be unset, and one in an argument is filled i
   const client = new ClientApp(world, "claude-code").save({
     app: entryOf(telling(world, `"[$KEY]" "$1"`, "--level=${LEVEL:-low}"), { env: { KEY: "${MY_KEY:-}" } }),
   });
-  await said(world, 0, "import", "--yes");
+  assert.doesNotMatch(await said(world, 0, "import", "--yes"), /WEIR_/);
   await said(world, 0, "install", client.id, "--yes");
   assert.equal(client.servers.weir.env.MY_KEY, "${MY_KEY:-}");
   assert.match(await said(world, 0, "doctor"), /No problems\.\n/);

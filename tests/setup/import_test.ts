@@ -27,6 +27,7 @@ Deno.test("literal secrets move into private files, reach their servers, and are
     "secrets/remote/Authorization",
   ]);
   for (const path of holders) assert.equal(Deno.statSync(world.path(path)).mode! & 0o777, 0o600, path);
+  assert.equal(world.read("secrets/.gitignore"), "*\n");
   assert.match(world.read("all.mcp.kdl"), /env "LEVEL" literal "debug"/);
 
   const weir = await client.launch();

@@ -144,6 +144,7 @@ Deno.test("uninstall shows each way in which the old entries differ from what we
   await said(world, 0, "disallow", "narrowed", "wipe");
   await said(world, 0, "disable", "paused");
   await said(world, 0, "add", "late", "--", ...command, "late");
+  await said(world, 0, "import", "--gate");
   const plan = await said(world, 1, "uninstall", client.id);
   assert.match(
     plan,
@@ -152,7 +153,7 @@ Deno.test("uninstall shows each way in which the old entries differ from what we
   assert.match(plan, /restore +upgraded +it goes back to .*upgraded@1\n +weir has .*upgraded@2\n/);
   assert.match(plan, /restore +narrowed +it gains what weir leaves out, 1 tool: "wipe"\n/);
   assert.match(plan, /restore +paused +it is disabled in weir/);
-  assert.match(plan, /restore +same\n +lose +late +only weir has it.* late\n/);
+  assert.match(plan, /restore +same\n +note +weir .*"ask-before-changes"\n +lose +late +only weir has it.* late\n/);
   assert.ok(!plan.includes(token) && !plan.includes(rotated));
   world.write("weir.kdl", "broken {");
   assert.match(await said(world, 0, "uninstall", client.id, "--yes"), /what has changed since install cannot be told/);

@@ -41,7 +41,7 @@ Deno.test("--protect lists what it will ask about, and asks only after something
   world.write("app.mcp.kdl", `label "untrusted" "inbox"\nlabel "outbound" "fetch"\n${world.read("app.mcp.kdl")}`);
   assert.match(
     await said(world, 0, "import", "--protect"),
-    /app +inbox\nthe rule ask-after-untrusted .*\n +app +fetch, wipe\n/,
+    /app +inbox\nthe rule ask-after-untrusted .*\n +app +fetch, wipe\nOnce your labels .* delete the rule ask-after-open-world/,
   );
 });
 

@@ -3,7 +3,9 @@ import { homeFolder } from "../../src/base/folders.ts";
 import { readClientFile } from "../../src/setup/clients/client_file.ts";
 import { listServers } from "../../src/setup/clients/servers.ts";
 import { missingForSandbox } from "../../src/upstream/sandbox/requirements.ts";
+import { startNpm } from "../registry/launchers.ts";
 import { ClientApp, entryOf, said } from "../support/clients.ts";
+import { Scripted, tool } from "../support/scripted.ts";
 import { realServer } from "../support/servers.ts";
 import { textOf, World } from "../support/world.ts";
 
@@ -69,5 +71,25 @@ Deno.test({
       await weir.call("boxed__write_file", { path: world.path(file), content: "b" });
     }
     assert.deepEqual([world.exists("home/src/b.txt"), world.exists("home/b.txt")], [true, false]);
+  },
+});
+
+Deno.test({
+  name: `a sandboxed npx server is imported with no host, and still gets its package${missing ? ` (${missing})` : ""}`,
+  ignore: Boolean(missing) && !Deno.env.get("CI"),
+  async fn() {
+    await using world = new World();
+    // The package runs this script, which the sandbox shows since it lies in the home folder.
+    const upstream = new Scripted(world, { tools: [tool("ping")] }, "home/upstream");
+    const script = world.write("home/server.mjs", Deno.readTextFileSync(upstream.command[1]));
+    await startNpm(world, "pinger", { "1.0.0": script });
+    world.env.NPM_CONFIG_REGISTRY = /registry=(.*)/.exec(world.read("home/.npmrc"))![1];
+    const sandbox = { filesystem: { allowWrite: ["~/upstream"] } };
+    const app = entryOf(["npx", "-y", "pinger@1.0.0", upstream.command[2]], { sandboxEnabled: true, sandbox });
+    const client = new ClientApp(world, "vscode").save({ app });
+    await said(world, 0, "import", "--yes");
+    assert.doesNotMatch(world.read("app.mcp.kdl"), /^ +host /m);
+    await said(world, 0, "install", client.id, "--yes");
+    assert.match(textOf(await (await client.launch()).call("app__ping")), /"name":"ping"/);
   },
 });

@@ -29,6 +29,8 @@ Deno.test("usage counts calls and errors, and its command drops exactly what was
   assert.deepEqual((await rows("--since", "2999-01-01")).map(({ calls }) => calls), [0, 0, 0, 0, 0]);
   assert.match(await said(world, 2, "usage", "--since", "soon"), /--since needs a date/);
 
+  assert.match(await said(world, 0, "usage", "--since", "2999-01-01"), /instead run: weir disable app\n/);
+
   const text = await said(world, 0, "usage");
   assert.match(text, /does not reach that far back[^]*\napp +3 +1 +\d+\n +ping +2 +0 +\d+ ms +\d+\n/);
   const [, words] = /^ {2}weir (disallow .*)/m.exec(text)!;

@@ -5,14 +5,14 @@ import { plural } from "../../base/text.ts";
 import { inTurns } from "../../base/turns.ts";
 import { loadSetup, type Setup } from "../../config/setup.ts";
 import { configWords, withConfig } from "../../setup/advice.ts";
-import { CLIENT_IDS } from "../../setup/clients/clients.ts";
+import { CLIENT_IDS, CLIENTS } from "../../setup/clients/clients.ts";
 import { packageWordOf } from "../../setup/endpoints.ts";
 import { GATE_RULE, GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { applyImport, type Outcomes } from "../../setup/import/apply.ts";
 import { extend } from "../../setup/import/extension.ts";
 import { findFiles } from "../../setup/import/find_files.ts";
 import { type ImportPlan, planImport, withoutExtensions } from "../../setup/import/plan.ts";
-import { protectingRules, protectionsIn } from "../../setup/import/protection.ts";
+import { AFTER_OPEN_WORLD, AFTER_UNTRUSTED, protectingRules, protectionsIn } from "../../setup/import/protection.ts";
 import { pullJob, type PullSettings } from "../../setup/import/pull.ts";
 import { editingSetup, readClientRecords, supplyPassedVariables } from "../../setup/client_records.ts";
 import { defineCommand } from "../command.ts";
@@ -55,7 +55,11 @@ async function protect(setup: Setup): Promise<string[]> {
   const gateway = await GatewayDraft.open(setup.config.path);
   gateway.addRules(protectingRules(setup));
   await gateway.save();
-  return [...protectionsIn(await loadSetup(setup.config.path)).map(protectionText), hanging("", ABOUT_LABELS)];
+  const protections = protectionsIn(await loadSetup(setup.config.path));
+  const advice = protections.some(({ rule }) => rule === AFTER_UNTRUSTED)
+    ? `Once your labels cover all your servers, delete the rule ${AFTER_OPEN_WORLD} to be asked less often.`
+    : ABOUT_LABELS;
+  return [...protections.map(protectionText), hanging("", advice)];
 }
 
 /** Asks, and gives the plan that is agreed. A script that only looks for new servers is not failed by an offer. */
@@ -95,10 +99,13 @@ export const command = defineCommand({
       const scope = scopeFrom(flags.scope, "all");
       const settings = { timeoutMs: timeoutFrom({ timeout: flags.timeout ?? "2m" }) };
       const extra = configWords(flags.config);
-      const { files, faults, inProject } = findFiles(path, flags.client, extra);
+      const { files, faults, inProject, isGuessed } = findFiles(path, flags.client, extra);
       const say = (text: string): void => tell(hanging("", text));
       for (const file of inProject) {
         say(`This project has servers of its own. If you trust them: weir import ${shellWord(file)}${extra}\n`);
+      }
+      if (isGuessed) {
+        say(`weir reads this file as ${CLIENTS[files[0].client].title} would; --client names another client.\n`);
       }
       for (const fault of faults) tell(`weir: ${fault}`);
       const [gateway, before] = [await GatewayDraft.open(configPath(flags.config)), readClientRecords()];

@@ -40,7 +40,11 @@ function neverCalledText(rows: UsageRow[], configFlag: string | undefined): stri
       const tools = own.map(({ tool }) => shellWord(tool));
       const words = [app, ...own.some(({ tool }) => tool.startsWith("-")) ? ["--"] : [], ...tools];
       const size = `${plural(own.length, "tool")}, ${aboutTokens(sumOf(own, "tokens"))}`;
-      return `  # ${size}\n  weir disallow${configWords(configFlag)} ${words.map(visible).join(" ")}`;
+      const isIdle = rows.every((row) => row.app !== app || row.calls === 0);
+      const pause = isIdle
+        ? `; none of its tools was called, so you could instead run: weir disable ${app}${configWords(configFlag)}`
+        : "";
+      return `  # ${size}${pause}\n  weir disallow${configWords(configFlag)} ${words.map(visible).join(" ")}`;
     });
   return [`Never called in that time: ${plural(unused.length, "tool")}. To drop them:\n${commands.join("\n")}`];
 }

@@ -3,7 +3,6 @@ import * as z from "zod/mini";
 import { WeirError } from "../../base/errors.ts";
 import { homeFolder } from "../../base/folders.ts";
 import { matchesGlob } from "../../base/glob.ts";
-import { once } from "../../base/once.ts";
 import { isWithin } from "../../base/paths.ts";
 import { quote } from "../../base/text.ts";
 import { isHostPattern } from "../../guardfile/parse_sandbox.ts";
@@ -33,18 +32,6 @@ function hostsOf(allowed: string[], denied: string[]): string[] {
   throw new WeirError(`its sandbox denies a part of ${quote(wide)}, which weir's cannot; name each allowed host`);
 }
 
-/** The client lets a sandboxed server reach npm's registry. A sandbox has a home of its own, and so no `.npmrc`. */
-export const npmRegistryHosts = once((): string[] => {
-  try {
-    const args = ["config", "get", "registry", "--userconfig=/dev/null", "--no-update-notifier"];
-    const { stdout } = new Deno.Command("npm", { args, cwd: "/", stdin: "null" }).outputSync();
-    return [new URL(new TextDecoder().decode(stdout).trim()).host];
-  } catch {
-    // Without npm the server cannot start either, and its import says so.
-    return [];
-  }
-});
-
 export interface SandboxSource {
   /** The entry's own settings, and those for all the servers in its file. */
   own: unknown;
@@ -52,8 +39,6 @@ export interface SandboxSource {
   /** The folders that the client lets any such server write to, and read. */
   writable: string[];
   readable: string[];
-  /** The hosts that the client lets any such server reach. */
-  hosts: string[];
   toPath(text: string): string;
 }
 
@@ -76,7 +61,7 @@ export function sandboxFrom(source: SandboxSource): { sandbox: Sandbox; notes: s
   const readOnly = denied("denyWrite").filter((path) => isInside(path, write) && !isInside(path, denied("denyRead")));
   const lower = (hosts: string[] = []): string[] => hosts.map((host) => host.toLowerCase());
   const hosts = hostsOf(
-    lower([...network?.allowedDomains ?? [], ...source.hosts]),
+    lower(network?.allowedDomains),
     [own, shared].flatMap((each) => lower(each.network?.deniedDomains)),
   );
   const unique = (items: string[]): string[] => [...new Set(items)];

@@ -30,6 +30,8 @@ export interface Server {
   enabledTools: string[][];
   /** Globs. */
   disabledTools: string[];
+  /** Those of them that its own entry names. */
+  namedOff: string[];
   /** Whether the client has an ask rule for it, which goes by a name that weir changes. */
   asks: boolean;
   /** The client's limits, where it has any. */
@@ -103,6 +105,7 @@ function translate(raw: unknown, place: Place, switches: Switches): Server {
     root: place.project,
     enabledTools: [...enabledListsIn(entry), ...enabledTools ? [enabledTools] : []],
     disabledTools: [...disabledIn(entry), ...deniedTools],
+    namedOff: disabledIn(entry),
     asks,
     timeoutMs: limitOf(entry.tool_timeout_sec, 1000) ?? ownLimit ?? limitOf(switches.timeoutMs ?? client.callLimitMs),
     connectTimeoutMs: limitOf(entry.startup_timeout_sec, 1000) ??

@@ -21,7 +21,7 @@ import {
   referencesIn,
   type Template,
 } from "./references.ts";
-import { npmRegistryHosts, sandboxFrom } from "./sandbox.ts";
+import { sandboxFrom } from "./sandbox.ts";
 import type { ServerEntry } from "./server_entry.ts";
 import type { Switches } from "./switches/switches.ts";
 
@@ -122,7 +122,7 @@ export class Translation {
     return { args, ...variable.size > 0 && { arguments: [...variable].map(([name, value]) => ({ name, value })) } };
   }
 
-  #sandbox(program: string, cwd: string | undefined): Pick<StdioEndpoint, "sandbox"> {
+  #sandbox(cwd: string | undefined): Pick<StdioEndpoint, "sandbox"> {
     const { sandboxEnabled, sandbox: own, cwd: named } = this.entry;
     if (own && sandboxEnabled === undefined && this.place.client !== "vscode") {
       throw new WeirError(
@@ -135,7 +135,6 @@ export class Translation {
       shared: this.switches.sandbox,
       writable: named && cwd ? [cwd] : [],
       readable: this.place.project ? [this.place.project] : [],
-      hosts: /(^|[/\\])npx$/.test(program) ? npmRegistryHosts() : [],
       toPath: (text) => this.#path(text, "sandbox"),
     });
     this.notes.push(...notes);
@@ -153,7 +152,7 @@ export class Translation {
       ...this.#arguments(args),
       env: this.#variables(command, args),
       cwd,
-      ...this.#sandbox(program, cwd),
+      ...this.#sandbox(cwd),
     };
   }
 

@@ -1,27 +1,19 @@
-// Writing what an import has found: guardfiles and locks, then the gateway file, then the records.
+// What an import gives each client: the lines of its role, its session and its records.
 import { isDeepStrictEqual } from "node:util";
-import { formatDuration } from "../../base/duration.ts";
-import { messageOf } from "../../base/errors.ts";
-import { readTextIfPresent } from "../../base/files.ts";
 import { matchesGlob } from "../../base/glob.ts";
-import { hashOf } from "../../base/hash.ts";
 import { plural, quote } from "../../base/text.ts";
-import type { LoadedApp } from "../../config/setup.ts";
-import { type Binding, DEFAULT_APP_OPTIONS } from "../../config/types.ts";
-import { labelOf } from "../../contract/kinds.ts";
-import { type Lock, offeredWhenLocked } from "../../contract/lock.ts";
+import type { Binding } from "../../config/types.ts";
+import { offeredWhenLocked } from "../../contract/lock.ts";
 import type { Guardfile } from "../../guardfile/types.ts";
 import type { Kind } from "../../policy/types.ts";
-import type { Pulled } from "../../registry/pull.ts";
-import { type ClientRecords, type ImportedServer, importOf, serversOf, writeClientRecords } from "../client_records.ts";
+import { type ClientRecords, type ImportedServer, importOf, writeClientRecords } from "../client_records.ts";
 import type { Place } from "../clients/client_file.ts";
 import { isSwitchedOn, type Server } from "../clients/servers.ts";
-import { sandboxOf } from "../endpoints.ts";
 import { unlistable } from "../session_apps.ts";
-import type { Extension, ExtensionResult } from "./extension.ts";
+import type { ExtensionResult } from "./extension.ts";
 import type { GatewayDraft } from "./gateway_draft.ts";
-import { saveGuardfile } from "./guardfile_writer.ts";
-import type { ImportPlan, ImportStep, Job, PlacePlan } from "./plan.ts";
+import { type ImportedApp, ImportedApps } from "./imported_apps.ts";
+import type { ImportPlan, ImportStep, PlacePlan, StepOf } from "./plan.ts";
 import type { PullResult } from "./pull.ts";
 
 export type ImportResult =
@@ -35,18 +27,6 @@ export type ImportResult =
     | { status: "off" }
   );
 
-/** An app as it stands after this import. */
-interface App {
-  guardfile: Guardfile;
-  lock: Lock;
-  record: Pick<ImportedServer, "app" | "written" | "scope" | "unrelayed" | "complete" | "pinned">;
-  notes: string[];
-  /** The tools that the server lists only to a client that offers sampling. */
-  needSampling?: string[];
-}
-
-type StepOf<K extends ImportStep["kind"]> = Extract<ImportStep, { kind: K }>;
-
 /** What an app serves beside tools, in words. */
 function extrasOf({ prompts, resources, forwardInstructions }: Guardfile): string[] {
   return [
@@ -56,95 +36,15 @@ function extrasOf({ prompts, resources, forwardInstructions }: Guardfile): strin
   ];
 }
 
-async function writeApp(job: Job, pulled: Pulled, gateway: GatewayDraft): Promise<App> {
-  const { app, file, servers, secrets: { endpoint, trimmed }, scope, replaces, pin } = job;
-  const { guardfile, lock, listing } = pulled;
-  const notes = await saveGuardfile(pulled, pin ? guardfile.endpoint : endpoint, job);
-  const longest = (key: "timeoutMs" | "connectTimeoutMs"): number =>
-    Math.max(...servers.map((each) => each[key] ?? DEFAULT_APP_OPTIONS[key]));
-  if (!replaces) {
-    gateway.addApp(app, { timeoutMs: longest("timeoutMs"), connectTimeoutMs: longest("connectTimeoutMs") });
-  }
-  const unlisted = (["prompts", "resources"] as const).filter((kind) => listing.capabilities[kind] && !listing[kind]);
-  return {
-    guardfile,
-    lock,
-    record: {
-      app,
-      written: hashOf(pulled.text),
-      scope,
-      unrelayed: unlisted,
-      complete: unlisted.length === 0,
-      pinned: pin,
-    },
-    notes: [
-      ...notes,
-      ...(listing.keptOut ?? []).map((item) =>
-        `${
-          labelOf(item)
-        } is kept out of the lock and is not served, since its name or schema holds one of the server's keys`
-      ),
-      ...trimmed.map((name) =>
-        `${name} loses the white space at its ends; if it needs that, make it a literal in ${file}`
-      ),
-    ],
-  };
-}
-
 class Importer {
-  #apps = new Map<Job | Extension, App | string>();
   /** What this run has bound, by role, kind and app. */
   #bound = new Map<string, string[]>();
 
-  constructor(private readonly gateway: GatewayDraft, readonly records: ClientRecords) {}
-
-  async write(job: Job, outcome: PullResult): Promise<void> {
-    const app = "failure" in outcome
-      ? outcome.failure
-      : await writeApp(job, outcome.pulled, this.gateway).then((app) => {
-        return { ...app, notes: [...outcome.notes, ...app.notes], needSampling: outcome.needSampling };
-      }, messageOf);
-    this.#apps.set(job, app);
-  }
-
-  noteExtension(extension: Extension, outcome: ExtensionResult): void {
-    if ("failure" in outcome) return void this.#apps.set(extension, outcome.failure);
-    const { config } = outcome.files;
-    for (const server of serversOf(this.records, this.gateway.config.path, config.name)) {
-      // Import's own additions are no edit of the user's.
-      if (server.written === extension.hash) server.written = hashOf(readTextIfPresent(config.guardfile) ?? "");
-      if (extension.pin) server.pinned = true;
-    }
-    const app = this.#present(outcome.files);
-    const record = { ...app.record, ...extension.extras && { unrelayed: [], complete: true } };
-    this.#apps.set(extension, { ...app, record, notes: outcome.notes });
-  }
-
-  #present({ config: { name: app }, guardfile, lock }: LoadedApp): App {
-    const servers = serversOf(this.records, this.gateway.config.path, app);
-    // An app that import did not write is never added to.
-    const { written, scope, unrelayed = [], complete = servers.length === 0, pinned } =
-      servers.find((server) => server.complete) ?? servers.at(0) ?? {};
-    return { guardfile, lock, record: { app, written, scope, unrelayed, complete, pinned }, notes: [] };
-  }
-
-  #joined({ files, extension, server }: StepOf<"join">): App | string {
-    const app = extension ? this.#apps.get(extension)! : this.#present(files);
-    if (typeof app === "string") return app;
-    const { config: { guardfile: path, timeoutMs } } = files;
-    const notes = [
-      !app.guardfile.forwardRoots &&
-      `it no longer gets the client's roots; if it needs them, add forward-roots to ${path}`,
-      server.sampling && !app.guardfile.forwardSampling &&
-      `it can no longer ask the client's model; if it needs to, add forward-sampling to ${path}`,
-      sandboxOf(app.guardfile.endpoint) && !sandboxOf(server.endpoint) && `it runs in the sandbox of ${path}`,
-      !app.record.written && `it serves what ${path} allows; weir tools ${app.record.app} shows the rest`,
-      server.timeoutMs && server.timeoutMs !== timeoutMs &&
-      `a call may take ${formatDuration(timeoutMs)}, and not ${formatDuration(server.timeoutMs)} as in the client; ` +
-        `set timeout on its app in ${this.gateway.config.path}`,
-    ];
-    return { ...app, notes: [...app.notes, ...notes.filter((note) => typeof note === "string")] };
-  }
+  constructor(
+    private readonly gateway: GatewayDraft,
+    private readonly records: ClientRecords,
+    private readonly apps: ImportedApps,
+  ) {}
 
   #bindings({ session, like }: PlacePlan, app: string): Binding[] {
     const { roles, sessions } = this.gateway.config;
@@ -162,7 +62,7 @@ class Importer {
     });
   }
 
-  #bindExtras(plan: PlacePlan, { record: { app }, guardfile }: App): void {
+  #bindExtras(plan: PlacePlan, { record: { app }, guardfile }: ImportedApp): void {
     if (guardfile.prompts.length > 0) this.#bind(plan, app, "prompt", ["*"]);
     if (guardfile.resources.length > 0) this.#bind(plan, app, "resource", ["*"]);
   }
@@ -176,7 +76,7 @@ class Importer {
     if (!sessions.has(session)) this.gateway.addSession(session, like);
   }
 
-  #imported({ place }: PlacePlan, name: string, app: App, given: string[], notes: string[]): ImportResult {
+  #imported({ place }: PlacePlan, name: string, app: ImportedApp, given: string[], notes: string[]): ImportResult {
     const faults = unlistable(app.lock, given);
     const tools = given.length - [...faults.values()].flat().length;
     const unserved = [...faults].map(([fault, names]) =>
@@ -187,7 +87,7 @@ class Importer {
   }
 
   /** A tool that the client has switched off is left out of its role, since other clients may share the app. */
-  #takeOver(plan: PlacePlan, { name, server, fingerprint }: StepOf<"pull" | "join">, found: App): ImportResult {
+  #takeOver(plan: PlacePlan, { name, server, fingerprint }: StepOf<"pull" | "join">, found: ImportedApp): ImportResult {
     const { record, guardfile: { can }, lock } = found;
     const { app, unrelayed } = record;
     const offered = [...offeredWhenLocked(lock)];
@@ -206,7 +106,9 @@ class Importer {
     this.#record(plan, { name, fingerprint, ...record, passed: server.passed, network: networkOf(server) });
     const off = offered.filter((tool) => !isSwitchedOn(server, tool)).length;
     const lost = offered.filter((tool) => isOn(tool) && !given.includes(tool)).length;
+    const unknown = server.namedOff.filter((glob) => !offered.some((tool) => matchesGlob(glob, tool)));
     const notes = [
+      unknown.length > 0 && `its entry switches off ${unknown.map(quote).join(", ")}, but it offers no such tool`,
       off > 0 && `${plural(off, "tool")} switched off, as in the client`,
       lost > 0 && `${plural(lost, "tool")} left out; weir tools ${app} shows which, and weir allow adds them`,
       unrelayed.length > 0 && `its ${unrelayed.join(" and ")} are not served yet; run weir import again to add them`,
@@ -214,9 +116,10 @@ class Importer {
     return this.#imported(plan, name, found, given, [...notes, ...found.notes, ...server.notes]);
   }
 
-  #extended(plan: PlacePlan, { name, known, extension }: StepOf<"extend">): ImportResult {
+  #extended(plan: PlacePlan, step: StepOf<"extend">): ImportResult {
+    const { name, known, extension } = step;
     const about = { place: plan.place, name, app: known.app };
-    const app = this.#apps.get(extension)!;
+    const app = this.apps.of(step);
     if (typeof app === "string") return { ...about, status: "failed", reason: app };
     if (!known.complete) this.#bindExtras(plan, app);
     this.#record(plan, { ...known, ...app.record });
@@ -245,7 +148,7 @@ class Importer {
       case "extend":
         return this.#extended(plan, step);
       default: {
-        const app = step.kind === "pull" ? this.#apps.get(step.job)! : this.#joined(step);
+        const app = this.apps.of(step);
         return typeof app === "string" ? { ...about, status: "direct", reason: app } : this.#takeOver(plan, step, app);
       }
     }
@@ -266,17 +169,20 @@ export interface Outcomes {
   extensions: ExtensionResult[];
 }
 
+/** Writes the guardfiles and locks, then the gateway file, then the records. */
 export async function applyImport(
   { places, jobs, extensions }: ImportPlan,
   outcomes: Outcomes,
   gateway: GatewayDraft,
   records: ClientRecords,
 ): Promise<ImportResult[]> {
-  const importer = new Importer(gateway, structuredClone(records));
-  for (const [index, job] of jobs.entries()) await importer.write(job, outcomes.pulls[index]);
-  for (const [index, extension] of extensions.entries()) importer.noteExtension(extension, outcomes.extensions[index]);
+  const next = structuredClone(records);
+  const apps = new ImportedApps(gateway, next);
+  for (const [index, job] of jobs.entries()) await apps.write(job, outcomes.pulls[index]);
+  for (const [index, extension] of extensions.entries()) apps.noteExtension(extension, outcomes.extensions[index]);
+  const importer = new Importer(gateway, next, apps);
   const results = places.flatMap((plan) => plan.steps.map((step) => importer.take(plan, step)));
   await gateway.save();
-  if (!isDeepStrictEqual(importer.records, records)) writeClientRecords(importer.records);
+  if (!isDeepStrictEqual(next, records)) writeClientRecords(next);
   return results;
 }

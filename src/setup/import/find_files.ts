@@ -6,6 +6,7 @@ import { quote } from "../../base/text.ts";
 import { objectOrEmpty } from "../../wire/json.ts";
 import { type ClientFile, readClientFile } from "../clients/client_file.ts";
 import { CLIENT_IDS, clientNamed, CLIENTS, guessClient, ownerOf, projectFiles, userFiles } from "../clients/clients.ts";
+import { valueAt } from "../clients/settings.ts";
 
 const MAY_RESTRICT = /exclud|includ|disabl|enabl|den(y|ied)|block|allow|permission|^tools$/i;
 
@@ -15,6 +16,8 @@ export interface Found {
   faults: string[];
   /** The project's own files. They are imported only by name, since a cloned repository could otherwise run commands. */
   inProject: string[];
+  /** Whether the file's client was told from its contents alone. */
+  isGuessed?: boolean;
 }
 
 /** Many clients share the key `mcpServers`, and one that weir does not know may switch things off beside it. */
@@ -22,9 +25,13 @@ function readUnknownFile(path: string): ClientFile {
   const file = readClientFile(guessClient(path, readText(path)), path);
   const { key } = CLIENTS[file.client];
   if (key !== "mcpServers" && key !== "servers") return file;
-  const restricting = Object.entries(file.value).filter(([name]) => name !== key)
-    .flatMap(([name, value]) => [[name], ...Object.keys(objectOrEmpty(value)).map((inner) => [name, inner])])
-    .find((keys) => MAY_RESTRICT.test(keys.at(-1)!));
+  const names = Object.keys(file.places[0].servers).map((name) => JSON.stringify(name));
+  const namesAServer = (value: unknown): boolean => names.some((name) => JSON.stringify(value).includes(name));
+  const restricting = Object.entries(file.value).filter(([name]) =>
+    ![key, "inputs", CLIENTS[file.client].projectsKey].includes(name)
+  )
+    .flatMap(([name, value]) => [...Object.keys(objectOrEmpty(value)).map((inner) => [name, inner]), [name]])
+    .find((keys) => MAY_RESTRICT.test(keys.at(-1)!) || namesAServer(valueAt(file.value, keys)));
   if (!restricting) return file;
   const obstacle =
     `weir does not know whose file this is, and its setting ${quote(restricting.join("."))} may restrict ` +
@@ -41,7 +48,12 @@ export function findFiles(path: string | undefined, clientName: string | undefin
     }
     readText(path);
     const owner = client ?? ownerOf(resolve(path));
-    return { files: [owner ? readClientFile(owner, path) : readUnknownFile(path)], faults: [], inProject: [] };
+    return {
+      files: [owner ? readClientFile(owner, path) : readUnknownFile(path)],
+      faults: [],
+      inProject: [],
+      isGuessed: !owner,
+    };
   }
   const clients = client ? [client] : CLIENT_IDS;
   const inProject = projectFiles(Deno.cwd()).filter((each) => clients.includes(each.client)).map(({ file }) => file);

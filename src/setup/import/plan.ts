@@ -50,6 +50,8 @@ export type ImportStep =
     | { kind: "extend"; known: ImportedServer; extension: Extension }
   );
 
+export type StepOf<K extends ImportStep["kind"]> = Extract<ImportStep, { kind: K }>;
+
 export interface PlacePlan {
   place: Place;
   /** Also the name of its role. */

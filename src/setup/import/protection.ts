@@ -4,8 +4,8 @@ import type { Entry } from "../../catalog/entry.ts";
 import type { Setup } from "../../config/setup.ts";
 import { indexRules } from "../../policy/match.ts";
 
-const AFTER_OPEN_WORLD = "ask-after-open-world";
-const AFTER_UNTRUSTED = "ask-after-untrusted";
+export const AFTER_OPEN_WORLD = "ask-after-open-world";
+export const AFTER_UNTRUSTED = "ask-after-untrusted";
 
 /** The lines of the rules that a setup lacks. The second needs labels that only a guardfile can give. */
 export function protectingRules({ config, apps }: Setup): string[] {

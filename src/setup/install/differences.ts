@@ -6,6 +6,7 @@ import { type AppFiles, type LoadedApp, loadSetup, type Setup } from "../../conf
 import type { SessionConfig } from "../../config/types.ts";
 import { offeredWhenLocked } from "../../contract/lock.ts";
 import type { Endpoint } from "../../guardfile/types.ts";
+import { appliesTo } from "../../policy/match.ts";
 import { member } from "../../wire/json.ts";
 import { type ClientRecords, importOf, installOf, removedFrom } from "../client_records.ts";
 import { entryNameFor, type Place } from "../clients/client_file.ts";
@@ -88,6 +89,11 @@ function* placeDifferences(
       reasons.push("its entry is switched off, and comes back switched on");
     }
     for (const why of reasons) yield { verb: "restore", at, name, why };
+  }
+  const rules = config.rules.filter((rule) => rule.effect !== "allow" && appliesTo(rule, session.subject));
+  if (rules.length > 0) {
+    const why = `its rules no longer guard these servers: ${rules.map(({ name }) => quote(name)).join(", ")}`;
+    yield { verb: "note", at, name: entryNameFor(place), why };
   }
   const direct = [...returning, ...listServers(place)].filter(({ state }) => state !== "weir");
   for (const app of apps.filter((app) => !direct.some(({ name }) => appOf(name) === app))) {
