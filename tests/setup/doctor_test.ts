@@ -33,6 +33,10 @@ Deno.test("following doctor's next steps leads from nothing to a clean setup, an
   assert.match(await findings(world), /^problem app: drift holds back "ping" => weir diff app .* weir accept app/);
   await said(world, 0, "accept", "app", "--yes");
   assert.equal(await findings(world), "");
+  await said(world, 0, "disable", "app");
+  const before = upstream.starts().length;
+  assert.match(await said(world, 0, "doctor"), /\nDisabled, and so not started: app\.\n.*No problems\.\n$/);
+  assert.equal(upstream.starts().length, before);
   await said(world, 0, "uninstall", "cursor", "--yes");
   assert.match(
     await findings(world, "--offline"),

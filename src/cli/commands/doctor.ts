@@ -23,6 +23,8 @@ interface Report {
   /** What was looked at. */
   checked?: string;
   sizes?: ListSize[];
+  /** The apps that were left alone. That is the user's choice, and so no finding. */
+  disabled?: string[];
 }
 
 async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
@@ -57,7 +59,8 @@ async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
     findings.push(note("clients", "none that weir knows of starts it", "weir install CLIENT"));
   }
   const parts = [plural(setup.apps.length, "app"), plural(setup.config.sessions.size, "session"), ...installed];
-  return { findings, sizes, checked: new Intl.ListFormat("en-GB").format(parts) };
+  const disabled = setup.apps.filter(({ config }) => !config.enabled).map(({ config }) => config.name);
+  return { findings, sizes, disabled, checked: new Intl.ListFormat("en-GB").format(parts) };
 }
 
 function findingText({ level, about, message, next }: Diagnosis): string {
@@ -77,7 +80,7 @@ export const command = defineCommand({
   },
   async run({ flags }): Promise<number> {
     const path = configPath(flags.config);
-    const { findings, checked, sizes = [] } = await loadSetup(path).then((
+    const { findings, checked, sizes = [], disabled = [] } = await loadSetup(path).then((
       setup,
     ) => (expectNotEmpty(setup.config), setup)).then(
       (setup) => checkSetup(setup, flags.offline),
@@ -89,6 +92,7 @@ export const command = defineCommand({
     else {
       for (const finding of [...problems, ...notes]) print(findingText(finding));
       for (const size of sizes) print(`The list of ${visible(size.session)} has ${sizeText(size)}.`);
+      if (disabled.length > 0) print(hanging("", `Disabled, and so not started: ${disabled.join(", ")}.`));
       const verdict = `${problems.length > 0 ? plural(problems.length, "problem") : "No problems"}${
         notes.length > 0 ? `, ${plural(notes.length, "note")}` : ""
       }.`;
