@@ -2,6 +2,7 @@
 import * as z from "zod/mini";
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { WeirError } from "../base/errors.ts";
+import { log } from "../base/log.ts";
 import { quote } from "../base/text.ts";
 import type { AppConfig, Config } from "../config/types.ts";
 import type { Token, TokenName } from "../connection/plan.ts";
@@ -40,6 +41,8 @@ export interface AccountState {
 const SPACE = "credential";
 const FLOW_MS = 600_000;
 const MAX_VALUE_LENGTH = 16_384;
+
+const warnedApps = new Set<string>();
 
 const Credentials = z.object({
   version: z.literal(1),
@@ -179,9 +182,22 @@ export class Account {
     const { endpoint } = this.options;
     const server = serverOf(endpoint);
     const text = await this.#vault().get(SPACE, this.#key);
+    if (text === undefined) await this.#warnOfOtherKey();
     const { data: stored, error } = text ? Credentials.safeParse(JSON.parse(text)) : {};
     if (error) throw new WeirError("these credentials were stored by a newer weir; upgrade weir");
     return stored?.server === server ? stored : { version: 1, server, values: [] };
+  }
+
+  /** Otherwise a replica with the wrong key would only seem to forget people. */
+  async #warnOfOtherKey(): Promise<void> {
+    const { store, app } = this.options;
+    if (warnedApps.has(app.name) || await store.records.get(SPACE, this.#key) === undefined) return;
+    // It may have been stored since the first look.
+    if (await this.#vault().get(SPACE, this.#key) !== undefined) return;
+    warnedApps.add(app.name);
+    log(
+      `${app.name}: saved credentials cannot be read with the store's key; give every replica the same key, or if you changed it, people have to connect again`,
+    );
   }
 
   async #write(credentials: Credentials): Promise<void> {

@@ -1,5 +1,5 @@
 import { AGENCIES, type Subject, SUBJECT_TYPES } from "../policy/types.ts";
-import type { IdentityConfig, ListOptions } from "./types.ts";
+import type { Config, IdentityConfig, ListOptions, SessionConfig } from "./types.ts";
 
 /**
  * What a signed-in `user` is, given the groups that their token names. Roles add up. Where groups differ in `type` or
@@ -22,4 +22,10 @@ export function memberOf(
     list: own.some(({ list }) => list === "search") ? "search" : "full",
     always: [...new Set(own.flatMap(({ always = [] }) => always))],
   };
+}
+
+/** Someone who is in this group and no other, as a session to ask questions about. It cannot be served. */
+export function sessionOfGroup({ identity }: Config, group: string): SessionConfig | undefined {
+  const name = `a member of ${group}`;
+  return identity?.groups.has(group) ? { name, ...memberOf(identity, name, [group]) } : undefined;
 }

@@ -5,7 +5,7 @@ import { EXPECTATIONS, type PolicyTest } from "./types.ts";
 
 const TEST = {
   usage: `test "name" session="me" tool="app__tool" expect="refused" { args #"{"path": "/etc"}"# }`,
-  props: ["session", ...KINDS, "expect", "rule"],
+  props: ["session", "group", ...KINDS, "expect", "rule"],
   once: ["args", "after"],
 };
 
@@ -27,12 +27,15 @@ export function readTests(nodes: KdlNode[]): PolicyTest[] {
     const [kind = "tool", second] = KINDS.filter((kind) => test.props.has(kind));
     if (second) test.node.fail(`a test takes one of tool=, prompt= and resource=; keep one`);
     if (kind === "resource") args?.fail("a resource takes no args; remove them");
+    const caller = test.props.has("group") ? "group" : "session";
+    if (caller === "group") test.props.get("session")?.fail("a test takes session= or group=; keep one");
     return {
       name,
       get where(): string {
         return test.node.where;
       },
-      session: test.needProp("session").word(),
+      caller,
+      session: test.needProp(caller).word(),
       kind,
       tool: test.needProp(kind).word(),
       expect: test.needProp("expect").oneOf(EXPECTATIONS),

@@ -84,6 +84,8 @@ export const EXPECTATIONS = ["allowed", "gated", "refused", "hidden"] as const;
 export interface PolicyTest {
   name: string;
   where: string;
+  /** Who calls: a session, or a member of a group, of this name. */
+  caller: "session" | "group";
   session: string;
   kind: Kind;
   /** A full name, or a URI. */

@@ -332,11 +332,13 @@ Deno.test("login says what to do for an app that has no sign-in, or whose server
   const url = `http://127.0.0.1:${freePort()}/mcp?key=url-secret`;
   world.configure({
     local: stdioGuardfile(["true"], []),
+    own: stdioGuardfile(["true"], [], { inside: `env "TOKEN" user "api-token"` }),
     open: httpGuardfile(url, []),
     down: httpGuardfile(url, [], { inside: "auth oauth" }),
   });
   const cases = [
     [["local"], 1, /is a stdio server/],
+    [["own"], 1, /set WEIR_USER_API_TOKEN and run weir accept own/],
     [["open"], 1, /write auth oauth in .*open.mcp.kdl/],
     [["down"], 1, /^weir: 127.0.0.1:\d+ cannot be reached: Connection refused[^?]*$/],
     [["gone.mcp.kdl"], 1, /no such file/],

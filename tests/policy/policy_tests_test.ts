@@ -48,6 +48,19 @@ Deno.test("weir test fails on an empty gateway file, which a failed export leave
   assert.deepEqual([code, /it is empty/.test(stderr)], [1, true]);
 });
 
+Deno.test("a test may call as a member of a group", async () => {
+  await using world = new World();
+  const tests = [["staff", "allowed"], ["guests", "hidden"], ["staf", "hidden"]]
+    .map(([group, expect]) => `test "${group}" group="${group}" tool="bank__balance" expect="${expect}"`);
+  const sessions =
+    `identity "c" issuer="https://login.example" audience="a" { group "staff" { roles "all" }; group "guests" }`;
+  bank(world, { sessions, rules: tests.join("\n") });
+  assert.match(
+    (await world.weir("test")).stdout,
+    /^ok +staff\nok +guests\nFAIL +staf .*no group "staf"; did you mean "staff"/,
+  );
+});
+
 Deno.test("a test may name a prompt or a resource", async () => {
   await using world = new World();
   for (const name of ["everything.mcp.kdl", "everything.mcp.lock"]) {

@@ -4,6 +4,7 @@ import { DURATION_FORM, parseDuration } from "../../base/duration.ts";
 import { UsageError, WeirError } from "../../base/errors.ts";
 import { resolveValue } from "../../guardfile/providers.ts";
 import { VARIABLE_NAME } from "../../guardfile/parse_source.ts";
+import { ownVariableFor, userValueNames } from "../../guardfile/user_values.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG } from "../common.ts";
 import { findApp } from "../drift_view.ts";
@@ -52,7 +53,11 @@ export const command = defineCommand({
     if (!files.guardfile) throw new WeirError(files.fault);
     const { endpoint, path } = files.guardfile;
     if (endpoint.transport === "stdio") {
-      throw new WeirError(`${name} is a stdio server, which has no sign-in; give it its secrets with env in ${path}`);
+      const variables = userValueNames(endpoint).map(ownVariableFor).join(" and ");
+      const advice = variables
+        ? `to lock it, set ${variables} and run weir accept ${name}`
+        : `give it its secrets with env in ${path}`;
+      throw new WeirError(`${name} is a stdio server, which has no sign-in; ${advice}`);
     }
     if (flags.forget) {
       return print(await forgetSignIn(endpoint) ? `Forgot the sign-in to ${name}.` : `There is no sign-in to ${name}.`);

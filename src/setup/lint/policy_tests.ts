@@ -2,6 +2,7 @@
 import { suggest } from "../../base/suggest.ts";
 import { quote } from "../../base/text.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
+import { sessionOfGroup } from "../../config/identity.ts";
 import type { PolicyTest } from "../../config/types.ts";
 import { explainCall, type Explanation } from "../../gateway/explain.ts";
 import type { Store } from "../../store/store.ts";
@@ -34,10 +35,12 @@ function judge(test: PolicyTest, { outcome: explained, refusal, rule, steps, cav
 
 /** `store` should be empty, so that no grant or spent rate limit changes a result. */
 export async function runPolicyTest(test: PolicyTest, catalog: Catalog, store: Store): Promise<TestResult> {
-  const { sessions } = catalog.setup.config;
-  const session = sessions.get(test.session);
+  const { config } = catalog.setup;
+  const isGroup = test.caller === "group";
+  const session = isGroup ? sessionOfGroup(config, test.session) : config.sessions.get(test.session);
   if (!session) {
-    const failure = `there is no session ${quote(test.session)}; ${suggest(test.session, sessions.keys())}`;
+    const known = (isGroup ? config.identity?.groups : config.sessions)?.keys() ?? [];
+    const failure = `there is no ${test.caller} ${quote(test.session)}; ${suggest(test.session, known)}`;
     return { test, outcome: null, rule: null, failure };
   }
   const { kind, tool: name, args, after } = test;
