@@ -2,17 +2,12 @@ import { needsAccount } from "../auth/needs_account.ts";
 import { settlesWithin } from "../base/async.ts";
 import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { log } from "../base/log.ts";
-import { notifyDesktop } from "../base/notify.ts";
-import { plural, quote } from "../base/text.ts";
-import { diffCommand } from "../catalog/fault.ts";
 import type { Layout } from "../catalog/layout.ts";
-import { qualify } from "../catalog/names.ts";
 import type { AppFiles, LoadedApp } from "../config/setup.ts";
 import type { Config } from "../config/types.ts";
-import { DRIFT_CAUSES, type DriftKind, type Expected, lockNew, unlockedItems } from "../contract/drift.ts";
+import { type Expected, lockNew, unlockedItems } from "../contract/drift.ts";
 import { type DriftNote, entryMark, writeDriftNote } from "../contract/drift_note.ts";
-import { ITEM_TYPES, itemOf, keyOf, labelOf, type Resource } from "../contract/kinds.ts";
+import { ITEM_TYPES, keyOf, type Resource } from "../contract/kinds.ts";
 import type { Listing } from "../contract/listing.ts";
 import { type Lock, lockedOf, lockText } from "../contract/lock.ts";
 import { updateLock } from "../contract/lock_file.ts";
@@ -21,16 +16,13 @@ import type { Store } from "../store/store.ts";
 import type { PersonalAccount } from "../upstream/connect_plan.ts";
 import type { AppEvents, InstancePool } from "../upstream/pool.ts";
 import type { UpstreamSpec } from "../upstream/supervisor.ts";
-import { notifyWebhookOfDrift } from "./approval_webhook.ts";
 import { AppResources } from "../upstream/app_resources.ts";
+import { AppNotices } from "./app_notices.ts";
 
 /** Clients allow as little as 10 s for start-up. */
 const LIST_WAIT_MS = 8000;
 /** An app with no lock has no tool to call, so no later use would start it again. */
 const LOCK_RETRY_MS = [2000, 10_000, 60_000];
-
-/** A server that tries hosts without end must not fill the audit log. */
-const REFUSED_HOSTS = { count: 100, perMs: 60_000 };
 
 export interface AppContext {
   /** Never write a lock. */
@@ -81,23 +73,22 @@ export class App {
   #relocked: string[] = [];
 
   #wantsViews = false;
-  /** The drift that people's own instances have reported, by item, kind and lock entry. */
-  #personalDrift = new Set<string>();
-  #refusedHosts = { since: -Infinity, addresses: new Set<string>() };
   /** What the pool was last given, as text. It is worked out at the first edit. */
   #specText: string | undefined;
   #resources: AppResources;
+  #notices: AppNotices;
 
   #events: AppEvents = {
     accountOf: (id) => this.accountOf(id),
-    checkedFor: (person, drift) => this.#notePersonalDrift(person, drift),
+    checkedFor: (person, drift) => this.#notices.personalDrift(person, drift),
     checked: (drift, live) => this.#checked(drift, live),
     resources: (resources, owner) => this.#takeResources(resources, owner),
-    refused: (address) => this.#noteRefusedHost(address),
-    log: (line) => this.#log(line),
+    refused: (address) => this.#notices.refusedHost(address),
+    log: (line) => this.#notices.log(line),
   };
 
   constructor(public files: AppFiles, private readonly context: AppContext) {
+    this.#notices = new AppNotices(() => this.files, context);
     this.files = withoutSharedDrift(files);
     this.#resources = resourcesFor(files);
     if (isInService(files)) context.pool.set(files.config.name, this.#specOf(files), this.#events);
@@ -228,7 +219,7 @@ export class App {
       await this.#locking;
       if (this.awaitsLock) this.problem ??= "it does not list all that is allowed yet; try again";
     } catch (error) {
-      if (this.problem !== messageOf(error)) this.#log(`cannot be checked: ${messageOf(error)}`);
+      if (this.problem !== messageOf(error)) this.#notices.log(`cannot be checked: ${messageOf(error)}`);
       this.problem = messageOf(error);
       this.#retryLock();
     }
@@ -251,66 +242,22 @@ export class App {
     this.problem = undefined;
     const outdated = this.#relocked.splice(0).some((key) => drift.has(key));
     if (outdated && this.files.guardfile?.endpoint.transport === "stdio") {
-      this.#log("restarting it, since it does not offer what was just accepted");
+      this.#notices.log("restarting it, since it does not offer what was just accepted");
       return this.context.pool.restart(this.files.config.name);
     }
     if (!this.files.config.perUser && !sameDrift(drift, this.files.drift)) this.#noteDrift(drift);
     if (live && !this.context.frozen) this.#locking ??= this.#lock(live).finally(() => this.#locking = undefined);
   }
 
-  /** Each person's worker refuses what has drifted for them. What an account only lacks is no news. */
-  #notePersonalDrift(person: string, drift: DriftNote): void {
-    const fresh: string[] = [];
-    for (const [key, kind] of drift) {
-      const news = JSON.stringify([key, kind, entryMark(this.files.lock, key)]);
-      if (kind === "vanished" || this.#personalDrift.has(news)) continue;
-      this.#personalDrift.add(news);
-      this.#recordDrift(key, kind, person);
-      fresh.push(key);
-    }
-    if (fresh.length > 0) this.#tellWebhook(fresh);
-  }
-
-  #tellWebhook(keys: string[]): void {
-    const { store, config } = this.context;
-    const names = keys.map((key) => labelOf(itemOf(key)));
-    if (config) notifyWebhookOfDrift({ store, config: config() }, this.files.config.name, names);
-  }
-
-  #recordDrift(key: string, kind: DriftKind | undefined, session?: string): void {
-    const [app, item] = [this.files.config.name, itemOf(key)];
-    const label = quote(labelOf(item));
-    const review = diffCommand(this.files, this.context.layout) ?? "weir diff";
-    this.#log(kind ? `drift in ${label}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${label} fits its lock again`);
-    const tool = item.type === "tool" || item.type === "prompt" ? qualify(app, item.name) : item.name;
-    const reason = item.type === "tool" ? undefined : `in its ${item.type}`;
-    this.context.store.append([{ event: "drift", decision: kind ?? "reverted", session, app, tool, reason }])
-      .catch((error) => log(messageOf(error)));
-  }
-
   #noteDrift(drift: DriftNote): void {
-    const { config: { name: app }, guardfile, lock, drift: before } = this.files;
+    const { guardfile, lock, drift: before } = this.files;
     this.files = { ...this.files, drift };
     this.context.changed();
-    const review = diffCommand(this.files, this.context.layout) ?? "weir diff";
-    for (const key of new Set([...before.keys(), ...drift.keys()])) {
-      if (drift.get(key) !== before.get(key)) this.#recordDrift(key, drift.get(key));
-    }
-    // What is missing is only unavailable, and may come back by itself.
-    const fresh = [...drift].filter(([key, kind]) =>
-      kind !== "vanished" && (before.get(key) ?? "vanished") === "vanished"
-    );
-    if (fresh.length > 0) {
-      const what = fresh.every(([key]) => itemOf(key).type === "tool")
-        ? `${plural(fresh.length, "tool")} changed and will not run`
-        : `${plural(fresh.length, "definition")} changed and will not be used`;
-      notifyDesktop(`weir: drift in ${app}`, `${what}. Review with: ${review}`);
-      this.#tellWebhook(fresh.map(([key]) => key));
-    }
+    this.#notices.drift(before, drift);
     try {
       if (guardfile?.path) writeDriftNote(guardfile.path, lock, drift);
     } catch (error) {
-      this.#log(messageOf(error));
+      this.#notices.log(messageOf(error));
     }
   }
 
@@ -327,25 +274,7 @@ export class App {
       this.context.changed();
     } catch (error) {
       this.problem = messageOf(error);
-      this.#log(`cannot be locked: ${this.problem}`);
+      this.#notices.log(`cannot be locked: ${this.problem}`);
     }
-  }
-
-  #noteRefusedHost(address: string): void {
-    const now = this.context.clock.elapsed();
-    if (now >= this.#refusedHosts.since + REFUSED_HOSTS.perMs) {
-      this.#refusedHosts = { since: now, addresses: new Set() };
-    }
-    const { addresses } = this.#refusedHosts;
-    if (addresses.has(address) || addresses.size >= REFUSED_HOSTS.count) return;
-    addresses.add(address);
-    const app = this.files.config.name;
-    this.#log(`its sandbox refused ${address}; to allow that, run weir sandbox ${app}`);
-    this.context.store.append([{ event: "sandbox", decision: "refused", app, reason: address }])
-      .catch((error) => log(messageOf(error)));
-  }
-
-  #log(line: string): void {
-    log(`${this.files.config.name}: ${line}`);
   }
 }

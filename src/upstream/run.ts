@@ -2,21 +2,24 @@ import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
-import type { Era, InputRequest } from "../wire/eras.ts";
+import type { Era } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
 import { RecentCallers } from "./recent_callers.ts";
-import type { Caller } from "./caller.ts";
+import { ClientQuestions } from "./client_questions.ts";
 import type { PersonalAccount } from "./connect_plan.ts";
 import { rememberEra } from "./era_memory.ts";
-import type { Answerable, ConnectPlan } from "../connection/plan.ts";
+import type { ConnectPlan } from "../connection/plan.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
 import { Pending, type PendingOptions } from "./pending.ts";
 import { abortCause, type Failure, type RequestResult, SUPERSEDED } from "./request.ts";
-import { signedAnswer, signedQuestion } from "./signature.ts";
+import { signedAnswer } from "./signature.ts";
 import { startWorker, type WorkerHandle, type WorkerStarter } from "./worker_handle.ts";
 
 /** The request had not left when its run retired, so the next run may take it. */
 export const RETIRED: Failure = { cause: "it was restarted", mayHaveRun: false };
+
+const STOPPED_BETWEEN_ROUNDS =
+  "it was no longer allowed when its question had been answered, so the answer was not sent";
 
 type Of<Type> = Extract<FromWorker, { type: Type }>;
 
@@ -33,26 +36,14 @@ export interface RunEvents {
   down(cause: string): void;
 }
 
-const QUESTIONS: [Answerable, InputRequest][] = [
-  ["form", { method: "elicitation/create", params: { mode: "form" } }],
-  ["url", { method: "elicitation/create", params: { mode: "url" } }],
-  ["sampling", { method: "sampling/createMessage", params: {} }],
-  ["roots", { method: "roots/list" }],
-];
-
 /** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their timers. */
 export class Run {
   #handle: WorkerHandle;
   #pending = new Map<number, Pending>();
-  #questions = new Map<number, AbortController>();
+  #questions: ClientQuestions;
   #callers: RecentCallers;
   #nextId = 1;
   #connected = false;
-  #holdsRoots = false;
-  /** What the latest client last gave, for when it cannot be asked. */
-  #lastRoots: JsonObject | undefined;
-  /** It asked when no client could answer, as between a modern client's requests. */
-  #wasRefusedRoots = false;
   #era: Era | undefined;
   #connectTimer: Disposable;
   #isRetiring = false;
@@ -65,6 +56,10 @@ export class Run {
     start: WorkerStarter = startWorker,
   ) {
     this.#callers = new RecentCallers(clock);
+    this.#questions = new ClientQuestions(plan, this.#pending, this.#callers, {
+      post: (message) => this.post(message),
+      log: events.log,
+    });
     this.#handle = start(plan, (message) => this.#receive(message));
     const cause = `it did not connect within ${formatDuration(plan.connectTimeoutMs)}, its connect-timeout`;
     this.#connectTimer = clock.after(plan.connectTimeoutMs, () => this.#fail(cause));
@@ -86,8 +81,7 @@ export class Run {
   request(request: WorkerRequest, options: PendingOptions, hasWaited = false): Promise<RequestResult> {
     const id = this.#nextId++;
     const { caller, timeoutMs } = options;
-    const isAnother = caller && this.#callers.admit(caller);
-    if (caller && this.plan.forwardRoots) this.#offerRoots(caller, Boolean(isAnother));
+    if (caller) this.#questions.admit(caller);
     return new Promise((resolve) => {
       const timeOut = (): void => this.#abandon(id, `it timed out after ${formatDuration(timeoutMs)}, its timeout`);
       const pending = new Pending(options, this.clock, timeOut, resolve);
@@ -97,7 +91,9 @@ export class Run {
       if (this.#connected) pending.restartTimer();
       caller?.signal.addEventListener("abort", () => this.#abandon(id, abortCause(caller.signal)));
       if (request.type !== "call") return this.post({ ...request, id });
-      this.post({ ...request, id, isHeld: pending.isHeld, answerable: this.#answerableBy(caller) });
+      // A legacy upstream was told once, in the handshake.
+      const answerable = this.#era === "legacy" ? undefined : this.#questions.answerableBy(caller);
+      this.post({ ...request, id, isHeld: pending.isHeld, answerable });
     });
   }
 
@@ -112,27 +108,8 @@ export class Run {
   stop(cause: string, patient = false): Promise<void> {
     this.#connectTimer[Symbol.dispose]();
     for (const [id, { isHeld }] of this.#pending) this.#settle(id, { failure: { cause, mayHaveRun: !isHeld } });
-    for (const question of this.#questions.values()) question.abort();
+    this.#questions.withdrawAll();
     return this.#handle.stop(patient);
-  }
-
-  /** Has the upstream ask again, if it holds another client's roots, or lacks those that this one could give. */
-  #offerRoots(caller: Caller, isAnother: boolean): void {
-    if (isAnother) this.#lastRoots = undefined;
-    const hasRoots = caller.canAnswer({ method: "roots/list" });
-    if (isAnother && (hasRoots || this.#holdsRoots) || hasRoots && this.#wasRefusedRoots && !this.#holdsRoots) {
-      this.post({ type: "roots-changed" });
-    }
-    this.#wasRefusedRoots &&= !hasRoots;
-  }
-
-  /** A legacy upstream was told once, in the handshake. */
-  #answerableBy(caller: Caller | undefined): Answerable[] | undefined {
-    if (this.#era === "legacy") return undefined;
-    const hasOwnRoots = Boolean(this.plan.defaultRoots?.length);
-    return QUESTIONS.flatMap(([name, question]) =>
-      caller?.canAnswer(question) || name === "roots" && hasOwnRoots ? [name] : []
-    );
   }
 
   #fail(cause: string, sent?: number[]): void {
@@ -177,10 +154,7 @@ export class Run {
       if (await asking?.options.confirm?.() === false) {
         // One that is asking between two rounds has been sent once, and cannot start again.
         if (asking!.isHeld) this.#withdraw(id, SUPERSEDED);
-        else {this.#abandon(
-            id,
-            "it was no longer allowed when its question had been answered, so the answer was not sent",
-          );}
+        else this.#abandon(id, STOPPED_BETWEEN_ROUNDS);
       }
     } catch (error) {
       this.#abandon(id, messageOf(error));
@@ -216,12 +190,11 @@ export class Run {
       case "updated":
         return this.events.report(message);
       case "ask":
-        return void this.#ask(message);
+        return void this.#questions.ask(message);
       case "withdraw":
-        return this.#questions.get(message.ticket)?.abort();
+        return this.#questions.withdraw(message.ticket);
       case "notice":
-        if (message.id === undefined && this.#callers.spansSessions) return;
-        return this.#addressee(message.id)?.notify(message.method, parseJson(message.params) as JsonObject);
+        return this.#questions.notify(message);
       case "token":
         return void this.#provideToken(message);
       case "scope":
@@ -231,40 +204,6 @@ export class Run {
       case "down":
         return this.#fail(message.cause, message.sent);
     }
-  }
-
-  #addressee(id: number | undefined): Caller | undefined {
-    if (id !== undefined) return this.#pending.get(id)?.caller;
-    return this.#callers.pick([...this.#pending.values()].flatMap(({ caller }) => caller ?? []));
-  }
-
-  async #ask({ ticket, id, request: text }: Of<"ask">): Promise<void> {
-    const request = parseJson(text) as InputRequest;
-    const caller = this.#addressee(id);
-    if (!caller && request.method !== "roots/list") {
-      this.events.log("did not relay its question, since nothing tells which client it is for");
-    }
-    const reply = (answer?: JsonObject): void => {
-      if (request.method === "roots/list") {
-        this.#wasRefusedRoots = !answer;
-        answer = this.#lastRoots = answer ?? this.#lastRoots;
-        this.#holdsRoots = Boolean(answer);
-      }
-      this.post({ type: "reply", ticket, text: answer && JSON.stringify(answer) });
-    };
-    if (!caller?.canAnswer(request)) return reply();
-    // From now on it may get them, whoever calls next.
-    this.#holdsRoots ||= request.method === "roots/list";
-    const question = new AbortController();
-    this.#questions.set(ticket, question);
-    const answered = caller.ask(signedQuestion(request, this.plan.app), question.signal);
-    for (const [pendingId, pending] of this.#pending) {
-      const mayBeWaiting = id === undefined ? pending.caller?.client === caller.client : pendingId === id;
-      if (mayBeWaiting && request.method !== "roots/list") pending.pauseFor(answered);
-    }
-    const answer = await answered;
-    this.#questions.delete(ticket);
-    reply(answer);
   }
 
   async #noteScope({ ticket, scope }: Of<"scope">): Promise<void> {

@@ -17,7 +17,7 @@ import type { PendingOptions } from "./pending.ts";
 import { abortCause, notSent, type RequestResult, SUPERSEDED, type UpstreamRequest, wireFormOf } from "./request.ts";
 import { RETIRED, Run, type RunEvents, type WorkerRequest } from "./run.ts";
 import { SandboxedWorker } from "./sandboxed_worker.ts";
-import { Subscribers, type UpdateListener } from "./subscribers.ts";
+import { type Subscribed, Subscribers, type UpdateListener } from "./subscribers.ts";
 import { ValueFiles } from "./value_files.ts";
 import { startWorker, type WorkerStarter } from "./worker_handle.ts";
 
@@ -25,7 +25,6 @@ export type { UpstreamSpec };
 
 /** A call waits out a pause up to this, and is refused during a longer one. */
 const PAUSE_WORTH_WAITING_MS = 1000;
-const REVIVAL_MS = 250;
 const LISTING_EXTRA_MS = 30_000;
 const VALUE_POLL_MS = 1000;
 const STOPPED = "weir has stopped it";
@@ -57,11 +56,8 @@ export class Supervisor {
   #backoff: Backoff;
   #stopped = false;
   #withoutViews = false;
-  #subscribers = new Subscribers((uri) => this.#unsubscribe(uri));
-  /** The upstream's answer to the subscription of each URI that has subscribers. */
-  #subscribed = new Map<string, Promise<RequestResult>>();
+  #subscribers: Subscribers;
   #values: { files: ValueFiles; timer?: Disposable } | undefined;
-  #revival: Disposable | undefined;
 
   constructor(
     private spec: UpstreamSpec,
@@ -70,6 +66,12 @@ export class Supervisor {
     private readonly start: WorkerStarter = startWorker,
   ) {
     this.#backoff = new Backoff(clock);
+    this.#subscribers = new Subscribers(clock, this.#backoff, {
+      subscribe: (uri) => this.#request({ type: "subscribe", uri }),
+      unsubscribe: (uri) => this.#run?.post({ type: "unsubscribe", uri }),
+      isRunning: () => this.running,
+      log: events.log,
+    });
   }
 
   get running(): boolean {
@@ -92,7 +94,7 @@ export class Supervisor {
   restart(): void {
     if (this.#run) this.#end(this.#run, this.#run.retire());
     this.#backoff.reset();
-    this.#planRevival();
+    this.#subscribers.renewSoon();
   }
 
   /** Sends a request at most once. One that has had to wait is sent only if it would still be allowed. */
@@ -117,16 +119,8 @@ export class Supervisor {
   }
 
   /** Subscribes to a resource until the result is disposed of. An upstream that goes down meanwhile is started again. */
-  async subscribe(
-    uri: string,
-    listener: UpdateListener,
-  ): Promise<{ subscription: Disposable } | { refusal: RequestResult }> {
-    const subscription = this.#subscribers.add(uri, listener);
-    if (!this.#subscribed.has(uri)) this.#subscribed.set(uri, this.#request({ type: "subscribe", uri }));
-    const outcome = await this.#subscribed.get(uri)!;
-    if (outcome.answer?.result) return { subscription };
-    subscription[Symbol.dispose]();
-    return { refusal: outcome };
+  subscribe(uri: string, listener: UpdateListener): Promise<Subscribed> {
+    return this.#subscribers.add(uri, listener);
   }
 
   /** Checks the contracts now. What it finds goes to the events. */
@@ -149,7 +143,7 @@ export class Supervisor {
   /** Resolves once every process that this upstream started is gone. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    this.#revival?.[Symbol.dispose]();
+    this.#subscribers.stop();
     if (this.#run) this.#end(this.#run, this.#run.stop(STOPPED));
     await this.#ending?.run.stop(STOPPED);
   }
@@ -158,33 +152,6 @@ export class Supervisor {
     const { answer, failure } = await this.#request(request);
     if (failure) throw new WeirError(failure.cause);
     return answer.result!;
-  }
-
-  #unsubscribe(uri: string): void {
-    this.#subscribed.delete(uri);
-    this.#run?.post({ type: "unsubscribe", uri });
-  }
-
-  /** Subscribers make no request that would start the upstream again. */
-  #planRevival(): void {
-    this.#revival?.[Symbol.dispose]();
-    if (this.#subscribers.isEmpty || this.#stopped) return;
-    const pause = Math.max(this.#backoff.remainingMs, REVIVAL_MS);
-    this.#revival = this.clock.after(pause, () => this.#subscribeAgain());
-  }
-
-  async #subscribeAgain(): Promise<void> {
-    for (const uri of this.#subscribers.uris) {
-      if (!this.#subscribed.has(uri)) continue;
-      const { answer, failure } = await this.#request({ type: "subscribe", uri });
-      if (!answer?.result) this.events.log(`could not subscribe again: ${failure?.cause ?? "it refused"}`);
-      if (failure && !this.#run) {
-        if (this.#backoff.remainingMs === 0) this.#backoff.fail(failure.cause);
-        return this.#planRevival();
-      }
-      // The resource may have changed while nobody was listening.
-      if (answer?.result) this.#subscribers.notify({ uri });
-    }
   }
 
   async #request(
@@ -308,7 +275,7 @@ export class Supervisor {
     this.#backoff.fail(cause);
     this.events.log(`is down: ${cause}`);
     this.#end(run, run.stop(cause));
-    this.#planRevival();
+    this.#subscribers.renewSoon();
   }
 
   #end(run: Run, ended: Promise<void>): void {
