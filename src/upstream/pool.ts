@@ -1,6 +1,7 @@
 // Which running instance of an app serves whom, and when it is stopped.
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { WeirError } from "../base/errors.ts";
+import { visible } from "../base/text.ts";
 import type { Resource } from "../contract/kinds.ts";
 import { sourcesOf } from "../guardfile/providers.ts";
 import type { PersonalAccount } from "./connect_plan.ts";
@@ -230,7 +231,8 @@ export class InstancePool implements Pool {
     const start: WorkerStarter = (plan, receive) =>
       (plan.launch ? startWorker : (app.sharedWorker ??= new SharedWorker()).start)(plan, receive);
     const resources = (listed: Resource[]): void => events.resources?.(listed, id);
-    const slot = { instance: this.#create(own, { ...events, resources }, start), owner: id, given, users: 0 };
+    const log = (line: string): void => events.log(`for ${visible(id)}: ${line}`);
+    const slot = { instance: this.#create(own, { ...events, resources, log }, start), owner: id, given, users: 0 };
     slots.push(slot);
     // They outlive a disconnected account.
     for (const each of this.#subscriptions) {

@@ -73,7 +73,7 @@ Deno.test("a local server runs once for each person, whose value is a secret und
   const { call, log } = perUser(world, endpoint, { ada: "ada-key-1", bob: "bob-key-1" });
   assert.deepEqual([await call("ada"), await call("bob"), await call("ada")], ["ada-key-1", "bob-key-1", "ada-key-1"]);
   await eventually(() => log.length === 2);
-  assert.deepEqual([upstream.starts().length, ...log], [2, "I am [redacted]", "I am [redacted]"]);
+  assert.deepEqual([upstream.starts().length, ...log], [2, "for ada: I am [redacted]", "for bob: I am [redacted]"]);
 });
 
 Deno.test("local instances stop when idle, and at the limit the idlest makes room", async () => {
