@@ -31,7 +31,7 @@ function callersFor(
   { sessions, identity }: Config,
   viewer: Viewer,
 ): ({ id: string; name: string; subject: Subject } & ListOptions)[] {
-  const own = viewer.person ? [{ ...viewer.person, id: "@you", name: viewer.person.subject.user }] : [];
+  const own = viewer.person?.hasAccess ? [{ ...viewer.person, id: "@you", name: viewer.person.subject.user }] : [];
   if (viewer.kind === "member") return own;
   const groups = [...identity?.groups.keys() ?? []].map((group) => {
     const name = `group ${group}`;

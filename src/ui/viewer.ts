@@ -9,6 +9,8 @@ export interface SignedInViewer extends ListOptions {
   /** Their principal's. */
   id: string;
   subject: Subject;
+  /** False for someone in no named group, whose clients get no tools at all. */
+  hasAccess: boolean;
 }
 
 /** The operator is whoever has the address that `weir ui` printed. */

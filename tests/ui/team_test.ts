@@ -92,13 +92,13 @@ test("one person connects an account, and another approves their call", async ()
   const link = linkIn(await whoami());
 
   const ben = await visit(BEN, link);
-  await ben.getByText("this link was made for someone other than ben@corp.test").waitFor();
+  await ben.getByText("This link was made for someone else").waitFor();
   tickets.user = "ada-at-tickets";
   const ada = await visit(ADA, link);
   await shows(ada, ".connection .tag", "not connected");
   await ada.getByRole("button", { name: "Connect", exact: true }).click();
   await shows(ada, ".connection .tag", /^connected/);
-  await ben.goto(`${origin}/ui/connections`);
+  await ben.getByRole("link", { name: "Your own connections" }).click();
   await shows(ben, ".connection .tag", "not connected");
 
   const held = whoami();
@@ -123,7 +123,7 @@ test("a person saves a value of their own, which only their calls get and nothin
   ada.on("request", (request) => addresses.push(request.url()));
   const secret = "ada-0123456789-secret";
   await ada.getByLabel("api-token").fill(secret);
-  await ada.getByRole("button", { name: "Save" }).click();
+  await ada.getByLabel("api-token").press("Enter");
   await shows(ada, ".connection .tag", /^connected/);
   assert.equal(JSON.parse(textOf(await call("app__get-env"))).API_TOKEN, secret);
   assert.match(textOf(await (await client(BEN))("app__get-env")), /connect theirs/);
@@ -160,6 +160,10 @@ test("a person sees their own tools, requests and rows; an approver what they ma
   ];
   const [ada, ben, sam, root] = [await visit(ADA), await visit(BEN), await visit(SAM), await visit(ROOT)];
   const json = async (page, path: string) => JSON.parse((await api(page, "GET", path)).text);
+
+  const stranger = await visit("new@corp.test");
+  await stranger.getByText("None of your groups has access").waitFor();
+  assert.equal(await json(stranger, "catalog"), null);
 
   await shows(ben, ".stage", `tools/list · ${BEN}`);
   assert.deepEqual(await thirdColumn(ben), ["app__close", "app__save"]);

@@ -18,9 +18,15 @@ export function figuresText({ ms, bytes }: ShownOutcome): string {
   return `${ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`}, ${size}`;
 }
 
+/** The arguments of a decision say who made it. */
+function detailOf({ event, decision, ref, reason, args, app }: ShownRow): string {
+  if (event !== "approval" || decision === "requested") return reason ?? args ?? app ?? "";
+  return [reason, args].filter(Boolean).join(" ") || `request ${ref}`;
+}
+
 /** No row can be trusted from `chainBreak` on. */
 export function rowElement(row: ShownRow, chainBreak?: { seq: number; problem: string }): HTMLDetailsElement {
-  const { seq, at, event, decision, session, user, app, tool, reason, args, outcome } = row;
+  const { seq, at, event, decision, session, user, tool, outcome } = row;
   const isTrusted = (at: number): boolean => at < (chainBreak?.seq ?? Infinity);
   const isBreak = seq === chainBreak?.seq;
   const mark: Child = isBreak
@@ -38,7 +44,7 @@ export function rowElement(row: ShownRow, chainBreak?: { seq: number; problem: s
     el("span", {}, marked((session?.startsWith("signed-in:") ? user : session ?? user) ?? "")),
     el("code", {}, marked(tool ?? "")),
     el("span.soft.outcome", {}, ended),
-    el("span.soft.why", {}, mark, marked((reason ?? args ?? app ?? "").slice(0, 300))),
+    el("span.soft.why", {}, mark, marked(detailOf(row).slice(0, 300))),
   );
   const details = el(isBreak ? "details.broken" : "details", { "data-seq": seq }, summary);
   details.addEventListener("toggle", () => {

@@ -1,7 +1,7 @@
 // The Connections tab: the apps that a person reaches with their own account.
 import type { ShownConnection } from "../routes.ts";
 import { ask, loader, messageOf } from "./api.ts";
-import { button, byId, type Child, el, keepDrawn, marked, sentence } from "./dom.ts";
+import { button, byId, el, keepDrawn, marked, sentence } from "./dom.ts";
 
 function card({ app, isConnected, signIn, neededScope, values }: ShownConnection): HTMLElement {
   const failure = el("p.failure", { role: "alert" });
@@ -10,7 +10,7 @@ function card({ app, isConnected, signIn, neededScope, values }: ShownConnection
     return el("input", { type: "password", name, autocomplete: "off", placeholder: isSet ? "Saved" : "Not saved yet" });
   });
 
-  function action(selector: "button" | "button.primary", label: string, send: () => Promise<unknown>): Child {
+  function action(selector: "button" | "button.primary", label: string, send: () => Promise<unknown>): HTMLElement {
     const element = button(selector, label, async () => {
       [controls.disabled, element.ariaBusy, failure.textContent] = [true, "true", ""];
       await send().then(load).catch((error) => failure.textContent = sentence(messageOf(error)));
@@ -29,6 +29,8 @@ function card({ app, isConnected, signIn, neededScope, values }: ShownConnection
     location.assign((await ask("POST api/connect", { app })).url);
   }
 
+  const saver = action("button.primary", "Save", save);
+  for (const input of inputs) input.addEventListener("keydown", ({ key }) => key === "Enter" && saver.click());
   const isSignedIn = signIn === "signed_in";
   const hasAny = values.some(({ isSet }) => isSet) || (signIn ?? "none") !== "none";
   controls.append(
@@ -37,15 +39,16 @@ function card({ app, isConnected, signIn, neededScope, values }: ShownConnection
       "div.actions",
       {},
       hasAny && action("button", "Disconnect", () => ask("POST api/disconnect", { app })),
-      values.length > 0 && action("button.primary", "Save", save),
+      values.length > 0 && saver,
       signIn && action(isSignedIn ? "button" : "button.primary", isSignedIn ? "Sign in again" : "Connect", connect),
     ),
   );
   const state = isConnected
     ? el("span.tag.go", {}, "connected")
     : el("span.tag.wait", {}, signIn === "expired" ? "sign-in expired" : "not connected");
-  const note = neededScope &&
-    el("p.note", {}, "A call lacked the scope ", marked(neededScope), ". Sign in again to add it.");
+  const note = neededScope
+    ? el("p.note", {}, "A call lacked the scope ", marked(neededScope), ". Sign in again to add it.")
+    : isConnected && el("p.note", {}, "If a call sent you here, go back to your client and make it again.");
   return el(
     "article.card.connection",
     { "aria-label": app },

@@ -2,7 +2,7 @@
 import { WeirError } from "../../base/errors.ts";
 import { hashOf } from "../../base/hash.ts";
 import type { IdentityConfig } from "../../config/types.ts";
-import { signedInPrincipal } from "../../front/http/person.ts";
+import { clientPrincipal, signedInPrincipal } from "../../front/http/person.ts";
 import type { Coordinator } from "../../gateway/coordinator.ts";
 import { PageApi } from "../api.ts";
 import { redirect, refusal, reply, respond } from "../respond.ts";
@@ -15,9 +15,22 @@ import { PageSignIn, StoreAwayError } from "./sign_in.ts";
 /** Each has a path of its own for links, since a fragment does not survive a sign-in. */
 const TAB = /^(catalog|approvals|connections|drift|audit)$/;
 
-const SIGNED_OUT = `<!DOCTYPE html><html lang="en"><title>weir</title><link rel="stylesheet" href="base.css">
-<main><p class="empty"><strong>You are signed out of weir</strong>
-<span>You may still be signed in at your identity provider.</span><a href="./">Sign in</a></p></main>`;
+/** Only for weir's own words. */
+function notice(title: string, text: string, link: string): string {
+  return `<!DOCTYPE html><html lang="en"><title>weir</title><link rel="stylesheet" href="/ui/base.css">
+<main><p class="empty"><strong>${title}</strong><span>${text}</span><a href="/ui/connections">${link}</a></p></main>`;
+}
+
+const SIGNED_OUT = notice(
+  "You are signed out of weir",
+  "You may still be signed in at your identity provider.",
+  "Sign in",
+);
+const WRONG_PERSON = notice(
+  "This link was made for someone else",
+  "If you signed in with the wrong account, you can sign out at the top of your own page.",
+  "Your own connections",
+);
 
 export interface TeamPageOptions {
   gateway: Coordinator;
@@ -66,8 +79,9 @@ class TeamPage {
     const person = await this.#signIn.person(request);
     if (!person) return undefined;
     const { id, subject, listing } = signedInPrincipal(identity, person, () => this.gateway.config);
+    const hasAccess = Boolean(clientPrincipal(identity, person, () => this.gateway.config, Infinity).subject);
     const isAdmin = subject?.roles.some((role) => identity.admins.includes(role));
-    return subject && { kind: isAdmin ? "admin" : "member", person: { ...listing, id, subject } };
+    return subject && { kind: isAdmin ? "admin" : "member", person: { ...listing, id, subject, hasAccess } };
   }
 
   async #serve(
@@ -81,10 +95,7 @@ class TeamPage {
     if (TAB.test(path)) return redirect(`/ui/#/${path}`);
     const [, step, app] = /^(connect|connected)\/([^/]+)$/.exec(path) ?? [];
     if (step === "connect" && searchParams.get("for") !== hashOf(person.id)) {
-      return refusal(
-        403,
-        `this link was made for someone other than ${person.subject.user}; your own apps are at /ui/connections`,
-      );
+      return reply(403, "text/html", WRONG_PERSON);
     }
     if (step === "connected") await connections.account(app).finishSignIn(searchParams);
     if (step) return redirect("/ui/#/connections");
