@@ -1,4 +1,5 @@
 // A team's gateway on loopback: PostgreSQL, an identity provider, two replicas and two real servers. Each step is checked.
+import "./quiet_provider.ts";
 import assert from "node:assert/strict";
 import { Company, PAGE_CLIENT } from "../support/company.ts";
 import { serveOverHttp } from "../support/fronts.ts";
@@ -16,13 +17,15 @@ const gatewayFile = (company: Company) =>
 ${
     company.nodes(`    group "engineering" { roles "everyday" }
     group "security" { roles "everyday" "approver" }
+    group "platform" { roles "admin" }
     page-client id="${PAGE_CLIENT.id}" { secret env "WEIR_PAGE_SECRET" }
-    admins "approver"`)
+    admins "admin"`)
   }webhook { url env "WEIR_WEBHOOK" }
 app "account" guardfile="account.mcp.kdl" per-user=#true
 app "files" guardfile="files.mcp.kdl"
 role "everyday" { bind "account" "*"; bind "files" "*" }
 role "approver"
+role "admin"
 rule "writing-asks" effect="approve" { tools "files__write_file"; approvers { role "approver" } }
 `;
 
@@ -102,7 +105,7 @@ world.write(
   "files.mcp.kdl",
   stdioGuardfile(realServer("filesystem", world.path("shared")), ["read_text_file", "write_file"]),
 );
-show(world.read("weir.kdl"));
+show(world.read("weir.kdl").replace(/^scopes/m, "    scopes"));
 world.env.WEIR_USER_ACCOUNT = "whoever-locks";
 for (const app of ["account", "files"]) assert.equal((await world.weir("accept", app, "--yes")).code, 0);
 delete world.env.WEIR_USER_ACCOUNT;

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { ClientApp, entryOf, said } from "../support/clients.ts";
 import { Company } from "../support/company.ts";
 import { Scripted, tool } from "../support/scripted.ts";
+import { perUserGateway } from "../support/scripted_team.ts";
 import { freePort } from "../support/servers.ts";
 import { httpGuardfile, stdioGuardfile, textOf, World } from "../support/world.ts";
 
@@ -144,5 +145,20 @@ Deno.test("doctor checks a team's database, key, issuer and webhook, and spares 
   assert.ok(upstream.starts().length > 0);
   company.isDown = true;
   assert.deepEqual(await problems(), ["store", "identity company"]);
-  assert.doesNotMatch(await findings(world), /hunter2/);
+  world.env.HOOK = "hunter2";
+  const text = await said(world, 1, "doctor");
+  assert.match(text, /webhook: its url is not[^]*1 group, the database and the identity provider\./);
+  assert.doesNotMatch(text, /hunter2/);
+});
+
+Deno.test("doctor tells a store key that does not open the saved credentials", async () => {
+  await using world = new World();
+  const { connect } = await perUserGateway(world, ["ada@corp.test"], [tool("ping")]);
+  await connect("ada@corp.test", "account of ada");
+  assert.doesNotMatch(await findings(world, "--offline"), /does not open/);
+  world.write("key", "x".repeat(43));
+  assert.match(
+    await findings(world, "--offline"),
+    /^problem store: its key does not open 1 of 1 saved credential => give/m,
+  );
 });

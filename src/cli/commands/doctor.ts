@@ -58,7 +58,15 @@ async function checkSetup(setup: Setup, offline: boolean): Promise<Report> {
   if (!setup.config.identity && installed.length === 0 && ofClients.length === 0) {
     findings.push(note("clients", "none that weir knows of starts it", "weir install CLIENT"));
   }
-  const parts = [plural(setup.apps.length, "app"), plural(setup.config.sessions.size, "session"), ...installed];
+  const { sessions, identity, store } = setup.config;
+  const parts = [
+    plural(setup.apps.length, "app"),
+    plural(sessions.size, "session"),
+    ...identity ? [plural(identity.groups.size, "group")] : [],
+    ...!offline && store?.kind === "postgres" ? ["the database"] : [],
+    ...!offline && identity ? ["the identity provider"] : [],
+    ...installed,
+  ];
   const disabled = setup.apps.filter(({ config }) => !config.enabled).map(({ config }) => config.name);
   return { findings, sizes, disabled, checked: new Intl.ListFormat("en-GB").format(parts) };
 }
