@@ -19,6 +19,8 @@ export class Session {
 
   constructor(private plan: ConnectPlan, private readonly outbox: Outbox, private readonly events: SessionEvents) {
     this.#connect();
+    // Deno loads its timers at their first use. Now the server is starting anyway, and later a call would wait for that.
+    setTimeout(() => {});
   }
 
   /** Runs `work`, and once more on a new connection if the upstream has forgotten this one. Only for what can be repeated. */
