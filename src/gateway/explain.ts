@@ -24,6 +24,7 @@ import {
 import { masked } from "./call_event.ts";
 import { ACTIONS, CHECKS } from "./stages.ts";
 import { routeOf } from "./stages/name.ts";
+import { schema } from "./stages/schema.ts";
 
 export interface Step {
   gate: string;
@@ -84,6 +85,8 @@ async function checkOrRefuse(stage: Check, call: Call): Promise<GateResult> {
 export interface ExplainOptions {
   /** Labels to assume, beside the marks in the store. Default: none. */
   after?: readonly string[];
+  /** The question is about the tool and not one call of it, so required arguments are not missed. Default: false. */
+  isAnyCall?: boolean;
   /** Default: the system's. */
   clock?: Clock;
 }
@@ -94,7 +97,7 @@ export async function explainCall(
   store: Store,
   { name: session, subject, ...settings }: Pick<SessionConfig, "name" | "subject"> & ListSettings,
   given: Invocation,
-  { after: assumed, clock = SYSTEM_CLOCK }: ExplainOptions = {},
+  { after: assumed, isAnyCall, clock = SYSTEM_CLOCK }: ExplainOptions = {},
 ): Promise<Explanation> {
   const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);
   const name = entries.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
@@ -115,7 +118,7 @@ export async function explainCall(
   const steps: Step[] = [];
   for (const stage of [...CHECKS, ...ACTIONS] as Check[]) {
     isJudged ||= stage === ACTIONS[0];
-    if (stage.appliesTo?.(call) === false) continue;
+    if (stage.appliesTo?.(call) === false || (isAnyCall && stage === schema)) continue;
     const checked = await checkOrRefuse(stage, call);
     const { gate } = stage;
     if (checked.result === "refuse") {

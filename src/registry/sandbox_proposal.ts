@@ -1,12 +1,36 @@
 // The sandbox that a server seems to need, going by its command and by what it has been refused.
 import { isAbsolute } from "node:path";
 import { statIfPresent } from "../base/files.ts";
-import { resolveFrom } from "../base/folders.ts";
+import { homeFolder, resolveFrom } from "../base/folders.ts";
 import { isHostPattern } from "../guardfile/parse_sandbox.ts";
 import type { Sandbox, StdioEndpoint } from "../guardfile/types.ts";
 import { within } from "../policy/within.ts";
 
 export const NOTHING: Sandbox = { read: [], write: [], hide: [], hosts: [] };
+
+/** Where common programs keep credentials. */
+const CREDENTIALS = [
+  "~/.ssh",
+  "~/.gnupg",
+  "~/.aws",
+  "~/.azure",
+  "~/.kube",
+  "~/.docker",
+  "~/.config/gcloud",
+  "~/.config/gh",
+  "~/.git-credentials",
+  "~/.netrc",
+  "~/.npmrc",
+  "~/.pypirc",
+  "~/.local/share/keyrings",
+  "~/Library/Keychains",
+];
+
+/** One that the command names itself is meant to be used. */
+function credentialsIn(paths: string[]): string[] {
+  return CREDENTIALS.map((place) => resolveFrom("", place)).filter(statIfPresent)
+    .filter((place) => paths.some((path) => within(place, path)) && !paths.some((path) => within(path, place)));
+}
 
 /** The files and folders that stand in the arguments, alone or after `--flag=`. */
 function pathsIn({ args, cwd }: StdioEndpoint): string[] {
@@ -23,7 +47,12 @@ export function pathsNeeded(endpoint: StdioEndpoint, readsOnly: boolean): Sandbo
     [...read, ...write, ...hide].some((named) => within(path, named) || within(named, path));
   const paths = [...new Set(pathsIn(endpoint))].filter((path) => !isSettled(path));
   const isWritten = (path: string): boolean => !readsOnly && statIfPresent(path)!.isDirectory;
-  return { ...NOTHING, read: paths.filter((path) => !isWritten(path)), write: paths.filter(isWritten) };
+  return {
+    ...NOTHING,
+    read: paths.filter((path) => !isWritten(path)),
+    write: paths.filter(isWritten),
+    hide: credentialsIn(paths),
+  };
 }
 
 function covers(pattern: string, host: string): boolean {
@@ -38,6 +67,14 @@ export function hostsNeeded(sandbox: Sandbox, refused: Iterable<string>): Sandbo
   const hosts = [...new Set(refused)].map((host) => host.toLowerCase())
     .filter((host) => isHostPattern(host) && !host.includes("*") && !sandbox.hosts.some((each) => covers(each, host)));
   return { ...NOTHING, hosts: [...new Set(hosts)].sort() };
+}
+
+/** What to tell of a sandbox that takes in the whole home folder. */
+export function warningsAbout({ read, write }: Sandbox): string[] {
+  const takesHome = (paths: readonly string[]): boolean => paths.some((path) => within(homeFolder(), path));
+  if (!takesHome([...read, ...write])) return [];
+  const risk = takesHome(write) ? "read your other secrets and change ~/.bashrc" : "read your other secrets";
+  return [`This takes in your whole home folder, so the server could still ${risk}. Give it a narrower folder.`];
 }
 
 export function joined(a: Sandbox, b: Sandbox): Sandbox {

@@ -122,3 +122,11 @@ Deno.test("a grant does not carry over to another server under the same app name
   refOf(await (await world.serve()).call("bank__pay", call));
   assert.deepEqual(other.calls(), []);
 });
+
+Deno.test("without --args, a gated tool is explained as gated, whatever arguments it requires", async () => {
+  await using world = new World();
+  const inputSchema = { type: "object", properties: { to: { type: "string" } }, required: ["to"] };
+  bank(world, { rules: asks("0s"), script: { tools: [tool("pay", { inputSchema })] } });
+  assert.equal(JSON.parse(await outputOf(world, "explain", "bank__pay", "--json")).outcome, "gated");
+  assert.equal((await explain(world, "bank__pay", {})).outcome, "refused");
+});

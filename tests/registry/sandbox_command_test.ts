@@ -98,3 +98,15 @@ test("a host that a server needs to start is proposed, and a confined one does n
   await outputOf(world, "sandbox", "files", "--yes");
   assert.deepEqual([sandboxOf(world.read("files.mcp.kdl")).hosts, visits > 0], [[host], true]);
 });
+
+test("a server that is given the home folder gets no credentials with it, and the user is warned", async () => {
+  await using world = new World();
+  const [home, key] = [world.path("home"), world.write("home/.ssh/id", "private")];
+  world.write("home/note", "public");
+  const { stderr } = await world.weir("add", "files", "--sandbox", "--", ...realServer("filesystem", home));
+  assert.match(stderr, /whole home folder/);
+  assert.deepEqual(sandboxOf(world.read("files.mcp.kdl")).hide, [`${home}/.ssh`]);
+  const weir = await world.serve();
+  assert.equal(textOf(await weir.call("files__read_text_file", { path: `${home}/note` })), "public");
+  assert.equal((await weir.call("files__read_text_file", { path: key })).isError, true);
+});

@@ -10,7 +10,7 @@ import { inheritedBy, withVariables } from "../../setup/clients/inherited.ts";
 import { exposureOf } from "../../setup/exposure.ts";
 import { planSecretFiles, writeSecretFiles } from "../../setup/import/secret_files.ts";
 import { sandboxLines } from "../../guardfile/emit.ts";
-import { hostsNeeded, NOTHING, pathsNeeded } from "../../registry/sandbox_proposal.ts";
+import { hostsNeeded, NOTHING, pathsNeeded, warningsAbout } from "../../registry/sandbox_proposal.ts";
 import { withConfig } from "../../setup/advice.ts";
 import { GatewayDraft } from "../../setup/import/gateway_draft.ts";
 import { saveGuardfile } from "../../setup/import/guardfile_writer.ts";
@@ -101,7 +101,7 @@ function confined(source: UpstreamSource, scope: Scope, hosts: string[]): Upstre
   const { endpoint } = source;
   if (endpoint.transport !== "stdio") throw new UsageError("--sandbox is for a local server, and this one is remote");
   const sandbox = { ...pathsNeeded(endpoint, scope === "read-only"), hosts };
-  tell(sandboxLines(sandbox).join("\n"));
+  tell([...sandboxLines(sandbox), ...warningsAbout(sandbox)].join("\n"));
   if (hosts.length === 0) {
     tell("It gets no network. If it needs a host, name that with --host, here or to weir sandbox.");
   }

@@ -118,7 +118,7 @@ export const command = defineCommand({
       kind: flags.resource ? "resource" : flags.prompt ? "prompt" : kindOf(catalog, tool),
       name: tool,
       args,
-    }, { after: flags.after });
+    }, { after: flags.after, isAnyCall: flags.args === undefined });
     if (flags.json) printJson(explanationJson(explanation, session.name));
     else print(explanationText(explanation, session.name));
   },

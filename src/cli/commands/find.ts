@@ -39,6 +39,6 @@ export const command = defineCommand({
     const tools = findTools(catalog.tier2Of(pickSession(config, flags.session).subject), query, { app, limit });
     if (flags.json) printJson(tools);
     else if (tools.length > 0) print(table(tools.map((tool) => [tool.name, summaryOf(tool)])));
-    else tell(`No tool of this session matches ${quote(query)}; weir catalog shows which are left out, and why.`);
+    else tell(`No tool of this session matches ${quote(query)}. Try other words; weir catalog lists every tool.`);
   },
 });

@@ -11,7 +11,7 @@ import { sandboxLines } from "../../guardfile/emit.ts";
 import { parseGuardfile } from "../../guardfile/parse.ts";
 import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
 import { editingSetup } from "../../setup/client_records.ts";
-import { hostsNeeded, isEmpty, joined, NOTHING, pathsNeeded } from "../../registry/sandbox_proposal.ts";
+import { hostsNeeded, isEmpty, joined, NOTHING, pathsNeeded, warningsAbout } from "../../registry/sandbox_proposal.ts";
 import { openStore } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { inspectUpstream } from "../../upstream/inspect.ts";
@@ -27,6 +27,7 @@ const ROWS_READ = 1000;
 /** A launcher may ask its registry first, and then another host for the files. */
 const MOST_TRIALS = 4;
 const NO_NETWORK = "It has no network. If its tools need a host, name that with --host.";
+const UNSEEN_HOSTS = "A program that ignores the proxy is not seen, nor is a port on loopback, which --host can name.";
 
 interface Trial {
   /** Why the server did not list its tools. */
@@ -77,6 +78,7 @@ function failure({ problem, refused }: Trial): WeirError {
 
 function show(title: string, more: Sandbox, hasGuessedHosts: boolean): void {
   print([title, ...sandboxLines(more)].join("\n"));
+  warningsAbout(more).forEach((warning) => tell(warning));
   if (hasGuessedHosts && more.hosts.length > 0) {
     tell("The server asked for these hosts, which may be an attack's doing. With --host you name your own choice.");
   }
@@ -110,11 +112,8 @@ async function confine(store: Store, files: LoadedApp, chosenHosts: string[], ye
     learnFrom(before);
     if (isEmpty(more) && before.problem) throw failure(before);
     if (isEmpty(more)) {
-      return print(
-        `${app} works in its sandbox, and has asked for nothing more.${
-          current.hosts.length === 0 ? ` ${NO_NETWORK}` : ""
-        }`,
-      );
+      const advice = current.hosts.length === 0 ? NO_NETWORK : UNSEEN_HOSTS;
+      return print(`${app} works in its sandbox, and has asked for nothing more. ${advice}`);
     }
     show(`These would be added to the sandbox of ${app}:`, more, guessesHosts);
     confirmOrThrow("Try the server with them, and write them if it works?", yes);
