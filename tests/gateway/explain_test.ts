@@ -130,3 +130,15 @@ Deno.test("without --args, a gated tool is explained as gated, whatever argument
   assert.equal(JSON.parse(await outputOf(world, "explain", "bank__pay", "--json")).outcome, "gated");
   assert.equal((await explain(world, "bank__pay", {})).outcome, "refused");
 });
+
+Deno.test("explain, catalog and find answer for a member of a group, in a file that has no session", async () => {
+  await using world = new World();
+  const groups = `group "staff" { roles "all" }; group "guests"`;
+  bank(world, { sessions: `identity "c" issuer="https://login.example" audience="a" { ${groups} }` });
+  const outcomeFor = async (group: string) => (await explain(world, "bank__balance", {}, "--group", group)).outcome;
+  assert.deepEqual([await outcomeFor("staff"), await outcomeFor("guests")], ["allowed", "refused"]);
+  assert.match(await outputOf(world, "catalog", "--group", "staff"), /bank__balance +visible/);
+  assert.equal(await outputOf(world, "find", "balance", "--group", "guests"), "");
+  assert.match((await world.weir("catalog")).stderr, /--group: staff, guests/);
+  assert.match((await world.weir("catalog", "--group", "staf")).stderr, /did you mean "staff"/);
+});

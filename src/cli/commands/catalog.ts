@@ -3,17 +3,18 @@ import { reportCatalog } from "../../catalog/report.ts";
 import { loadSetup } from "../../config/setup.ts";
 import { configWords } from "../../setup/advice.ts";
 import { defineCommand } from "../command.ts";
-import { CONFIG_FLAG, configPath, JSON_FLAG, pickSession, SESSION_FLAG } from "../common.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { print, printJson, table, tell } from "../output.ts";
+import { pickSessionOrGroup, SESSION_OR_GROUP_FLAGS } from "../session_or_group.ts";
 
 export const command = defineCommand({
-  usage: ["catalog [--session NAME] [--json]"],
+  usage: ["catalog [--session NAME | --group NAME] [--json]"],
   about: "Shows each tool's status for a session, and the reason. It reads the files and starts no upstream.",
   example: "weir catalog --session alice",
-  flags: { ...CONFIG_FLAG, ...SESSION_FLAG, ...JSON_FLAG },
+  flags: { ...CONFIG_FLAG, ...SESSION_OR_GROUP_FLAGS, ...JSON_FLAG },
   async run({ flags }): Promise<void> {
     const catalog = new Catalog(await loadSetup(configPath(flags.config)));
-    const rows = reportCatalog(catalog, catalog.tier2Of(pickSession(catalog.setup.config, flags.session).subject));
+    const rows = reportCatalog(catalog, catalog.tier2Of(pickSessionOrGroup(catalog.setup.config, flags).subject));
     if (flags.json) return printJson(rows);
     print(table([["TOOL", "STATUS", "REASON"], ...rows.map(({ name, status, reason }) => [name, status, reason])]));
     const waiting = new Set(catalog.inventory.filter(({ fault }) => fault?.kind === "unlocked").map(({ app }) => app));

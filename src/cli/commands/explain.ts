@@ -12,8 +12,9 @@ import { openStore } from "../../store/open.ts";
 import { readListingNote } from "../../upstream/listing_note.ts";
 import { isObject, type JsonObject, parseJson } from "../../wire/json.ts";
 import { defineCommand } from "../command.ts";
-import { CONFIG_FLAG, configPath, JSON_FLAG, pickSession, SESSION_FLAG } from "../common.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { print, printJson, table } from "../output.ts";
+import { pickSessionOrGroup, SESSION_OR_GROUP_FLAGS } from "../session_or_group.ts";
 
 function parseArguments(text = "{}"): JsonObject {
   try {
@@ -92,14 +93,14 @@ function explanationJson(
 
 export const command = defineCommand({
   usage: [
-    "explain TOOL [--session NAME] [--args JSON] [--after LABEL]… [--json]",
-    "explain (--prompt NAME | --resource URI) [--session NAME]",
+    "explain TOOL [--session NAME | --group NAME] [--args JSON] [--after LABEL]… [--json]",
+    "explain (--prompt NAME | --resource URI) [--session NAME | --group NAME]",
   ],
   about: "Shows each gate that a call would meet, and the rule that decides. It starts no upstream and spends nothing.",
   example: `weir explain files__write_file --session alice --args '{"path": "/tmp/a", "content": "hello"}'`,
   flags: {
     ...CONFIG_FLAG,
-    ...SESSION_FLAG,
+    ...SESSION_OR_GROUP_FLAGS,
     args: { value: "JSON", help: "the call's arguments (default: {})" },
     after: { value: "LABEL", repeats: true, help: "assume that the session has just made a call with this label" },
     app: { value: "NAME", help: "as under serve --app, where names have no prefix and views can be read" },
@@ -111,7 +112,7 @@ export const command = defineCommand({
   async run({ flags, args: [tool] }): Promise<void> {
     const args = parseArguments(flags.args);
     const catalog = catalogOf(await loadSetup(configPath(flags.config)), flags.app);
-    const session = pickSession(catalog.setup.config, flags.session);
+    const session = pickSessionOrGroup(catalog.setup.config, flags);
     expectKnownLabels(catalog, flags.after);
     await using store = await openStore(catalog.setup.config);
     const explanation = await explainCall(catalog, store, session, {

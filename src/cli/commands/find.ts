@@ -6,8 +6,9 @@ import { DEFAULT_LIMIT, MAX_LIMIT } from "../../catalog/search/search_list.ts";
 import { loadSetup } from "../../config/setup.ts";
 import type { Tool } from "../../contract/tool.ts";
 import { defineCommand } from "../command.ts";
-import { CONFIG_FLAG, configPath, JSON_FLAG, pickSession, SESSION_FLAG } from "../common.ts";
+import { CONFIG_FLAG, configPath, JSON_FLAG } from "../common.ts";
 import { print, printJson, table, tell } from "../output.ts";
+import { pickSessionOrGroup, SESSION_OR_GROUP_FLAGS } from "../session_or_group.ts";
 import { choiceFlag, countFlag } from "../upstream_flags.ts";
 
 const SUMMARY_LENGTH = 80;
@@ -18,12 +19,12 @@ function summaryOf({ description }: Tool): string {
 }
 
 export const command = defineCommand({
-  usage: ["find QUERY… [--session NAME] [--app APP] [--limit N] [--json]"],
+  usage: ["find QUERY… [--session NAME | --group NAME] [--app APP] [--limit N] [--json]"],
   about: "Searches a session's tools, with the ranking that its model gets. It reads the files and starts no upstream.",
   example: `weir find "create a pull request"`,
   flags: {
     ...CONFIG_FLAG,
-    ...SESSION_FLAG,
+    ...SESSION_OR_GROUP_FLAGS,
     app: { value: "APP", help: "only this app's tools" },
     limit: { value: "N", help: `how many to show (default: ${DEFAULT_LIMIT})` },
     ...JSON_FLAG,
@@ -36,7 +37,7 @@ export const command = defineCommand({
     const { config } = catalog.setup;
     const app = flags.app && choiceFlag("--app", flags.app, [...config.apps.keys()]);
     const query = args.join(" ");
-    const tools = findTools(catalog.tier2Of(pickSession(config, flags.session).subject), query, { app, limit });
+    const tools = findTools(catalog.tier2Of(pickSessionOrGroup(config, flags).subject), query, { app, limit });
     if (flags.json) printJson(tools);
     else if (tools.length > 0) print(table(tools.map((tool) => [tool.name, summaryOf(tool)])));
     else tell(`No tool of this session matches ${quote(query)}. Try other words; weir catalog lists every tool.`);
