@@ -80,7 +80,7 @@ export class Access {
 
   subscribe(uri: string, onUpdate: (params: JsonObject) => void): Promise<Subscribed> {
     const asked = { kind: "resource", name: uri, args: undefined } as const;
-    return subscribe(this, uri, onUpdate).catch((error) => ({ refusal: ownFailure(asked, error) }));
+    return subscribe(this, uri, onUpdate).catch((error) => ({ refusal: ownFailure(this, asked, error) }));
   }
 
   /** Calls `listener`, coalesced, whenever some list may have changed. */

@@ -11,6 +11,7 @@ import { recordRefusal } from "./call_event.ts";
 import { forward } from "./forward.ts";
 import { judge, refreshContract } from "./judge.ts";
 import { isJudgedAlike } from "./judgement.ts";
+import { isSignedIn } from "./principal.ts";
 import { ACTIONS } from "./stages.ts";
 import { closeUnsentRow } from "./stages/audit.ts";
 import type { EndedCall } from "./telemetry.ts";
@@ -68,20 +69,25 @@ async function runToEnd(access: Access, asked: Invocation, caller: Caller): Prom
 }
 
 /** The answer when the store has failed, or a part of weir cannot be loaded, so that the call can be neither checked nor recorded. */
-export function ownFailure(asked: Invocation, error: unknown): Answer {
+export function ownFailure({ principal }: Access, asked: Invocation, error: unknown): Answer {
   const isPartMissing = (error as { code?: string }).code === "ERR_MODULE_NOT_FOUND";
   if (!(error instanceof WeirError) && !isPartMissing) throw error;
   const reason = isPartMissing
     ? "weir was upgraded or removed while it ran; have the user restart it"
     : messageOf(error);
   log(reason);
-  return refusalAnswer(asked, { decision: "unavailable", reason });
+  // The cause names the gateway's own files or database, which are not a signed-in person's to know or mend.
+  const told = isSignedIn(principal.id) ? "the gateway cannot record calls at the moment; try again shortly" : reason;
+  return refusalAnswer(asked, { decision: "unavailable", reason: told });
 }
 
 /** `toEnd` is for what weir answers without any stage. */
 export async function runCall(access: Access, asked: Invocation, caller: Caller, toEnd = runToEnd): Promise<Answer> {
   const run = (caller: Caller): Promise<EndedCall> =>
-    toEnd(access, asked, caller).catch((error) => ({ answer: ownFailure(asked, error), decision: "unavailable" }));
+    toEnd(access, asked, caller).catch((error) => ({
+      answer: ownFailure(access, asked, error),
+      decision: "unavailable",
+    }));
   access.gateway.callsInFlight++;
   try {
     return (await (telemetry ? (await telemetry).traced(asked.kind, caller, run) : run(caller))).answer;

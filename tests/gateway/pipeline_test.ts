@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { WeirError } from "../../src/base/errors.ts";
+import { ownFailure } from "../../src/gateway/pipeline.ts";
+import { signedInId } from "../../src/gateway/principal.ts";
 import * as fc from "fast-check";
 import { settle } from "../support/fake_clock.ts";
 import { tool } from "../support/scripted.ts";
@@ -149,4 +152,14 @@ Deno.test("rules see a guardfile's hint in place of the server's, and the client
   world.write("app.mcp.lock", lockOf([tool("look"), READS]));
   const { accessOf } = await inProcess(world);
   assert.deepEqual(accessOf().tier2.list(), [{ ...tool("look"), name: "app__look" }]);
+});
+
+Deno.test("a signed-in person is not told where the store that failed is", () => {
+  const asked = { kind: "tool", name: "bank__pay", args: {} };
+  const told = (id: string) => ownFailure({ principal: { id } }, asked, new WeirError("db.internal is down")).result;
+  assert.match(told("me"), /db\.internal/);
+  assert.match(
+    told(signedInId("company", "ann")),
+    /was not called: the gateway cannot record calls at the moment; try/,
+  );
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { inProcess } from "../gateway/in_process.ts";
 import { bank } from "../support/gated.ts";
-import { World } from "../support/world.ts";
+import { textOf, World } from "../support/world.ts";
 
 for (const [option, expected] of [[`per="user"`, [true, false, true]], ["", [true, false, false]]]) {
   Deno.test(`a rate limit ${option ? "per user is shared only by one user's sessions" : "is shared by all users"}`, async () => {
@@ -9,10 +9,11 @@ for (const [option, expected] of [[`per="user"`, [true, false, true]], ["", [tru
     const sessions = ["ada", "ada", "bob"].map((user, index) => `session "s${index}" user="${user}" { roles "all" }`);
     bank(world, { beside: `rate-limit "1/1h" ${option}`, sessions: sessions.join("\n") });
     const { ask } = await inProcess(world);
-    const ran = [];
+    const answers = [];
     for (const session of ["s0", "s1", "s2"]) {
-      ran.push(!(await ask({ kind: "tool", name: "bank__pay", args: {} }, session)).isError);
+      answers.push(await ask({ kind: "tool", name: "bank__pay", args: {} }, session));
     }
-    assert.deepEqual(ran, expected);
+    assert.deepEqual(answers.map(({ isError }) => !isError), expected);
+    assert.match(textOf(answers[1]), option ? /this user is at their/ : /its upstream is at its/);
   });
 }

@@ -15,8 +15,13 @@ async function listPending(store: Store, json: boolean): Promise<void> {
     }));
   }
   for (const approval of pending) print(`${approvalText(approval)}\n`);
-  tell(pending.length > 0 ? "Decide with weir approve REF or weir deny REF." : "No call is waiting for approval.");
-  if (pending.some(({ maxForMs }) => maxForMs > 0)) tell("To cover further calls of a tool too, add --for 15m.");
+  const decidable = pending.filter(({ approvers }) => approvers.length === 0);
+  if (pending.length === 0) tell("No call is waiting for approval.");
+  if (decidable.length > 0) tell("Decide with weir approve REF or weir deny REF.");
+  if (decidable.length < pending.length) {
+    tell("A request that names approvers is decided on the gateway's page, at /ui.");
+  }
+  if (decidable.some(({ maxForMs }) => maxForMs > 0)) tell("To cover further calls of a tool too, add --for 15m.");
   const { length } = await store.standingApprovals();
   if (length > 0) tell(`${plural(length, "standing approval")} in force: weir approvals --standing`);
 }

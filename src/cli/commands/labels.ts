@@ -3,7 +3,7 @@ import { UsageError } from "../../base/errors.ts";
 import { suggest } from "../../base/suggest.ts";
 import { plural, quote } from "../../base/text.ts";
 import { loadConfig } from "../../config/parse.ts";
-import { isSignedIn } from "../../gateway/principal.ts";
+import { isSignedIn, signedInId } from "../../gateway/principal.ts";
 import { timeText } from "../approval_view.ts";
 import { defineCommand } from "../command.ts";
 import { CONFIG_FLAG, configPath, JSON_FLAG, YES_FLAG } from "../common.ts";
@@ -12,9 +12,12 @@ import { storeFor } from "../store_for.ts";
 
 /** A misspelt session has no marks, which would read as if it had seen nothing. */
 async function expectSession(session: string, configFlag: string | undefined): Promise<void> {
-  const { sessions } = await loadConfig(configPath(configFlag));
+  const { sessions, identity } = await loadConfig(configPath(configFlag));
   if (sessions.has(session) || isSignedIn(session)) return;
-  throw new UsageError(`unknown session ${quote(session)}; ${suggest(session, sessions.keys())}`);
+  const advice = identity
+    ? `the session of a person who has signed in is written ${quote(signedInId(identity.name, session))}`
+    : suggest(session, sessions.keys());
+  throw new UsageError(`unknown session ${quote(session)}; ${advice}`);
 }
 
 export const command = defineCommand({

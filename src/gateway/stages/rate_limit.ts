@@ -8,9 +8,10 @@ export function bucketFor(call: Call): Bucket | undefined {
   return entry.source === "upstream" ? bucketOf(entry.guardfile, ownerOf(call)) : undefined;
 }
 
-export function throttled({ limit: { count, perMs } }: Bucket, waitMs: number): Refusal {
+export function throttled({ limit: { count, perMs, perUser } }: Bucket, waitMs: number): Refusal {
   const rate = `${count}/${formatDuration(perMs)}`;
-  const reason = `its upstream is at its rate limit of ${rate}. Try again in ${formatDuration(waitMs)}`;
+  const who = perUser ? "this user is at their" : "its upstream is at its";
+  const reason = `${who} rate limit of ${rate}. Try again in ${formatDuration(waitMs)}`;
   return { decision: "throttled", reason };
 }
 
