@@ -1,7 +1,7 @@
 // `deno task test:package`. It needs npm's registry, so `deno task test` leaves it out.
 import assert from "node:assert/strict";
 import { globSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { treeOf } from "../support/processes.ts";
 import { ROOT } from "../support/servers.ts";
@@ -40,6 +40,7 @@ async function install(world: World, spec: string) {
 }
 
 const namesIn = (...path: string[]) => [...Deno.readDirSync(join(...path))].map(({ name }) => name).sort();
+const scriptsIn = (cwd: string) => globSync("dist/**/*.js", { cwd }).sort();
 
 Deno.test("installed from a tarball", async (t) => {
   await using world = usersWorld();
@@ -61,17 +62,19 @@ Deno.test("installed from a tarball", async (t) => {
     const { success, stderr } = await task("compile", { DENORT_BIN: "/bin/sh" }).output();
     const said = new TextDecoder().decode(stderr);
     assert.ok(success, said);
-    assert.deepEqual([...said.matchAll(/── (\S+)/g)].map(([, name]) => name), BUNDLES);
+    const listed = [...said.matchAll(/── (\S+)/g)].map(([, name]) => basename(name));
+    const embedded = listed.filter((name) => name !== "worker");
+    assert.deepEqual(embedded.sort(), scriptsIn(checkout).map((path) => basename(path)).sort());
   });
 
   assert.ok((await task("pack").output()).success);
+  const built = scriptsIn(checkout);
   const { weir, folder } = await install(world, join(checkout, "dist", `${MANIFEST.name}-${MANIFEST.version}.tgz`));
 
   await t.step("weir pulls and serves, and downloads nothing", async () => {
     await smoke(world, weir);
     assert.deepEqual(namesIn(world.env.DENO_DIR, "npm"), []);
-    const scriptsIn = (cwd: string) => globSync("dist/**/*.js", { cwd }).sort();
-    assert.deepEqual(scriptsIn(folder), scriptsIn(checkout));
+    assert.deepEqual(scriptsIn(folder), built);
   });
 
   await t.step("the launcher hands on exit codes", async () => {
