@@ -1,7 +1,7 @@
 // `deno task test:package`. It needs npm's registry, so `deno task test` leaves it out.
 import assert from "node:assert/strict";
 import { globSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { treeOf } from "../support/processes.ts";
 import { ROOT } from "../support/servers.ts";
@@ -62,9 +62,9 @@ Deno.test("installed from a tarball", async (t) => {
     const { success, stderr } = await task("compile", { DENORT_BIN: "/bin/sh" }).output();
     const said = new TextDecoder().decode(stderr);
     assert.ok(success, said);
-    const listed = [...said.matchAll(/── (\S+)/g)].map(([, name]) => basename(name));
-    const embedded = listed.filter((name) => name !== "worker");
-    assert.deepEqual(embedded.sort(), scriptsIn(checkout).map((path) => basename(path)).sort());
+    // Deno lists a folder that it embeds whole as one line.
+    const built = new Set(scriptsIn(checkout).map((path) => path.replace("dist/", "").replace(/\/.*/, "/*")));
+    assert.deepEqual(new Set([...said.matchAll(/── (\S+)/g)].map(([, name]) => name)), built);
   });
 
   assert.ok((await task("pack").output()).success);
