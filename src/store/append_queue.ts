@@ -1,12 +1,9 @@
-import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { log } from "../base/log.ts";
 import type { AuditEvent } from "./audit.ts";
 import { Batches } from "./batches.ts";
 import type { AppendOptions } from "./store.ts";
 
-/** Long enough for a busy client's next call to share its commit. */
-const LATER_MS = 5;
 const MAX_UNWRITTEN = 10_000;
 
 /** Writes the audit rows of concurrent calls in one commit. */
@@ -16,7 +13,10 @@ export class AppendQueue {
   #timer: Disposable | undefined;
 
   /** `commit` gives the `seq` of the first row that it wrote. */
-  constructor(commit: (events: AuditEvent[]) => Promise<number>, private readonly clock: Clock) {
+  constructor(
+    commit: (events: AuditEvent[]) => Promise<number>,
+    private readonly soon: (flush: () => void) => Disposable,
+  ) {
     this.#batches = new Batches(commit);
   }
 
@@ -34,7 +34,7 @@ export class AppendQueue {
 
   addLater(event: () => AuditEvent): void {
     this.#later.push(event);
-    this.#timer ??= this.clock.after(LATER_MS, () => this.#flush());
+    this.#timer ??= this.soon(() => this.#flush());
   }
 
   /** Resolves once nothing is left to write. */

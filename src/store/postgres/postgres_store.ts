@@ -14,6 +14,8 @@ import { addMissingTables, DIALECT } from "./schema.ts";
 const LIBRARY = new URL(import.meta.url.endsWith(".ts") ? "./library.ts" : "./weir_postgres.js", import.meta.url);
 
 const WAIT_SECONDS = 5;
+/** Long enough for a busy client's next call to share the commit. */
+const LATER_MS = 5;
 const NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now";
 /** The chain takes one writer at a time. The number spells "weir". */
 const WRITER_LOCK = "pg_advisory_xact_lock(2003134834)";
@@ -60,6 +62,10 @@ class PostgresDriver implements Driver {
     const { host, port, database } = sql.options;
     this.location = `the PostgreSQL database ${database} at ${host[0]}:${port[0]}`;
     this.clock = options.clock ?? SYSTEM_CLOCK;
+  }
+
+  soon(commit: () => void): Disposable {
+    return this.clock.after(LATER_MS, commit);
   }
 
   read<T>(work: TransactionWork<T>): Promise<T> {

@@ -51,6 +51,8 @@ export interface TransactionOptions {
 export interface Driver extends Messages, AsyncDisposable {
   readonly location: string;
   readonly clock: Clock;
+  /** Chooses the moment for a commit that nobody waits for. */
+  soon(commit: () => void): Disposable;
   /** Runs `work` on one snapshot. */
   read<T>(work: TransactionWork<T>): Promise<T>;
   /** Runs `work` as the only writer, all or nothing. */

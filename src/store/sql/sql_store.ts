@@ -35,7 +35,10 @@ export class SqlStore implements Store {
   constructor(driver: Driver) {
     this.#driver = this.messages = driver;
     this.records = new SqlRecords(driver);
-    this.#rows = new AppendQueue((events) => driver.write((tx) => appendAudit(tx, events)), driver.clock);
+    this.#rows = new AppendQueue(
+      (events) => driver.write((tx) => appendAudit(tx, events)),
+      (flush) => driver.soon(flush),
+    );
     this.#takers = new Batches((takers) => driver.write((tx) => takeEach(tx, takers)));
   }
 

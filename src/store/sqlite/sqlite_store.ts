@@ -40,6 +40,12 @@ class SqliteDriver implements Driver {
     return this.#db.path;
   }
 
+  /** While the client reads its answer, so that its next call has only its own row to wait for. */
+  soon(commit: () => void): Disposable {
+    const immediate = setImmediate(commit);
+    return { [Symbol.dispose]: () => clearImmediate(immediate) };
+  }
+
   read<T>(work: TransactionWork<T>): Promise<T> {
     return this.#db.read((connection) => this.#run(connection, work));
   }
