@@ -15,9 +15,12 @@ import { alternate, timed } from "./rounds.ts";
 
 const PEOPLE = 500;
 const IN_FLIGHT = 32;
+/** As in deploy/Dockerfile. */
+const SMALLER_HEAP = { DENO_V8_FLAGS: "--max-semi-space-size=8" };
 
-async function manyPeople(): Promise<Goal> {
+async function manyPeople(who: string, env = {}): Promise<Goal> {
   await using world = new World();
+  Object.assign(world.env, env);
   const { tools } = JSON.parse(Deno.readTextFileSync(`${ROOT}/guardfiles/github.mcp.lock`));
   const emails = Array.from({ length: PEOPLE + 1 }, (_, index) => `person-${index}@corp.test`);
   const { weir, connect, request } = await perUserGateway(world, emails, tools);
@@ -32,10 +35,10 @@ async function manyPeople(): Promise<Goal> {
   await delay(5000);
   const added = residentMb(weir.child.pid) - before;
   print(
-    `\n${PEOPLE} people on one remote per-user app of ${tools.length} tools: ${figure(before)} MB with one, and ` +
+    `\n${who} on one remote per-user app of ${tools.length} tools: ${figure(before)} MB with one, and ` +
       `${figure(added)} MB more with all; ${figure(PEOPLE / ms * 1000)} first calls a second`,
   );
-  return { work: `${PEOPLE} people: added memory, as a share of 100 MB`, ratio: added / 100, must: 1, aim: 0.5 };
+  return { work: `${who}: added memory, as a share of 100 MB`, ratio: added / 100, must: 1, aim: 0.5 };
 }
 
 async function replica(world: World, store: string) {
@@ -63,5 +66,9 @@ async function stores(rounds: number): Promise<Goal> {
 }
 
 export async function team(rounds: number): Promise<Goal[]> {
-  return [await manyPeople(), await stores(rounds)];
+  return [
+    await manyPeople(`${PEOPLE} people`),
+    await manyPeople(`${PEOPLE} people, with a smaller heap`, SMALLER_HEAP),
+    await stores(rounds),
+  ];
 }
