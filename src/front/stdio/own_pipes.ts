@@ -38,18 +38,16 @@ function readSocket(socket: Socket, receive: ChunkReceiver): Promise<void> {
 export class OwnPipes {
   readonly stdout: QueuedWriter;
   #sink: ByteSink = Deno.stdout;
-  #expectsCalls = false;
+  #calls = 0;
   #Socket: typeof Socket | undefined;
 
   constructor(onBroken: () => void) {
     this.stdout = new QueuedWriter({ write: (bytes) => this.#sink.write(bytes) }, onBroken, new Spool());
   }
 
-  /** Prepares the change to sockets, on Linux and where both ends are pipes. */
-  expectCalls(): void {
-    if (this.#expectsCalls) return;
-    this.#expectsCalls = true;
-    if (isPipe(0) && isPipe(1)) import("node:net").then(({ Socket }) => this.#Socket = Socket);
+  /** The second prepares the change to sockets, on Linux and where both ends are pipes. The first has a server to start. */
+  countCall(): void {
+    if (++this.#calls === 2 && isPipe(0) && isPipe(1)) import("node:net").then(({ Socket }) => this.#Socket = Socket);
   }
 
   /** Resolves at the end of the input. */

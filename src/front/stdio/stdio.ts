@@ -30,7 +30,7 @@ export async function serveStdio(access: Access, context: FrontContext, signalle
     line: (text) => {
       const message = readMessageOrBatch(text);
       peer.receive(message, channel);
-      if ("method" in message && message.method === "tools/call") pipes.expectCalls();
+      if ("method" in message && message.method === "tools/call") pipes.countCall();
     },
     overflow: (head, tail) => {
       const problem = `is past ${MESSAGE_LIMIT}`;
