@@ -99,7 +99,7 @@ Deno.test("a release that does not start, a word that is no version and a failed
   await fails("3", /nothing was changed.*manifest unknown/s);
   await fails("2 --privileged", /is no version/);
   const { DatabaseSync } = await import("node:sqlite");
-  const db = new DatabaseSync(world.path("state/weir.db"));
+  const db = new DatabaseSync(world.path("state/weir.db"), { timeout: 10_000 });
   db.exec("CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'no room'); END");
   db.close();
   await fails("2", /no room/);

@@ -117,7 +117,7 @@ export async function layOut(world: World) {
   // All that expires is as old as it was when it was recorded.
   const shift = Date.now() - recorded.at;
   Deno.copyFileSync(join(FIXTURES, "files/state/weir.db"), world.path("state", "weir.db"));
-  const db = new DatabaseSync(world.path("state", "weir.db"));
+  const db = new DatabaseSync(world.path("state", "weir.db"), { timeout: 10_000 });
   db.exec(`PRAGMA synchronous = OFF;
     UPDATE approvals SET created_at = created_at + ${shift}, expires_at = expires_at + ${shift};
     UPDATE buckets SET updated_at = updated_at + ${shift}`);

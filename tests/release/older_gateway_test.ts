@@ -11,7 +11,7 @@ const recorded = (part: string) => STATEMENTS.find(({ sql }) => sql.includes(par
 const HOUR_MS = 3_600_000;
 
 function connect(world: World) {
-  const db = new DatabaseSync(world.path("state", "weir.db"));
+  const db = new DatabaseSync(world.path("state", "weir.db"), { timeout: 10_000 });
   world.defer(() => db.close());
   // Longer than the release's own wait, which it repeats.
   db.exec("PRAGMA busy_timeout = 10000");

@@ -13,7 +13,7 @@ const MARCH = Date.parse("2026-03-01");
 const fileOf = (world: World) => world.path("state", "weir.db");
 
 function runSql(file: string, sql: string) {
-  const db = new DatabaseSync(file);
+  const db = new DatabaseSync(file, { timeout: 10_000 });
   db.exec(sql);
   db.close();
 }
@@ -314,7 +314,7 @@ Deno.test("a locked database refuses calls until it is free, and the gateway sti
   const upstream = bank(world);
   await fill(fileOf(world), 1);
   const weir = await world.serve();
-  const holder = new DatabaseSync(fileOf(world));
+  const holder = new DatabaseSync(fileOf(world), { timeout: 10_000 });
   holder.exec("BEGIN IMMEDIATE");
   const refused = weir.call("bank__pay");
   assert.equal((await Promise.race([weir.names(), refused])).length, 3);
@@ -329,7 +329,7 @@ Deno.test("a call to a running upstream waits for its row, and without one goes 
   const upstream = bank(world);
   const weir = await world.serve();
   await weir.call("bank__pay");
-  const holder = new DatabaseSync(fileOf(world));
+  const holder = new DatabaseSync(fileOf(world), { timeout: 10_000 });
   holder.exec("BEGIN IMMEDIATE");
   assert.match(textOf(await weir.call("bank__pay")), /was not called: .* is locked by another process/);
   const delayed = weir.call("bank__pay");

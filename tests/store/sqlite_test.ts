@@ -21,7 +21,7 @@ for (const [title, run] of storeContract()) {
 Deno.test("an older file is read while locked, and gains its tables without a new version", async () => {
   await using world = new World();
   Deno.mkdirSync(world.path("state"));
-  using older = new DatabaseSync(fileOf(world));
+  using older = new DatabaseSync(fileOf(world), { timeout: 10_000 });
   older.exec(`PRAGMA journal_mode = WAL; ${BASE_SCHEMA} PRAGMA user_version = 1; BEGIN IMMEDIATE`);
   await using store = new SqliteStore({ path: fileOf(world), clock: new FakeClock() });
   assert.equal(await store.countRows({}), 0);
@@ -42,7 +42,7 @@ Deno.test("of 200 calls that meet a lock only one keeps trying, and each gives u
     clock: { ...SYSTEM_CLOCK, elapsed: clock.elapsed, after },
   });
   await store.append([call()]);
-  using holder = new DatabaseSync(fileOf(world));
+  using holder = new DatabaseSync(fileOf(world), { timeout: 10_000 });
   holder.exec("BEGIN IMMEDIATE");
   const take = () => store.takeToken({ id: "b", limit: { count: 9, perMs: 1 } }).catch(({ message }) => message);
   const early = Array.from({ length: 200 }, take);
