@@ -11,6 +11,7 @@ import type { Endpoint, HttpEndpoint } from "../guardfile/types.ts";
 import { userValueNames, withUserValues } from "../guardfile/user_values.ts";
 import type { Store } from "../store/store.ts";
 import { Vault } from "../store/vault.ts";
+import { accountKey, CREDENTIALS, disconnectAccount, holdingAccount } from "./account_records.ts";
 import { finishFlow, FlowSchema, startFlow } from "./flow.ts";
 import { usesSignIn } from "./needs_account.ts";
 import { noteScope, type SignInKeeper, SignInSchema, stateOf } from "./sign_in.ts";
@@ -18,10 +19,12 @@ import { resourceOf } from "./token_request.ts";
 import { obtainToken } from "./tokens.ts";
 
 export interface AccountOptions {
-  store: Pick<Store, "records">;
+  store: Pick<Store, "records" | "append">;
   config: Pick<Config, "store">;
   /** The principal's id. */
   owner: string;
+  /** The owner's name in the audit log. */
+  user?: string;
   app: Pick<AppConfig, "name" | "oauthClient">;
   endpoint: Endpoint;
   clock?: Clock;
@@ -38,7 +41,6 @@ export interface AccountState {
   values: { name: string; isSet: boolean }[];
 }
 
-const SPACE = "credential";
 const FLOW_MS = 600_000;
 const MAX_VALUE_LENGTH = 16_384;
 
@@ -68,11 +70,11 @@ export class Account {
   readonly #keeper: SignInKeeper;
 
   constructor(private readonly options: AccountOptions) {
-    this.#key = JSON.stringify([options.owner, options.app.name]);
+    this.#key = accountKey(options.owner, options.app.name);
     this.#keeper = {
       read: async () => (await this.#read()).signIn,
       write: async (signIn) => await this.#write({ ...await this.#read(), signIn }),
-      holding: (work) => options.store.records.exclusively(`${SPACE} ${this.#key}`, work),
+      holding: (work) => holdingAccount(options.store, this.#key, work),
       advice: `connect ${options.app.name} on weir's page`,
     };
   }
@@ -109,6 +111,7 @@ export class Account {
       throw new WeirError(`${name} must be one line of 1 to ${MAX_VALUE_LENGTH} characters`);
     });
     await this.#update((old) => ({ ...old, values: [...new Map([...old.values, ...entries])] }));
+    await this.#recordConnection(`entered ${entries.map(([name]) => name).join(", ")}`);
   }
 
   /**
@@ -142,11 +145,17 @@ export class Account {
       await this.#write(rest);
       await this.#write({ ...rest, signIn: await finishFlow(endpoint, begun.flow, answer) });
     });
+    await this.#recordConnection("signed in");
   }
 
-  /** Forgets everything. It revokes nothing at the server. */
-  async disconnect(): Promise<void> {
-    await this.#keeper.holding(() => this.options.store.records.take(SPACE, this.#key));
+  disconnect(): Promise<void> {
+    const { store, owner, user, app } = this.options;
+    return disconnectAccount(store, { owner, user, app: app.name, by: user });
+  }
+
+  async #recordConnection(reason: string): Promise<void> {
+    const { store, owner, user, app } = this.options;
+    await store.append([{ event: "account", decision: "connected", session: owner, user, app: app.name, reason }]);
   }
 
   #stateOf(credentials: Credentials): AccountState {
@@ -181,7 +190,7 @@ export class Account {
   async #read(): Promise<Credentials> {
     const { endpoint } = this.options;
     const server = serverOf(endpoint);
-    const text = await this.#vault().get(SPACE, this.#key);
+    const text = await this.#vault().get(CREDENTIALS, this.#key);
     if (text === undefined) await this.#warnOfOtherKey();
     const { data: stored, error } = text ? Credentials.safeParse(JSON.parse(text)) : {};
     if (error) throw new WeirError("these credentials were stored by a newer weir; upgrade weir");
@@ -191,9 +200,9 @@ export class Account {
   /** Otherwise a replica with the wrong key would only seem to forget people. */
   async #warnOfOtherKey(): Promise<void> {
     const { store, app } = this.options;
-    if (warnedApps.has(app.name) || await store.records.get(SPACE, this.#key) === undefined) return;
+    if (warnedApps.has(app.name) || await store.records.get(CREDENTIALS, this.#key) === undefined) return;
     // It may have been stored since the first look.
-    if (await this.#vault().get(SPACE, this.#key) !== undefined) return;
+    if (await this.#vault().get(CREDENTIALS, this.#key) !== undefined) return;
     warnedApps.add(app.name);
     log(
       `${app.name}: saved credentials cannot be read with the store's key; give every replica the same key, or if you changed it, people have to connect again`,
@@ -201,7 +210,7 @@ export class Account {
   }
 
   async #write(credentials: Credentials): Promise<void> {
-    await this.#vault().put(SPACE, this.#key, JSON.stringify(credentials));
+    await this.#vault().put(CREDENTIALS, this.#key, JSON.stringify(credentials));
   }
 
   #update(change: (old: Credentials) => Credentials): Promise<void> {

@@ -20,6 +20,7 @@ const GROUPS: Record<string, Commands> = {
   "Manage servers": {
     add: ["add one server to the gateway", () => import("./commands/add.ts")],
     login: ["sign in to a server", () => import("./commands/login.ts")],
+    disconnect: ["delete the credentials that a team member has saved", () => import("./commands/disconnect.ts")],
     tools: ["list all that a server offers", () => import("./commands/tools.ts")],
     allow: ["allow more of a server's tools, prompts and resources", () => import("./commands/allow.ts")],
     disallow: ["take tools away again", () => import("./commands/disallow.ts")],

@@ -1,5 +1,6 @@
 // Holding a gated call until a person decides.
 import { sleep } from "../base/clock.ts";
+import { WeirError } from "../base/errors.ts";
 import type { ApprovalStatus } from "../store/approvals.ts";
 import type { Caller } from "../upstream/caller.ts";
 import type { Coordinator } from "./coordinator.ts";
@@ -22,9 +23,14 @@ export async function awaitDecision(
   { until, caller, isCovered }: WaitOptions,
 ): Promise<ApprovalStatus | undefined> {
   for (let noticeAt = 0;; await sleep(clock, Math.min(POLL_MS, until - clock.elapsed()))) {
-    const approval = await store.approvalStatus(ref);
-    if (approval?.state !== "pending" || caller.signal.aborted || clock.elapsed() >= until) return approval;
-    if (await isCovered?.()) return approval;
+    const isOver = (): boolean => caller.signal.aborted || clock.elapsed() >= until;
+    try {
+      const approval = await store.approvalStatus(ref);
+      if (approval?.state !== "pending" || isOver() || await isCovered?.()) return approval;
+    } catch (error) {
+      // The request outlasts a store that is away, and tells whoever decides it that this call still waits.
+      if (!(error instanceof WeirError) || isOver()) throw error;
+    }
     if (clock.elapsed() < noticeAt) continue;
     noticeAt = clock.elapsed() + PROGRESS_MS;
     caller.waiting(`waiting for a person to approve ${ref}`);

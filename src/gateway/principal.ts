@@ -37,3 +37,8 @@ export function signedInId(identity: string, user: string): string {
 export function isSignedIn(id: string): boolean {
   return id.startsWith(SIGNED_IN_PREFIX);
 }
+
+/** The `user` that {@link signedInId} was given. */
+export function userOfSignedIn(id: string): string {
+  return id.slice(id.indexOf(":", SIGNED_IN_PREFIX.length) + 1);
+}

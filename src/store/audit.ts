@@ -25,6 +25,7 @@ export const DECISIONS = {
   approval: ["requested", "approved", "denied", "used", "revoked"],
   result: ["ok", "error", "failed", "cancelled"],
   auth: ["refused"],
+  account: ["connected", "disconnected"],
   labels: ["cleared"],
   sandbox: ["refused"],
   drift: [...DRIFT_KINDS, "reverted"],

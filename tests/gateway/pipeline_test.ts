@@ -163,3 +163,24 @@ Deno.test("a signed-in person is not told where the store that failed is", () =>
     /was not called: the gateway cannot record calls at the moment; try/,
   );
 });
+
+Deno.test("a held call outlasts a store that is away, and is refused with the cause if it stays away", async () => {
+  await using world = new World();
+  world.configure({ app: guardfile(["work"]) }, { rules: ASKS });
+  world.write("app.mcp.lock", lockOf([READS]));
+  const { call, clock, store, upstream } = await inProcess(world);
+  const heldWhileAway = async (ms: number) => {
+    const answer = call("app__work", WHY);
+    const { ref } = await eventually(async () => (await store.pendingApprovals())[0]);
+    store.approvalStatus = () => Promise.reject(new WeirError("the database is away"));
+    await clock.advance(ms);
+    delete store.approvalStatus;
+    return { answer, ref };
+  };
+  const { answer, ref } = await heldWhileAway(5000);
+  await store.decide(ref, { state: "approved", where: "a test" });
+  await clock.advance(200);
+  assert.deepEqual([(await answer).isError, upstream.sent.length], [undefined, 1]);
+  assert.match(textOf(await (await heldWhileAway(60_000)).answer), /the database is away/);
+  assert.equal(upstream.sent.length, 1);
+});

@@ -28,7 +28,9 @@ export async function perUserGateway(world: World, emails: string[], tools, tool
 
   /** What the page does when a person enters their value. */
   const connect = (email: string, account: string) =>
-    new Account({ store, config, app, endpoint, owner: signedInId("company", email) }).setValues({ account });
+    new Account({ store, config, app, endpoint, owner: signedInId("company", email), user: email }).setValues({
+      account,
+    });
 
   async function request(email: string, method: string, params = {}, capabilities = {}) {
     const headers = { authorization: `Bearer ${await company.token(email)}`, ...modernHeaders(method, params.name) };

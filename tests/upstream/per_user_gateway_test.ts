@@ -36,3 +36,29 @@ Deno.test("what one person's account lacks or has otherwise hides nothing from a
     assert.equal(textOf(await request(ADA, "tools/call", { name })), "ada");
   }
 });
+
+Deno.test("disconnect deletes one person's credentials under a running gateway, and the log tells of both", async () => {
+  await using world = new World();
+  const { origin, connect, request } = await perUserGateway(world, [ADA, BOB], TOOLS);
+  await (await fetch(`${origin}/mcp`, { method: "POST" })).body?.cancel();
+  for (const email of [ADA, BOB]) await connect(email, `secret of ${email}`);
+  const whoami = async (email: string) => textOf(await request(email, "tools/call", WHOAMI));
+  assert.equal(await whoami(ADA), `secret of ${ADA}`);
+  for (
+    const [words, problem] of [[[ADA], /add --yes/], [["ada@corp.tset"], /ada@corp\.test/], [[ADA, "x"], /for "x"/]]
+  ) {
+    const { code, stderr } = await world.weir("disconnect", ...words);
+    assert.deepEqual([code, problem.test(stderr)], [1, true], stderr);
+  }
+  assert.equal((await world.weir("disconnect", ADA, "--yes")).code, 0);
+  assert.match(await whoami(ADA), /ui\/connect\/app/);
+  assert.equal(await whoami(BOB), `secret of ${BOB}`);
+
+  const { stdout } = await world.weir("audit", "--json");
+  const rows = stdout.trim().split("\n").map((line) => JSON.parse(line));
+  assert.deepEqual(
+    rows.filter(({ event }) => event === "account" || event === "auth").map(({ decision, user }) => [decision, user]),
+    [["connected", ADA], ["connected", BOB], ["disconnected", ADA]],
+  );
+  assert(!stdout.includes("secret of"));
+});

@@ -89,7 +89,8 @@ export class HttpServer implements AsyncDisposable {
 
   #turnAway(request: Request, { refused, unavailable }: RefusedToken, from: string): Response {
     const { config } = this.gateway;
-    this.#refusedTokens.note(refused, from);
+    // A request without a token is how a client finds out where to sign in.
+    if (!config.identity || request.headers.has("authorization")) this.#refusedTokens.note(refused, from);
     if (unavailable) return refuse(503, `${unavailable}; try again later`, { "retry-after": "5" });
     const problem = config.identity
       ? `refused: ${refused}; sign in at ${config.identity.issuer}, and send its token as Authorization: Bearer <token>`

@@ -41,12 +41,19 @@ function holdOf(entry: ServedEntry, verdict: Verdict, because: Mark[]): Hold | u
   };
 }
 
+/** The rule's reason comes last in the verdict's text, and may end in a full stop. */
+function verdictText(verdict: Verdict, because: string | undefined): string {
+  const text = describeVerdict(verdict);
+  return because ? `${text.replace(/\.$/, "")}, ${because}` : text;
+}
+
 function denial({ asked }: Call, verdict: Verdict, ruleResults: RuleResult[] = []): Refusal {
   const because = earlierCallsText(marksBehind(ruleResults, "deny"));
   const { rule } = verdict;
   const failure = ruleResults.find((result) => result.rule === rule)?.failure;
-  const reason = describeVerdict(verdict) +
-    (failure ? ` (its condition failed: ${failure})` : because ? `, ${because}` : "");
+  const reason = failure
+    ? `${describeVerdict(verdict)} (its condition failed: ${failure})`
+    : verdictText(verdict, because);
   const retry = rule && !rule.when ? "Do not retry it" : "Do not retry it with these arguments";
   const advice = failure ? "others, such as an absolute path, may pass" : "only the user can change the policy";
   const told = `${asked.name} ${rule ? "is" : "was not called:"} ${sentence(reason)} ${retry}`;
@@ -88,6 +95,5 @@ export const policy: Check = {
       hold: holdOf(entry, verdict, marksBehind(ruleResults, "approve")),
     });
   },
-  describe: ({ verdict, hold }) =>
-    [describeVerdict(verdict), earlierCallsText(hold?.because)].filter(Boolean).join(", "),
+  describe: ({ verdict, hold }) => verdictText(verdict, earlierCallsText(hold?.because)),
 };

@@ -47,7 +47,8 @@ export class Connections {
       if (!app.perUser || !app.enabled || !bound.has(app.name) || !guardfile) continue;
       const { endpoint } = guardfile;
       if (needsAccount(endpoint)) {
-        this.#accounts.set(app.name, new Account({ store, config, owner: person.id, app, endpoint, clock }));
+        const { id: owner, subject: { user } } = person;
+        this.#accounts.set(app.name, new Account({ store, config, owner, user, app, endpoint, clock }));
       }
     }
   }
