@@ -1,5 +1,5 @@
 // Deno sends a POST a second time when a kept-alive connection drops under it. With node:http that can be turned off.
-import type { Agent, IncomingMessage, request as nodeRequest } from "node:http";
+import type { Agent, ClientRequest, IncomingMessage, request as nodeRequest } from "node:http";
 import type { Socket } from "node:net";
 import { messageOf } from "../base/errors.ts";
 import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../base/limits.ts";
@@ -15,6 +15,9 @@ const MAX_REDIRECTS = 5;
 /** Shorter than common servers keep an idle connection, so that none closes under a request. */
 const IDLE_SOCKET_MS = 4000;
 const NOT_TRUSTED = /CERT|UNABLE_TO_VERIFY/;
+
+/** By their settings. The people of one worker share idle sockets, since credentials and cookies go with each request. */
+const agents = new Map<string, Agent>();
 
 export interface HttpRequest {
   url: URL;
@@ -42,6 +45,7 @@ export class HttpClient {
   #credentials: Credentials;
   #cookies = new CookieJar();
   #origin: string;
+  #open = new Set<ClientRequest>();
 
   private constructor(
     endpoint: HttpEndpoint,
@@ -62,7 +66,10 @@ export class HttpClient {
     const guard = endpoint.publicOnly && { lookup: await publicLookup() };
     const route = proxy && { proxyEnv: { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: proxy.except } };
     if (proxy) context.secrets.add(new URL(proxy.url).password);
-    const agent = new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS, ...guard, ...route });
+    const agent = agents.getOrInsertComputed(
+      JSON.stringify([endpoint.url, endpoint.publicOnly, proxy]),
+      () => new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS, ...guard, ...route }),
+    );
     return new HttpClient(endpoint, context, request, agent);
   }
 
@@ -92,7 +99,7 @@ export class HttpClient {
   }
 
   close(): void {
-    this.agent.destroy();
+    for (const outgoing of this.#open) outgoing.destroy();
   }
 
   #storeCookie(setCookie: string): void {
@@ -122,6 +129,7 @@ export class HttpClient {
         ...cookie && { cookie },
       };
       const outgoing = this.request(url, { method, headers: all, agent: this.agent }, resolve);
+      this.#open.add(outgoing.on("close", () => this.#open.delete(outgoing)));
       let isWritten = false;
       const write = async (): Promise<void> => {
         await gate?.pass();

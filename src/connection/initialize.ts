@@ -6,19 +6,24 @@ import { LEGACY_VERSIONS } from "../wire/eras.ts";
 import { objectOrEmpty } from "../wire/json.ts";
 import { failure, METHOD_NOT_FOUND, responseText, success } from "../wire/jsonrpc.ts";
 import { clientCapabilities, type Handshake, InitializeRefusedError } from "./handshake.ts";
+import type { Link } from "./link.ts";
 import type { ConnectPlan } from "./plan.ts";
 import type { Relay } from "./relay.ts";
 
 /** The SDK takes the draft before the first version too. */
 const VERSIONS = [...LEGACY_VERSIONS, "2024-10-07"];
 
-export async function initialize(relay: Relay, plan: ConnectPlan): Promise<Handshake> {
-  const { link } = relay;
+/** Answers the requests of a legacy server that the relay does not take. */
+export function answerOtherRequests(link: Link): void {
   link.transport.onmessage = (message) => {
     if (!("method" in message && "id" in message)) return;
     const answer = message.method === "ping" ? success({}) : failure(METHOD_NOT_FOUND, "Method not found");
     link.send(responseText(JSON.stringify(message.id), answer)).catch(() => {});
   };
+}
+
+export async function initialize(relay: Relay, plan: ConnectPlan): Promise<Handshake> {
+  answerOtherRequests(relay.link);
   const params = { protocolVersion: VERSIONS[0], capabilities: clientCapabilities(plan), clientInfo: WEIR };
   const { result, error } = await relay.request("initialize", params);
   if (error !== undefined) throw new InitializeRefusedError(String(objectOrEmpty(error).message));

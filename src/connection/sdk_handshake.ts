@@ -2,6 +2,7 @@ import { Client, ProtocolError, SdkHttpError, SseError } from "@modelcontextprot
 import { WEIR } from "../base/version.ts";
 import { clientCapabilities, type Handshake, type HandshakeMode, InitializeRefusedError } from "./handshake.ts";
 import { httpFailure } from "./http_link.ts";
+import { answerOtherRequests } from "./initialize.ts";
 import type { Link } from "./link.ts";
 import type { ConnectPlan } from "./plan.ts";
 
@@ -29,12 +30,16 @@ export async function shakeHands(link: Link, plan: ConnectPlan, mode: HandshakeM
   await client.connect(link.transport, { timeout: plan.connectTimeoutMs })
     .catch((error) => Promise.reject(inOwnWords(error)));
   const era = client.getProtocolEra() ?? "legacy";
-  if (era === "legacy") await link.ready?.();
-  return {
+  const handshake = {
     era,
     version: client.getNegotiatedProtocolVersion(),
     capabilities: { ...client.getServerCapabilities() },
     instructions: client.getInstructions(),
-    listen: (filter, options) => client.listen(filter, options),
   };
+  if (era === "modern") return { ...handshake, listen: client.listen.bind(client) };
+  // A legacy session needs no more of the client, and a team has a connection for each person.
+  link.transport.onclose = link.transport.onerror = undefined;
+  answerOtherRequests(link);
+  await link.ready?.();
+  return handshake;
 }

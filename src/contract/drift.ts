@@ -84,7 +84,7 @@ export function allowedOf(expected: Expected, type: ItemType, live?: Listing): r
 }
 
 function differ(definitions: JsonObject[], ignored: readonly string[] = []): boolean {
-  if (definitions.length < 2 || new Set(definitions.map((each) => JSON.stringify(each))).size === 1) return false;
+  if (new Set(definitions).size < 2 || new Set(definitions.map((each) => JSON.stringify(each))).size < 2) return false;
   return new Set(definitions.map((each) => canonicalContract(withoutPaths(each, ignored)))).size > 1;
 }
 

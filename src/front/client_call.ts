@@ -3,7 +3,7 @@ import { randomHex } from "../base/hash.ts";
 import { canonicalJson } from "../contract/canonical.ts";
 import type { Access } from "../gateway/access.ts";
 import { toolError } from "../gateway/answers.ts";
-import type { Caller } from "../upstream/caller.ts";
+import type { Addressee, Caller } from "../upstream/caller.ts";
 import {
   canAnswer,
   envelopeCapabilities,
@@ -11,13 +11,13 @@ import {
   type InputRequest,
   inputRequiredResult,
   LOG_LEVEL,
-  LOG_LEVELS,
   resultText,
 } from "../wire/eras.ts";
 import { missingCapability, urlQuestionsIn, withCodeOf } from "../wire/errors.ts";
 import { isObject, type JsonObject, member, objectOrEmpty, without } from "../wire/json.ts";
 import { type Answer, failure, INTERNAL_ERROR, invalidParams, notificationText, success } from "../wire/jsonrpc.ts";
 import { mirroredName } from "../wire/mirror_headers.ts";
+import { betweenCalls, isBelowLevel } from "./between_calls.ts";
 import { congestionText } from "./channel.ts";
 import { type OpenRequest, SHUTTING_DOWN, type Work } from "./open_request.ts";
 import type { Peer } from "./peer.ts";
@@ -189,10 +189,14 @@ class ClientCall implements Caller, Work {
     const { era, ended } = this.#request;
     if (method === "notifications/message") {
       const least = this.meta?.[LOG_LEVEL] ?? (era === "legacy" ? "debug" : undefined);
-      if (!least || LOG_LEVELS.indexOf(params.level as string) < LOG_LEVELS.indexOf(least as string)) return;
+      if (!least || isBelowLevel(method, params, least)) return;
     } else if (era === "modern") return;
     if (!ended) this.#send(method, params);
     else if (era === "legacy") this.peer.push(notificationText(method, params));
+  }
+
+  afterAnswer(): Addressee | undefined {
+    return this.#request.era === "legacy" ? betweenCalls(this.peer) : undefined;
   }
 
   complete(answer: Answer): void {

@@ -8,6 +8,8 @@ const LEAST_KEY_CHARS = 16;
 const IV_BYTES = 12;
 
 const encoder = new TextEncoder();
+/** Each call of a `per-user` app reads the vault. */
+const derivedKeys = new Map<string, Promise<CryptoKey>>();
 
 /** Throws, saying what to do, when the key cannot be read or is too short. */
 export function readVaultKey(keySource: ValueSource): string {
@@ -58,15 +60,16 @@ export class Vault {
     }
   }
 
-  async #key(): Promise<CryptoKey> {
-    const text = readVaultKey(this.keySource);
-    const material = await crypto.subtle.importKey("raw", encoder.encode(text), "HKDF", false, ["deriveKey"]);
-    const derivation = { name: "HKDF", hash: "SHA-256", salt: new Uint8Array(), info: encoder.encode("weir vault") };
-    return await crypto.subtle.deriveKey(derivation, material, { name: "AES-GCM", length: 256 }, false, [
-      "encrypt",
-      "decrypt",
-    ]);
+  #key(): Promise<CryptoKey> {
+    return derivedKeys.getOrInsertComputed(readVaultKey(this.keySource), deriveKey);
   }
+}
+
+async function deriveKey(text: string): Promise<CryptoKey> {
+  const material = await crypto.subtle.importKey("raw", encoder.encode(text), "HKDF", false, ["deriveKey"]);
+  const derivation = { name: "HKDF", hash: "SHA-256", salt: new Uint8Array(), info: encoder.encode("weir vault") };
+  const cipher = { name: "AES-GCM", length: 256 };
+  return await crypto.subtle.deriveKey(derivation, material, cipher, false, ["encrypt", "decrypt"]);
 }
 
 function cipherFor(space: string, key: string, iv: Uint8Array<ArrayBuffer>): AesGcmParams {

@@ -1,10 +1,18 @@
 import type { InputRequest } from "../wire/eras.ts";
 import type { JsonObject } from "../wire/json.ts";
 
-/** The client behind one call, whatever its transport and era. */
-export interface Caller {
+/** A client that an upstream's questions and notices can be brought to. */
+export interface Addressee {
   /** The same value for all calls of one client, and for no other's. */
   readonly client: object;
+  canAnswer(request: InputRequest): boolean;
+  /** Resolves to the client's answer, or to undefined when there is none or `signal` withdraws the question. */
+  ask(request: InputRequest, signal: AbortSignal): Promise<JsonObject | undefined>;
+  notify(method: string, params: JsonObject): void;
+}
+
+/** The client behind one call, whatever its transport and era. */
+export interface Caller extends Addressee {
   /** The session that the client acts as. */
   readonly session: string;
   /** Aborts when the client cancels the call or goes away. */
@@ -17,8 +25,6 @@ export interface Caller {
   readonly pausesToAsk: boolean;
   /** Tells the client, if it asked for progress, that the call is waiting inside weir. */
   waiting(message: string): void;
-  canAnswer(request: InputRequest): boolean;
-  /** Resolves to the client's answer, or to undefined when there is none or `signal` withdraws the question. */
-  ask(request: InputRequest, signal: AbortSignal): Promise<JsonObject | undefined>;
-  notify(method: string, params: JsonObject): void;
+  /** The way to the client once this call is answered, if there is one. It keeps nothing of the call in memory. */
+  afterAnswer?(): Addressee | undefined;
 }

@@ -1,7 +1,7 @@
 import type { Answerable, ConnectPlan } from "../connection/plan.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
-import type { Caller } from "./caller.ts";
+import type { Addressee, Caller } from "./caller.ts";
 import type { FromWorker, ToWorker } from "./mailbox.ts";
 import type { Pending } from "./pending.ts";
 import type { RecentCallers } from "./recent_callers.ts";
@@ -56,7 +56,7 @@ export class ClientQuestions {
     for (const question of this.#questions.values()) question.abort();
   }
 
-  #addressee(id: number | undefined): Caller | undefined {
+  #addressee(id: number | undefined): Addressee | undefined {
     if (id !== undefined) return this.pending.get(id)?.caller;
     return this.callers.pick([...this.pending.values()].flatMap(({ caller }) => caller ?? []));
   }

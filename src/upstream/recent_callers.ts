@@ -1,5 +1,5 @@
 import type { Clock } from "../base/clock.ts";
-import type { Caller } from "./caller.ts";
+import type { Addressee, Caller } from "./caller.ts";
 
 /** How long an upstream may still speak of a call that it has answered, or that was cancelled or timed out. */
 const AFTERMATH_MS = { answered: 10_000, abandoned: 60_000 };
@@ -12,7 +12,8 @@ export class RecentCallers {
   #abandoned = new Map<object, number>();
   #answered = new Map<string, number>();
   #sessions = new Set<string>();
-  #latest: Caller | undefined;
+  #latest: Addressee | undefined;
+  #latestClient: object | undefined;
   #shared = false;
 
   constructor(private readonly clock: Clock) {}
@@ -24,15 +25,18 @@ export class RecentCallers {
 
   /** Notes a call, and tells whether it comes from another client than the one before. */
   admit(caller: Caller): boolean {
-    const changed = this.#latest?.client !== caller.client;
-    this.#shared ||= changed && this.#latest !== undefined;
+    const changed = this.#latestClient !== caller.client;
+    this.#shared ||= changed && this.#latestClient !== undefined;
     this.#latest = caller;
+    this.#latestClient = caller.client;
     this.#sessions.add(caller.session);
     return changed;
   }
 
   answered(caller: Caller): void {
     this.#answered.set(caller.session, this.clock.elapsed() + AFTERMATH_MS.answered);
+    // A cancelled call stays, so that a late question of its own is withdrawn.
+    if (this.#latest === caller && !caller.signal.aborted) this.#latest = caller.afterAnswer?.();
   }
 
   abandon(caller: Caller): void {
@@ -41,7 +45,7 @@ export class RecentCallers {
   }
 
   /** The caller to address, given those whose calls are in flight. */
-  pick(inFlight: readonly Caller[]): Caller | undefined {
+  pick(inFlight: readonly Caller[]): Addressee | undefined {
     if (!this.#shared) return inFlight.at(-1) ?? this.#latest;
     this.#forgetOld();
     const clients = new Set([...inFlight.map(({ client }) => client), ...this.#abandoned.keys()]);
