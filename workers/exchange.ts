@@ -62,9 +62,10 @@ export function answerFrom(
   masksResults = false,
 ): Answer {
   const mask = masksResults ? secrets.inLog : secrets;
-  if (isObject(error)) return { error: JSON.stringify(mask.redactJson(error)) };
+  const masked = (value: JsonObject): JsonObject => secrets.keys.redactNumbers(mask.redactJson(value));
+  if (isObject(error)) return { error: JSON.stringify(masked(error)) };
   if (!isObject(result)) throw new UpstreamError("its answer is not an MCP result");
-  const neutral = neutralResult(result.isError || masksResults ? mask.redactJson(result) : result);
+  const neutral = neutralResult(result.isError || masksResults ? masked(result) : result);
   return {
     result: JSON.stringify(method === "resources/read" ? without(neutral, "ttlMs", "cacheScope") : neutral),
     bulk,

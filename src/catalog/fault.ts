@@ -21,6 +21,12 @@ export function driftReason(kind: DriftKind, files: AppFiles, layout: Layout): s
   return `${DRIFT_CAUSES[kind]}${meanwhile}; ${next}`;
 }
 
+/** For a `per-user` app. `weir diff` lists it with another account, and may find nothing. */
+export function personalDriftReason(kind: DriftKind): string {
+  const cause = kind === "vanished" ? "the server does not offer it" : DRIFT_CAUSES[kind];
+  return `with this person's account, ${cause}; if they need it, they should ask whoever runs the gateway`;
+}
+
 /** What keeps all of an app from being served. */
 export function appFault(files: AppFiles): Fault | undefined {
   if (files.state === "broken") return { kind: "out_of_service", reason: files.fault };

@@ -25,7 +25,7 @@ export function memberOf(
 }
 
 /** Someone who is in this group and no other, as a session to ask questions about. It cannot be served. */
-export function sessionOfGroup({ identity }: Config, group: string): SessionConfig | undefined {
+export function sessionOfGroup({ identity }: Config, group: string, user?: string): SessionConfig | undefined {
   const name = `a member of ${group}`;
-  return identity?.groups.has(group) ? { name, ...memberOf(identity, name, [group]) } : undefined;
+  return identity?.groups.has(group) ? { name, ...memberOf(identity, user ?? name, [group]) } : undefined;
 }

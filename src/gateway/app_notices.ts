@@ -1,7 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { log } from "../base/log.ts";
 import { notifyDesktop } from "../base/notify.ts";
-import { plural, quote } from "../base/text.ts";
+import { plural, quote, visible } from "../base/text.ts";
 import { diffCommand } from "../catalog/fault.ts";
 import { qualify } from "../catalog/names.ts";
 import type { AppFiles } from "../config/setup.ts";
@@ -69,20 +69,21 @@ export class AppNotices {
       this.#recordDrift(key, kind, person);
       fresh.push(key);
     }
-    if (fresh.length > 0) this.#tellWebhook(fresh);
+    if (fresh.length > 0) this.#tellWebhook(fresh, person);
   }
 
-  #tellWebhook(keys: string[]): void {
+  #tellWebhook(keys: string[], person?: string): void {
     const { store, config } = this.context;
     const names = keys.map((key) => labelOf(itemOf(key)));
-    if (config) notifyWebhookOfDrift({ store, config: config() }, this.files().config.name, names);
+    if (config) notifyWebhookOfDrift({ store, config: config() }, this.files().config.name, names, person);
   }
 
   #recordDrift(key: string, kind: DriftKind | undefined, session?: string): void {
     const [app, item] = [this.files().config.name, itemOf(key)];
     const label = quote(labelOf(item));
     const review = diffCommand(this.files(), this.context.layout) ?? "weir diff";
-    this.log(kind ? `drift in ${label}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${label} fits its lock again`);
+    const whose = session ? ` for the account of ${visible(session)}` : "";
+    this.log(kind ? `drift in ${label}${whose}: ${DRIFT_CAUSES[kind]}; run ${review}` : `${label} fits its lock again`);
     const tool = item.type === "tool" || item.type === "prompt" ? qualify(app, item.name) : item.name;
     const reason = item.type === "tool" ? undefined : `in its ${item.type}`;
     this.context.store.append([{ event: "drift", decision: kind ?? "reverted", session, app, tool, reason }])

@@ -84,7 +84,8 @@ export function announce(approval: Approval, gateway: Pick<Coordinator, "config"
   // A resource's URI is its argument, and the webhook gets none.
   const isRead = kind === "resource";
   const text = `weir: ${isRead ? `${user} asks for a resource of ${app}` : news} (rule ${rule}, reference ${ref}).`;
-  notifyWebhook(gateway, { event: "approval", text, details: { ref, user, app, tool: isRead ? null : tool, rule } });
+  const details = { ref, user, app, tool: isRead ? null : tool, rule };
+  notifyWebhook(gateway, { event: "approval", text, tab: "approvals", details });
   if (approvers.length > 0) return log(`${visible(news)} (${ref}); ${howToDecide(approval, gateway)}`);
   log(`${visible(news)}; decide with weir approve ${ref} or weir deny ${ref}`);
   notifyDesktop("weir: a call needs your approval", `weir approve ${ref}: ${news}`);

@@ -5,6 +5,7 @@ import { log } from "../base/log.ts";
 import { visible } from "../base/text.ts";
 import { resolveValue } from "../guardfile/providers.ts";
 import type { Coordinator } from "./coordinator.ts";
+import { userOfSignedIn } from "./principal.ts";
 
 const TIMEOUT_MS = 10_000;
 const MAX_OPEN_POSTS = 20;
@@ -12,9 +13,13 @@ const REPEAT_AFTER_MS = 3_600_000;
 
 type Gateway = Pick<Coordinator, "config" | "store">;
 
+type PageTab = "approvals" | "drift" | "audit";
+
 export interface Notice {
   event: "approval" | "drift";
   text: string;
+  /** Where the link leads. */
+  tab: PageTab;
   /** More fields for the JSON. */
   details: Record<string, string | null | readonly string[]>;
 }
@@ -27,13 +32,13 @@ function plain(text: string): string {
 }
 
 /** Undefined unless the gateway serves the page at a known address. */
-export function pageLink({ http, identity }: Gateway["config"], tab: "approvals" | "drift"): string | undefined {
+export function pageLink({ http, identity }: Gateway["config"], tab: PageTab): string | undefined {
   return http && identity?.pageClient && `${http.publicUrl}/ui/${tab}`;
 }
 
-async function post({ config }: Gateway, { event, text, details }: Notice): Promise<void> {
+async function post({ config }: Gateway, { event, text, tab, details }: Notice): Promise<void> {
   const url = resolveValue(config.webhook!.url);
-  const link = pageLink(config, event === "drift" ? "drift" : "approvals");
+  const link = pageLink(config, tab);
   const body = JSON.stringify({
     text: [plain(text), link].filter(Boolean).join(" "),
     link: link ?? null,
@@ -69,16 +74,21 @@ export function notifyWebhook(gateway: Gateway, notice: Notice): void {
   post(gateway, notice).catch(report).finally(() => openPosts--);
 }
 
-/** Every replica finds the same drift, and only the first tells of it. */
-export function notifyWebhookOfDrift(gateway: Gateway, app: string, names: readonly string[]): void {
+/** Every replica finds the same drift, and only the first tells of it. `person` is set where only their account has shown it. */
+export function notifyWebhookOfDrift(gateway: Gateway, app: string, names: readonly string[], person?: string): void {
   if (!gateway.config.webhook) return;
   const sorted = names.toSorted();
   const shown = sorted.slice(0, 5).join(", ") + (sorted.length > 5 ? " and more" : "");
-  const text = `weir: ${app} has drifted from its lock, which holds back ${shown}. See weir diff ${app}.`;
+  const user = person ? userOfSignedIn(person) : null;
+  const text = user
+    ? `weir: with the account of ${user}, ${app} differs from its lock, which holds back ${shown} from them. ` +
+      `If weir diff ${app} shows no change with your account, the server describes it differently for theirs.`
+    : `weir: ${app} has drifted from its lock, which holds back ${shown}. See weir diff ${app}.`;
+  const notice: Notice = { event: "drift", text, tab: user ? "audit" : "drift", details: { app, names: sorted, user } };
   gateway.store.records.put("drift-notice", hashOf(JSON.stringify([app, sorted])), "", {
     ttlMs: REPEAT_AFTER_MS,
     only: "new",
   })
     .catch(() => true)
-    .then((isFirst) => isFirst && notifyWebhook(gateway, { event: "drift", text, details: { app, names: sorted } }));
+    .then((isFirst) => isFirst && notifyWebhook(gateway, notice));
 }

@@ -1,6 +1,6 @@
 // The end of the call path.
 import { WeirError } from "../base/errors.ts";
-import { driftReason } from "../catalog/fault.ts";
+import { driftReason, personalDriftReason } from "../catalog/fault.ts";
 import { contractHash } from "../contract/canonical.ts";
 import type { Prompt } from "../contract/kinds.ts";
 import type { UpstreamRequest } from "../upstream/request.ts";
@@ -42,5 +42,7 @@ export async function forward(call: Call, context: CallContext): Promise<Outcome
   if (failure.superseded) return { kind: "again" };
   const files = gateway.apps.get(entry.app)?.files;
   if (!failure.drift || !files) return { kind: "failed", entry, failure };
-  return refused(call, driftRefusal(asked, driftReason(failure.drift, files, catalog.layout)));
+  const { drift } = failure;
+  const reason = files.config.perUser ? personalDriftReason(drift) : driftReason(drift, files, catalog.layout);
+  return refused(call, driftRefusal(asked, reason));
 }

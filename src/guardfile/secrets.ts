@@ -62,6 +62,14 @@ export class Mask {
     return this.occursIn(value) ? parseJson(JSON.stringify(value, (_, item) => this.#redactItem(item))) as T : value;
   }
 
+  /** Replaces each number in a JSON value that is one of the values, as a PIN may be. */
+  redactNumbers<T>(value: T): T {
+    if (!this.occursIn(value)) return value;
+    const isSecret = (item: unknown): boolean =>
+      (typeof item === "number" || JSON.isRawJSON(item)) && this.#known.has(JSON.stringify(item));
+    return parseJson(JSON.stringify(value, (_, item) => isSecret(item) ? MASK : item)) as T;
+  }
+
   #redactItem(item: unknown): unknown {
     if (typeof item === "string") return this.redact(item);
     if (!isObject(item)) return item;

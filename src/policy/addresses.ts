@@ -11,7 +11,7 @@ const AUTHORITY =
   /(?:(?<=[a-z\d]:)\/\/|(?<![\w:/.-])\/\/|(?<=\b(?:https?|wss?|ftp):))[/\\]*((?:\[[\da-f:.]+\](?!\()|[^\s/?#\\<>"`[\]|^]|\ufeff|[\t\r\n]{1,64}(?=\.[\p{L}\p{N}]))+)/giu;
 const MAILBOX = new RegExp(String.raw`(?<=[^\s/@])@(?:${NAME}|\[(?:ipv6:)?[\da-f:.]+\])`, "giu");
 /** A name that stands by itself, and not in a path or before an `@`. */
-const BARE_NAME = new RegExp(String.raw`(?<![\p{L}\p{N}\p{M}\p{Cf}_%/\\@.。．｡-])(${NAME})([@/]?)`, "gu");
+const BARE_NAME = new RegExp(String.raw`(?<![\p{L}\p{N}\p{M}\p{Cf}_%/\\@.。．｡-])(${NAME})(@|(?::\d{1,5})?/|)`, "gu");
 /** Endings that make a name a link even with no path. Those of common files, such as `.md` and `.py`, are left out. */
 const LINK_ENDINGS = new Set(
   ("com net org edu gov int info biz io co ai app dev xyz top site online link me tv ly to eu us uk de fr es it nl ch " +
@@ -54,7 +54,7 @@ function* hostsIn(text: string): Generator<string> {
   }
   for (const [, name, next] of withAtSigns.matchAll(BARE_NAME)) {
     const ending = name.split(/[.。．｡]/).at(-1)!.toLowerCase();
-    const hasPath = next === "/" && (/^\p{L}{2}/u.test(ending) || /^\d+(?:\.\d+){3}$/.test(name));
+    const hasPath = next.endsWith("/") && (/^\p{L}{2}/u.test(ending) || /^\d+(?:\.\d+){3}$/.test(name));
     if (next !== "@" && (hasPath || /^www\./i.test(name) || LINK_ENDINGS.has(ending))) {
       yield name;
     }

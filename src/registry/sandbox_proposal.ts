@@ -2,9 +2,13 @@
 import { isAbsolute } from "node:path";
 import { statIfPresent } from "../base/files.ts";
 import { homeFolder, resolveFrom } from "../base/folders.ts";
+import { realPathOf } from "../base/paths.ts";
+import { coversHost } from "../guardfile/host_pattern.ts";
 import { isHostPattern } from "../guardfile/parse_sandbox.ts";
 import type { Sandbox, StdioEndpoint } from "../guardfile/types.ts";
 import { within } from "../policy/within.ts";
+import { SYSTEM_PATHS } from "../upstream/sandbox/bubblewrap.ts";
+import { projectOf, scriptIn } from "../upstream/sandbox/program.ts";
 
 export const NOTHING: Sandbox = { read: [], write: [], hide: [], hosts: [] };
 
@@ -39,6 +43,11 @@ function pathsIn({ args, cwd }: StdioEndpoint): string[] {
     .map((word) => resolveFrom(cwd ?? "", word)).filter(statIfPresent);
 }
 
+function scriptOf({ args, cwd }: StdioEndpoint): string[] {
+  const script = scriptIn(args, cwd ?? Deno.cwd());
+  return script ? [script] : [];
+}
+
 /** A server is given a folder to work in, and a file to read or run. With `readsOnly`, it writes nowhere. */
 export function pathsNeeded(endpoint: StdioEndpoint, readsOnly: boolean): Sandbox {
   const { read, write, hide } = endpoint.sandbox ?? NOTHING;
@@ -47,25 +56,21 @@ export function pathsNeeded(endpoint: StdioEndpoint, readsOnly: boolean): Sandbo
     [...read, ...write, ...hide].some((named) => within(path, named) || within(named, path));
   const paths = [...new Set(pathsIn(endpoint))].filter((path) => !isSettled(path));
   const isWritten = (path: string): boolean => !readsOnly && statIfPresent(path)!.isDirectory;
+  const readAnyway = [...SYSTEM_PATHS, ...scriptOf(endpoint)];
   return {
     ...NOTHING,
-    read: paths.filter((path) => !isWritten(path)),
+    read: paths.filter((path) => !isWritten(path) && !readAnyway.some((each) => within(path, each))),
     write: paths.filter(isWritten),
     hide: credentialsIn(paths),
   };
 }
 
-function covers(pattern: string, host: string): boolean {
-  const [name, port] = pattern.split(/:(?=\d+$)/);
-  const [asked, askedPort] = host.split(/:(?=\d+$)/);
-  const isNamed = name === asked || name === "*" || name.startsWith("*.") && asked.endsWith(name.slice(1));
-  return isNamed && (port === undefined || port === askedPort);
-}
-
 /** Those of the refused `HOST:PORT`s that `sandbox` does not name. The server chose them, so a wildcard is dropped. */
 export function hostsNeeded(sandbox: Sandbox, refused: Iterable<string>): Sandbox {
   const hosts = [...new Set(refused)].map((host) => host.toLowerCase())
-    .filter((host) => isHostPattern(host) && !host.includes("*") && !sandbox.hosts.some((each) => covers(each, host)));
+    .filter((host) =>
+      isHostPattern(host) && !host.includes("*") && !sandbox.hosts.some((each) => coversHost(each, host))
+    );
   return { ...NOTHING, hosts: [...new Set(hosts)].sort() };
 }
 
@@ -75,6 +80,13 @@ export function warningsAbout({ read, write }: Sandbox): string[] {
   if (!takesHome([...read, ...write])) return [];
   const risk = takesHome(write) ? "read your other secrets and change ~/.bashrc" : "read your other secrets";
   return [`This takes in your whole home folder, so the server could still ${risk}. Give it a narrower folder.`];
+}
+
+/** What to tell of a script whose project the block does not name, though the server can read it. */
+export function noteOnProject(endpoint: StdioEndpoint, { read, write, hide }: Sandbox): string | undefined {
+  const [project] = scriptOf(endpoint).map((script) => projectOf(realPathOf(script), realPathOf(homeFolder())));
+  if (!project || [...read, ...write, ...hide].some((named) => within(project, named))) return undefined;
+  return `It can also read all of ${project}, the project of its script. Name any secret in there with hide.`;
 }
 
 export function joined(a: Sandbox, b: Sandbox): Sandbox {

@@ -43,3 +43,14 @@ Deno.test("of replicas that find the same drift only one posts it, and a read's 
   assert.match(posts[1].text, /a resource of docs/);
   assert.doesNotMatch(JSON.stringify(posts), /Jane/);
 });
+
+Deno.test("drift that one person's account shows is posted as theirs, with a link to its row", async () => {
+  await using world = new World();
+  const { posts, config } = webhook(world);
+  await using store = new SqliteStore({ path: world.path("weir.db") });
+  const page = { http: { publicUrl: "https://mcp.example" }, identity: { pageClient: {} } };
+  notifyWebhookOfDrift({ config: { ...config, ...page }, store }, "bank", ["pay"], "signed-in:c:ann");
+  const { user, link, text } = await eventually(() => posts[0]);
+  assert.deepEqual([user, link], ["ann", "https://mcp.example/ui/audit"]);
+  assert.match(text, /with the account of ann/);
+});

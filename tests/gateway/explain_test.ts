@@ -140,5 +140,10 @@ Deno.test("explain, catalog and find answer for a member of a group, in a file t
   assert.match(await outputOf(world, "catalog", "--group", "staff"), /bank__balance +visible/);
   assert.equal(await outputOf(world, "find", "balance", "--group", "guests"), "");
   assert.match((await world.weir("catalog")).stderr, /--group: staff, guests/);
+  const ann = ["--session", "signed-in:c:ann"];
+  assert.match((await world.weir("catalog", ...ann)).stderr, /add --group: staff, guests/);
+  world.write("weir.kdl", world.read("weir.kdl") + `rule "not-ann" effect="deny" { tools "*"; who { user "ann" } }`);
+  const { session, outcome } = await explain(world, "bank__balance", {}, ...ann, "--group", "staff");
+  assert.deepEqual([session, outcome, await outcomeFor("staff")], [ann[1], "refused", "allowed"]);
   assert.match((await world.weir("catalog", "--group", "staf")).stderr, /did you mean "staff"/);
 });

@@ -23,6 +23,7 @@ Deno.test("addresses gives the host of each link and e-mail address, and of litt
     ],
     ["https://bücher.example https://b。example. ssh://c.example", "xn--bcher-kva.example", "b.example", "c.example"],
     ["www.a.museum, b.com and c.museum/x or 10.0.0.1/x", "www.a.museum", "b.com", "c.museum", "10.0.0.1"],
+    ["c.museum:8443/x or 10.0.0.1:80/x, at main.ts:12", "c.museum", "10.0.0.1"],
     ["Edit README.md and src/a.com/b, e.g. with left-pad@1.2.3 or @scope/pkg. // 3.5/5 file:x a//b"],
   ];
   for (const [text, ...hosts] of rows) assert.deepEqual(addresses(text).sort(), hosts.sort(), text);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { withSandbox } from "../../src/guardfile/edit.ts";
 import { parseGuardfile } from "../../src/guardfile/parse.ts";
-import { hostsNeeded, NOTHING } from "../../src/registry/sandbox_proposal.ts";
+import { hostsNeeded, noteOnProject, NOTHING } from "../../src/registry/sandbox_proposal.ts";
 import { missingForSandbox } from "../../src/upstream/sandbox/requirements.ts";
 import { outputOf } from "../support/gated.ts";
 import { serveLoopback } from "../support/registry.ts";
@@ -64,10 +64,10 @@ const test = (name: string, body: () => Promise<void>) =>
 
 test("add --sandbox and weir sandbox give the filesystem server its folder, to read or to write", async () => {
   await using world = new World();
-  const [folder, script] = [world.path("home/src"), realServer("filesystem")[1]];
+  const folder = world.path("home/src");
   world.write("home/src/a", "project");
   await outputOf(world, "add", "reader", "--sandbox", "--", ...realServer("filesystem", folder));
-  assert.deepEqual(sandboxOf(world.read("reader.mcp.kdl")), { ...NOTHING, read: [script, folder] });
+  assert.deepEqual(sandboxOf(world.read("reader.mcp.kdl")), { ...NOTHING, read: [folder] });
 
   await outputOf(world, "add", "writer", "--scope", "all", "--", ...realServer("filesystem", folder));
   const before = world.read("writer.mcp.kdl");
@@ -75,11 +75,27 @@ test("add --sandbox and weir sandbox give the filesystem server its folder, to r
   assert.ok(unasked.stdout.includes(`write "${folder}"`), unasked.stderr);
   assert.deepEqual([unasked.code, world.read("writer.mcp.kdl")], [1, before]);
   await outputOf(world, "sandbox", "writer", "--yes");
-  assert.deepEqual(sandboxOf(world.read("writer.mcp.kdl")), { ...NOTHING, read: [script], write: [folder] });
+  assert.deepEqual(sandboxOf(world.read("writer.mcp.kdl")), { ...NOTHING, write: [folder] });
   const weir = await world.serve();
   await weir.call("writer__write_file", { path: `${folder}/a`, content: "new" });
   assert.equal(textOf(await weir.call("reader__read_text_file", { path: `${folder}/a` })), "new");
   assert.match(await outputOf(world, "sandbox", "writer"), /asked for nothing more/);
+});
+
+test("the project that a script can read is named, and --host adds no folder to a block", async () => {
+  await using world = new World();
+  const [folder, other] = [world.path("home/src"), world.path("home/tax")];
+  for (const path of ["home/src/a", "home/tax/a", "home/server/package.json"]) world.write(path, "{}");
+  const script = world.write("home/server/start.sh", `exec ${filesystemServer("current", "/usr").join(" ")}\n`);
+  const configure = (inside: string) =>
+    world.configure({ files: stdioGuardfile(["sh", script, folder, other], ["read_text_file"], { inside }) });
+  const [modules, host] = [Deno.realPathSync("node_modules"), "127.0.0.1:9"];
+  configure(`sandbox { read "${modules}" "${folder}"; }`);
+  await outputOf(world, "sandbox", "files", "--host", host, "--yes");
+  assert.deepEqual(sandboxOf(world.read("files.mcp.kdl")), { ...NOTHING, read: [modules, folder], hosts: [host] });
+  const endpoint = { args: [script, folder] };
+  assert.match(noteOnProject(endpoint, NOTHING), /read all of .*home\/server, the project/);
+  assert.equal(noteOnProject(endpoint, { ...NOTHING, read: [world.path("home")] }), undefined);
 });
 
 test("a host that a server needs to start is proposed, and a confined one does not reach it before a yes", async () => {

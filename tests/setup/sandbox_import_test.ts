@@ -32,19 +32,26 @@ Deno.test("VS Code's sandbox settings become a sandbox that allows no more, or k
     },
   };
   const expected = {
-    read: [homeFolder(), project],
+    read: [homeFolder(), project, `${project}/.git`],
     write: [project, "/data"],
-    hide: [`${homeFolder()}/.ssh`, `${project}/.git`],
+    hide: [`${homeFolder()}/.ssh`],
     hosts: ["api.example.com", "*.example.org"],
   };
   assert.deepEqual(sandboxOf(settings), expected);
   assert.deepEqual(sandboxOf(undefined, settings), expected);
-  assert.deepEqual(sandboxOf({}, settings), { ...expected, write: [], hide: [expected.hide[0]], hosts: [] });
+  assert.deepEqual(sandboxOf({}, settings), { ...expected, read: [homeFolder(), project], write: [], hosts: [] });
   assert.equal(sandboxOf(settings, undefined, { sandboxEnabled: false }), undefined);
   assert.match(
     sandboxOf(settings, { network: { deniedDomains: ["a.example.org"] } }),
     /denies a part of "\*\.example\.org"/,
   );
+  const withHosts = (allowed: string, denied: string) =>
+    sandboxOf({ network: { allowedDomains: [allowed], deniedDomains: [denied] } });
+  assert.deepEqual(withHosts("a.test:443", "a.test").hosts, []);
+  assert.deepEqual(withHosts("a.test:443", "a.test:22").hosts, ["a.test:443"]);
+  for (const [allowed, denied] of [["a.test", "a.test:22"], ["a.b.test", "*.test:22"], ["*.b.test:443", "a.b.test"]]) {
+    assert.match(withHosts(allowed, denied), /denies a part of/);
+  }
   assert.match(sandboxOf({ filesystem: { denyRead: ["**/.env"] } }), /has the pattern/);
   assert.match(sandboxOf({ network: { allowLocalBinding: false } }), /"sandbox\.network\.allowLocalBinding"/);
 });

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { Secrets } from "../../src/guardfile/secrets.ts";
+import { answerFrom } from "../../workers/exchange.ts";
 import { Scripted, tool } from "../support/scripted.ts";
 import { ScriptedHttp } from "../support/scripted_http.ts";
 import { realServer } from "../support/servers.ts";
@@ -124,4 +125,15 @@ Deno.test("under mask-secrets a result is masked too, and not otherwise", async 
   const weir = await world.serve();
   const keyOf = async (app: string) => JSON.parse(textOf(await weir.call(`${app}__get-env`))).KEY;
   assert.deepEqual([await keyOf("open"), await keyOf("masked")], [SECRET, "[redacted]"]);
+});
+
+Deno.test("under mask-secrets, a secret that comes back as a number is masked, and a setting is not", () => {
+  const secrets = new Secrets();
+  for (const [name, value] of [["PIN_SECRET", "83749201847"], ["PAGE_SIZE", "100000"]]) {
+    secrets.note(name, { provider: "env", address: name }, value);
+  }
+  const result = { structuredContent: { pin: [83749201847], size: 100000 } };
+  const answered = (masks: boolean) => JSON.parse(answerFrom("tools/call", { result }, secrets, masks).result);
+  assert.deepEqual(answered(true).structuredContent, { pin: ["[redacted]"], size: 100000 });
+  assert.deepEqual(answered(false), result);
 });

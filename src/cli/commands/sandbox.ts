@@ -11,7 +11,15 @@ import { sandboxLines } from "../../guardfile/emit.ts";
 import { parseGuardfile } from "../../guardfile/parse.ts";
 import type { Sandbox, StdioEndpoint } from "../../guardfile/types.ts";
 import { editingSetup } from "../../setup/client_records.ts";
-import { hostsNeeded, isEmpty, joined, NOTHING, pathsNeeded, warningsAbout } from "../../registry/sandbox_proposal.ts";
+import {
+  hostsNeeded,
+  isEmpty,
+  joined,
+  noteOnProject,
+  NOTHING,
+  pathsNeeded,
+  warningsAbout,
+} from "../../registry/sandbox_proposal.ts";
 import { openStore } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { inspectUpstream } from "../../upstream/inspect.ts";
@@ -93,7 +101,8 @@ async function confine(store: Store, files: LoadedApp, chosenHosts: string[], ye
   const current = endpoint.sandbox;
   const guessesHosts = chosenHosts.length === 0;
   let more = joined(
-    pathsNeeded(endpoint, onlyReads(files)),
+    // Someone who names a host for their own block has not asked for more folders.
+    current && !guessesHosts ? NOTHING : pathsNeeded(endpoint, onlyReads(files)),
     guessesHosts
       ? hostsNeeded(current ?? NOTHING, await refusedSoFar(store, app))
       : { ...NOTHING, hosts: chosenHosts.filter((host) => !current?.hosts.includes(host)) },
@@ -126,6 +135,8 @@ async function confine(store: Store, files: LoadedApp, chosenHosts: string[], ye
       if (count === MOST_TRIALS || !learnFrom(trial)) throw failure(trial);
     }
     show(`${app} lists its tools in this sandbox:`, more, guessesHosts);
+    const note = noteOnProject(endpoint, more);
+    if (note) tell(note);
     confirmOrThrow(`Write it to ${path}?`, yes);
   }
   const text = withSandbox(saved.text!, path, more);

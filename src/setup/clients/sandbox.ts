@@ -2,9 +2,9 @@
 import * as z from "zod/mini";
 import { WeirError } from "../../base/errors.ts";
 import { homeFolder } from "../../base/folders.ts";
-import { matchesGlob } from "../../base/glob.ts";
 import { isWithin } from "../../base/paths.ts";
 import { quote } from "../../base/text.ts";
+import { coversHost, shareAHost } from "../../guardfile/host_pattern.ts";
 import { isHostPattern } from "../../guardfile/parse_sandbox.ts";
 import type { Sandbox } from "../../guardfile/types.ts";
 
@@ -24,10 +24,10 @@ function checked(settings: unknown): z.infer<typeof Settings> {
 }
 
 function hostsOf(allowed: string[], denied: string[]): string[] {
-  const hosts = allowed.filter((host) => !denied.some((glob) => matchesGlob(glob, host)));
+  const hosts = allowed.filter((host) => !denied.some((pattern) => coversHost(pattern, host)));
   const odd = hosts.find((host) => !isHostPattern(host));
   if (odd) throw new WeirError(`its sandbox allows ${quote(odd)}, which is not a host; correct it`);
-  const wide = hosts.find((glob) => denied.some((host) => matchesGlob(glob, host)));
+  const wide = hosts.find((pattern) => denied.some((other) => shareAHost(pattern, other)));
   if (!wide) return hosts;
   throw new WeirError(`its sandbox denies a part of ${quote(wide)}, which weir's cannot; name each allowed host`);
 }
@@ -67,16 +67,11 @@ export function sandboxFrom(source: SandboxSource): { sandbox: Sandbox; notes: s
   const unique = (items: string[]): string[] => [...new Set(items)];
   return {
     sandbox: {
-      read: unique([homeFolder(), ...source.readable]),
+      read: unique([homeFolder(), ...source.readable, ...readOnly]),
       write: unique(write),
-      hide: unique([...denied("denyRead"), ...readOnly]),
+      hide: unique(denied("denyRead")),
       hosts: unique(hosts),
     },
-    notes: [
-      "it runs in weir's sandbox, with a home folder of its own; as in the client, it can still read yours",
-      ...readOnly.map((path) =>
-        `it can no longer read ${path}, since that is how weir's sandbox keeps it from being written`
-      ),
-    ],
+    notes: ["it runs in weir's sandbox, with a home folder of its own; as in the client, it can still read yours"],
   };
 }

@@ -23,13 +23,24 @@ function interpreterOf(path: string, searchPath: string): string | undefined {
   return searchPath.split(":").map((folder) => join(folder, name)).find((each) => statIfPresent(each)?.isFile);
 }
 
-/** The packages that a script can import, and its own project unless that would take in the home folder. */
+/** Undefined for an installed package, and where the project would take in the home folder. Both are real paths. */
+export function projectOf(script: string, home: string): string | undefined {
+  if (script.includes("/node_modules/")) return undefined;
+  const project = ancestorsOf(script).find((folder) => PROJECT_MARKS.some((mark) => statIfPresent(join(folder, mark))));
+  return project && !isWithin(home, project) ? project : undefined;
+}
+
+/** A script's own project, and the packages that it can import. */
 function surroundingsOf(script: string, home: string): string[] {
-  const folders = ancestorsOf(script);
-  const packages = folders.map((folder) => join(folder, "node_modules"));
-  if (script.includes("/node_modules/")) return packages;
-  const project = folders.find((folder) => PROJECT_MARKS.some((mark) => statIfPresent(join(folder, mark))));
-  return project && !isWithin(home, project) ? [project, ...packages] : packages;
+  const project = projectOf(script, home);
+  return [...project ? [project] : [], ...ancestorsOf(script).map((folder) => join(folder, "node_modules"))];
+}
+
+/** Only the first file counts, since a later one is something for the server to work on. */
+export function scriptIn(args: readonly string[], cwd: string): string | undefined {
+  const first = args.find((arg) => !arg.startsWith("-") && arg !== "run" && statIfPresent(resolve(cwd, arg))?.isFile);
+  const script = first && (isAbsolute(first) ? first : resolve(cwd, first));
+  return script && SCRIPT.test(script) ? script : undefined;
 }
 
 /** Paths that need not all exist. `home` is a real path. */
@@ -43,9 +54,7 @@ export function programPaths({ executable, args, env }: Launch, cwd: string, hom
     if (!target && !isInstalled && SCRIPT.test(path)) paths.push(...surroundingsOf(realPathOf(path), home));
     path = target ? resolve(realPathOf(folder), target) : interpreterOf(path, env.PATH);
   }
-  // Only the first, since a later one is something for the server to work on.
-  const first = args.find((arg) => !arg.startsWith("-") && arg !== "run" && statIfPresent(resolve(cwd, arg))?.isFile);
-  const script = first && (isAbsolute(first) ? first : resolve(cwd, first));
-  if (script && SCRIPT.test(script)) paths.push(script, ...surroundingsOf(realPathOf(script), home));
+  const script = scriptIn(args, cwd);
+  if (script) paths.push(script, ...surroundingsOf(realPathOf(script), home));
   return paths;
 }
