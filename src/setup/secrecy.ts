@@ -6,6 +6,8 @@ import { spellsOutSecret } from "./masking.ts";
 
 const PATH_START = /^([/~.]|[A-Za-z]:[\\/])/;
 const PACKAGE = /^(@[a-z0-9-]+\/)?[a-z][a-z0-9.-]*(@[\w.^~-]{1,16})?$/;
+/** A Python package at a version, or an image by its digest. */
+const PINNED_PACKAGE = /^[\w./-]+((\[[\w,-]+\])?==[\w.!+-]{1,32}|(:[\w.-]+)?@sha256:[\da-f]{64})$/;
 
 function hasKeyLikeRun(text: string): boolean {
   return text.split(/[^A-Za-z0-9_+-]/).some((run) => run.length >= 12 && /\d/.test(run) || /[A-Za-z]{24}/.test(run));
@@ -25,6 +27,7 @@ export function isSecret(name: string, value: string): boolean {
 
 function secretArguments(args: string[], launched: string | undefined): string[] {
   return args.flatMap((arg, index) => {
+    if (arg === launched && PINNED_PACKAGE.test(arg.replace(/^--from=/, ""))) return [];
     const [, label, value] = /^([\w.-]+)(?:=|:(?![/\\]))(.*)$/s.exec(arg) ?? [];
     const flag = /^-[^=]*$/.test(args[index - 1] ?? "") && !arg.startsWith("-") ? args[index - 1] : "";
     if (isSecret(flag, "-")) return [arg];

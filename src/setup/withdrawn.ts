@@ -1,9 +1,12 @@
-// Servers that a client no longer runs, though its session of weir's still would.
+// Servers and tools that a client no longer runs, though its session of weir's still would.
+import { shellWord } from "../base/shell.ts";
+import { quote, visible } from "../base/text.ts";
+import type { Setup } from "../config/setup.ts";
 import type { Config, SessionConfig } from "../config/types.ts";
 import type { Place } from "./clients/client_file.ts";
 import { type ClientRecords, importOf, installOf, samePlace } from "./client_records.ts";
-import { listServers } from "./clients/servers.ts";
-import { bindingsOf } from "./session_apps.ts";
+import { isSwitchedOn, listServers } from "./clients/servers.ts";
+import { appsOf, bindingsOf, toolsGiven } from "./session_apps.ts";
 
 export interface Withdrawn {
   name: string;
@@ -34,5 +37,33 @@ export function withdrawnFrom(
       ? `switched off since it was imported, but weir still serves it; remove the bind at ${binds}, or switch it on`
       : `deleted since it was imported, but weir still serves it; to end that, remove the bind at ${binds}`;
     return [{ name, isOff, reason }];
+  });
+}
+
+/** One sentence for each app, with the next step after a semicolon. */
+export function toolsSwitchedOff(
+  place: Place,
+  session: SessionConfig | undefined,
+  setup: Setup,
+  records: ClientRecords,
+): string[] {
+  const imported = importOf(records, setup.config.path, place)?.servers;
+  if (!imported || !session) return [];
+  const listed = listServers(place);
+  return appsOf(setup, session).flatMap((files) => {
+    const app = files.config.name;
+    const entries = imported.filter((each) => each.app === app).map(({ name }) =>
+      listed.find((each) => each.name === name)
+    );
+    // An entry that install has taken out had its tools on.
+    if (files.state === "broken" || entries.length === 0 || !entries.every((each) => each?.state === "ready")) {
+      return [];
+    }
+    const off = toolsGiven(setup.config, session, files)
+      .filter((tool) => !entries.some(({ server }) => isSwitchedOn(server, tool)));
+    if (off.length === 0) return [];
+    const binds = bindingsOf(setup.config, session, app).map(({ where }) => where).join(" and ");
+    return `${quote(entries[0].name)} has ${off.map(quote).join(", ")} switched off, which weir would serve; ` +
+      `run weir disallow ${app} ${visible(off.map(shellWord).join(" "))}, or narrow the bind at ${binds}`;
   });
 }

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { mayHoldSecret } from "../../src/setup/secrecy.ts";
 import { ClientApp, entryOf, memoryEntry, said, snapshot } from "../support/clients.ts";
 import { everythingOverHttp } from "../support/http_upstream.ts";
 import { answerMcp, listen, OAuthWorld } from "../support/oauth.ts";
@@ -227,6 +228,41 @@ Deno.test("a server that is switched off or deleted after import is not served u
   assert.match(await said(world, 0, "install", "cursor", "--yes"), /note +three +deleted since[^]*with one, three/);
   assert.deepEqual(await (await client.launch()).names(), ["one__ping", "three__ping"]);
   assert.doesNotMatch(await said(world, 0, "doctor", "--offline"), /"one"|"two"|"twin"/);
+});
+
+Deno.test("a tool that is switched off after import is not served unnoticed, and a server with none on is let go", async () => {
+  await using world = new World();
+  const { command } = new Scripted(world, { tools: [tool("find"), tool("wipe")] });
+  const none = entryOf([...command, "none"], { includeTools: [] });
+  const client = new ClientApp(world, "gemini").save({ app: entryOf(command), none });
+  await said(world, 0, "import", "--yes");
+  client.save({ app: entryOf(command, { excludeTools: ["wipe"] }), none });
+  const warning = /"app" has "wipe" switched off[^]*weir disallow app wipe/;
+  assert.match(await said(world, 1, "doctor", "--offline"), warning);
+  assert.match(await said(world, 1, "install", "gemini", "--yes"), warning);
+  await said(world, 0, "disallow", "app", "wipe");
+  await said(world, 0, "import", "--yes");
+  assert.match(await said(world, 0, "install", "gemini", "--yes"), /remove +none +all its tools are switched off/);
+  assert.deepEqual(await (await client.launch()).names(), ["app__find"]);
+  await said(world, 0, "doctor", "--offline");
+});
+
+Deno.test("what Claude Code's settings give to every server is carried over or named", async () => {
+  await using world = new World();
+  const env = { X_API_KEY: SECRET, NO_PROXY: "a.test", ANTHROPIC_MODEL: "any" };
+  world.write("home/.claude/settings.json", JSON.stringify({ env }));
+  new ClientApp(world, "claude-code").save({ app: entryOf(new Scripted(world, { tools: [tool("find")] }).command) });
+  const output = await said(world, 0, "import", "--yes");
+  assert.match(output, /no longer inherits "X_API_KEY" from/);
+  assert.deepEqual([output.includes(SECRET), /NO_PROXY/.test(world.read("app.mcp.kdl"))], [false, true]);
+});
+
+Deno.test("a package that is pinned by its version or digest is not taken for a secret", () => {
+  const holdsOne = (command: string, ...args: string[]) =>
+    mayHoldSecret({ transport: "stdio", command, args, env: [] });
+  assert(!holdsOne("uvx", "notes[cli]==1.0.0") && !holdsOne("uvx", "--from", "notes==2.0.0", "serve"));
+  assert(!holdsOne("docker", "run", "-i", `example/notes@sha256:${"a1".repeat(32)}`));
+  assert(holdsOne("uvx", "notes==1.0.0", SECRET));
 });
 
 Deno.test("importing again never widens a scope, and says when --scope is not applied", async () => {

@@ -38,10 +38,10 @@ export function isRecorded(name: string, endpoint: Endpoint): boolean {
     FOR_DOWNLOADS.test(name) && words.some((word) => /(^|[/\\])(npx|uvx?|pipx)(\.cmd|\.exe)?$/.test(word));
 }
 
-/** The variables of this shell that a local server needs, or that weir needs to reach a remote one. */
-export function inheritedBy(endpoint: Endpoint): Record<string, string> {
+/** The variables of this shell and of the client that a local server needs, or that weir needs to reach a remote one. */
+export function inheritedBy(endpoint: Endpoint, ofClient: Record<string, string> = {}): Record<string, string> {
   const own = endpoint.transport === "stdio" ? endpoint.env.map(({ name }) => name.toUpperCase()) : [];
-  const variables = Object.entries(Deno.env.toObject())
+  const variables = Object.entries({ ...Deno.env.toObject(), ...ofClient })
     .filter(([name, value]) => value && isRecorded(name, endpoint) && !own.includes(name.toUpperCase()));
   return Object.fromEntries(variables.sort());
 }

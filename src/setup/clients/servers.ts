@@ -94,8 +94,10 @@ function translate(raw: unknown, place: Place, switches: Switches): Server {
   const endpoint = endpointOf(entry, translation);
   const ownLimit = client.timeout?.key === "timeout" ? limitOf(entry.timeout, client.timeout.unitMs) : undefined;
   if (entry.timeout && !ownLimit) ignored.push("timeout");
-  const inherited = inheritedBy(endpoint);
+  const inherited = inheritedBy(endpoint, switches.variables);
   const names = Object.keys(inherited).join(", ");
+  const lost = endpoint.transport !== "stdio" ? [] : Object.keys(switches.variables ?? {})
+    .filter((name) => !(name in inherited) && !endpoint.env.some((each) => each.name === name));
   return {
     endpoint,
     passed: translation.passed,
@@ -114,6 +116,10 @@ function translate(raw: unknown, place: Place, switches: Switches): Server {
       ...translation.notes,
       names &&
       `recorded from this shell, in ${endpoint.transport === "stdio" ? "its guardfile" : "weir's entry"}: ${names}`,
+      lost.length > 0 &&
+      `it no longer inherits ${
+        lost.map(quote).join(", ")
+      } from the client's settings; name any that it needs with env in its guardfile`,
       asks &&
       "the client's ask rules will not match its new tool names; use weir install --split, or weir import --gate",
       ignored.length > 0 && `not carried over, unless you install with --split: ${ignored.map(quote).join(", ")}`,

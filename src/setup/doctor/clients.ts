@@ -9,7 +9,7 @@ import { type Place, placeTitle, readClientFile } from "../clients/client_file.t
 import { CLIENT_IDS, type ClientId, CLIENTS, extensionsOf, projectFiles, userFiles } from "../clients/clients.ts";
 import { listServers } from "../clients/servers.ts";
 import { gatewayTarget, sessionInUse, weirTarget } from "../clients/weir_target.ts";
-import { withdrawnFrom } from "../withdrawn.ts";
+import { toolsSwitchedOff, withdrawnFrom } from "../withdrawn.ts";
 import { causeAndStep, type Diagnosis, note, problem } from "./diagnosis.ts";
 import { entryFindings, variablesIn } from "./entries.ts";
 
@@ -75,11 +75,17 @@ function* directFindings(
 
 function* withdrawnFindings(
   place: Place,
-  { config }: Setup,
+  setup: Setup,
   records: ClientRecords,
 ): Generator<Diagnosis> {
-  const session = sessionInUse(place, config.path) ?? importOf(records, config.path, place)?.session;
-  for (const { name, isOff, reason } of withdrawnFrom(place, config.sessions.get(session ?? ""), config, records)) {
+  const { config } = setup;
+  const session = config.sessions.get(
+    sessionInUse(place, config.path) ?? importOf(records, config.path, place)?.session ?? "",
+  );
+  for (const each of toolsSwitchedOff(place, session, setup, records)) {
+    yield problem(placeTitle(place), ...causeAndStep(each, ""));
+  }
+  for (const { name, isOff, reason } of withdrawnFrom(place, session, config, records)) {
     yield (isOff ? problem : note)(
       placeTitle(place),
       ...causeAndStep(`${quote(name)} was ${reason}`, "remove its bind"),

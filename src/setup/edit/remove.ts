@@ -2,8 +2,11 @@ import type { Node } from "@bgotink/kdl";
 import { forgetSignIn, signInState } from "../../auth/sign_in_file.ts";
 import { removeIfPresent, statIfPresent } from "../../base/files.ts";
 import { plural, quote } from "../../base/text.ts";
+import { buildInventory } from "../../catalog/inventory.ts";
+import { MERGED } from "../../catalog/layout.ts";
 import { qualify } from "../../catalog/names.ts";
-import { loadApp } from "../../config/setup.ts";
+import { unmatchedRules } from "../../config/rule_reach.ts";
+import { loadApp, type Setup } from "../../config/setup.ts";
 import type { AppConfig, Config } from "../../config/types.ts";
 import type { HttpEndpoint } from "../../guardfile/types.ts";
 import type { KdlEdit } from "../../kdl/edit.ts";
@@ -65,6 +68,19 @@ function takeOut(gateway: GatewayEdit, app: string): string[] {
   );
 }
 
+/** A rule with a wider glob, such as `git*`, may be meant for an app to come, so it stays. */
+async function rulesLeftIdle(gateway: GatewayEdit, app: string): Promise<string[]> {
+  const apps = [...gateway.config.apps.values()].map(loadApp);
+  const idleIn = (setup: Setup): string[] =>
+    unmatchedRules(setup, buildInventory(setup, MERGED)).map(({ rule }) => rule.name);
+  const before = idleIn({ config: gateway.config, apps });
+  return idleIn({ config: await gateway.check(), apps: apps.filter(({ config }) => config.name !== app) })
+    .filter((rule) => !before.includes(rule))
+    .map((rule) =>
+      `keep the rule ${quote(rule)}, which then matches nothing, as weir doctor will say until you delete it`
+    );
+}
+
 /** The endpoint whose stored sign-in no other app needs. */
 function ownSignIn(config: Config, app: AppConfig): HttpEndpoint | undefined {
   const endpoint = loadApp(app).guardfile?.endpoint;
@@ -81,7 +97,7 @@ export async function planRemoval(path: string, name: string, { keepFiles = fals
   const { config } = gateway;
   const app = appNamed(config, name);
   const steps = takeOut(gateway, name);
-  await gateway.check();
+  steps.push(...await rulesLeftIdle(gateway, name));
   // A damaged record must stop this before anything has changed.
   readClientRecords();
 

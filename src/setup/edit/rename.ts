@@ -19,7 +19,7 @@ import { followAppInClients } from "../install/follow_app.ts";
 import { allSourcesOf } from "../session_apps.ts";
 import { appNamed, bindingsOf, GatewayEdit, nameListsOf, nameTestedBy, textOf } from "./gateway_edit.ts";
 import { sandboxFoldersOf, type UsualFiles, usualFiles, whyGuardfileStays, whySecretsStay } from "./own_files.ts";
-import { judgesAlike } from "./rename_conditions.ts";
+import { judgesAlike, placesOf } from "./rename_conditions.ts";
 import { globsAfterRename } from "./rename_globs.ts";
 
 export interface Renamed {
@@ -58,7 +58,15 @@ function followInRule(edit: KdlEdit, rule: Node, [from, to]: string[], names: st
   const when = rule.findNodeByName("when")?.entries[0];
   if (!when || !/\btool\b/.test(textOf(when))) return;
   const prefix = new RegExp(`(?<![\\w-])${from}__`, "g");
-  const [source, rewritten] = [textOf(when), textOf(when).replace(prefix, qualify(to, ""))];
+  const source = textOf(when);
+  const { inTests, elsewhere } = placesOf(prefix, source);
+  if (inTests > 0 && elsewhere > 0) {
+    throw new WeirError(
+      `${about} has "${from}__" in its when both as a tool's name and as other text, which has to stay; ` +
+        "name the tool with tools instead, and run this again",
+    );
+  }
+  const rewritten = inTests > 0 ? source.replace(prefix, qualify(to, "")) : source;
   const globs = nameListsOf(rule).filter((list) => list.getName() !== "except").flatMap(({ entries }) => entries);
   const changed = names.find((name) =>
     globs.some((glob) => matchesGlob(textOf(glob), qualify(from, name))) &&
@@ -70,7 +78,7 @@ function followInRule(edit: KdlEdit, rule: Node, [from, to]: string[], names: st
         `write the name there as "${from}__", or make it hold for both names`,
     );
   }
-  edit.replaceInValue(when, prefix, qualify(to, ""));
+  if (inTests > 0) edit.replaceInValue(when, prefix, qualify(to, ""));
 }
 
 function followInGateway(gateway: GatewayEdit, from: string, to: string, names: string[]): void {

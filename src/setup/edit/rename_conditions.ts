@@ -29,3 +29,11 @@ export function judgesAlike(
   const answers = answersFor(before.source, before.tool);
   return answers !== undefined && answers === answersFor(after.source, after.tool);
 }
+
+/** How often `pattern` is found in the parts of a condition that read `tool` alone, and how often in the rest. */
+export function placesOf(pattern: RegExp, source: string): { inTests: number; elsewhere: number } {
+  const count = (node: ASTNode): number => serialize(node).match(pattern)?.length ?? 0;
+  const { ast } = programOf(source);
+  const inTests = testsOfTool(ast).reduce((sum, part) => sum + count(part), 0);
+  return { inTests, elsewhere: count(ast) - inTests };
+}

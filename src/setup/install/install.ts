@@ -24,7 +24,7 @@ import { choicesIn } from "../clients/server_entry.ts";
 import { type ListedServer, listServers, switchesFor } from "../clients/servers.ts";
 import { entriesServing, otherGatewayFile, weirTarget } from "../clients/weir_target.ts";
 import { appsOf, hasViews, toolsGiven } from "../session_apps.ts";
-import { withdrawnFrom } from "../withdrawn.ts";
+import { toolsSwitchedOff, withdrawnFrom } from "../withdrawn.ts";
 import type { Edit, Installation } from "./change.ts";
 import type { Launcher } from "./launcher.ts";
 import { holdsPassword, networkFor, weirEntry } from "./weir_entry.ts";
@@ -136,6 +136,10 @@ class PlaceInstaller {
     if (listed.state === "direct") return keep(listed.reason);
     if (!known) return keep("it is not imported; weir import takes it, or says why not");
     if (known.fingerprint !== listed.fingerprint) return keep("it has changed since it was imported; run weir import");
+    if (!app && listed.state === "ready" && listed.server.enabledTools.some(({ length }) => length === 0)) {
+      this.#say("remove", name, "all its tools are switched off, so weir serves none");
+      return this.#takeOut(name);
+    }
     if (!app) return keep(`the session is not bound to the app ${known.app}; bind it in the gateway file`);
     if (app.state === "broken") return keep(app.fault);
     const served = app.config.enabled
@@ -219,6 +223,8 @@ class PlaceInstaller {
       if (isOff) throw new WeirError(`${place.file}: ${quote(name)} was ${reason}`);
       this.#say("note", name, reason);
     }
+    const [switchedOff] = toolsSwitchedOff(place, session, setup, records);
+    if (switchedOff) throw new WeirError(`${place.file}: ${switchedOff}`);
     for (const listed of listServers(place)) {
       const { name, state } = listed;
       if (state === "direct" || state === "ready") this.#decide(listed);

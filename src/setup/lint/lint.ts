@@ -83,7 +83,8 @@ export function* toolFindings(inventory: readonly Entry[]): Generator<Finding> {
     if (unfit) {
       yield error(`${about} is not served: ${unfit}`);
     } else if (fault?.kind === "invalid" || fault?.kind === "absent") {
-      yield warning(`${about} is not served: ${fault.reason}`);
+      const advice = fault.kind === "absent" ? "; if it is gone for good, drop it with weir disallow" : "";
+      yield warning(`${about} is not served: ${fault.reason}${advice}`);
     } else if (hasPins && fault?.kind === "unlocked") {
       yield warning(
         `${about} has a pin, which cannot be checked until it is locked; run weir accept ${guardfile.path}`,

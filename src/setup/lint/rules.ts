@@ -108,7 +108,9 @@ function* reachFindings(rule: Rule, allowed: Allowed, about: string): Generator<
     }
   }
   for (const [glob, known] of idle) {
-    yield warning(`${about} names ${quote(glob)}, which no guardfile allows; ${nearMiss(glob, known)}`);
+    const wasAllowed = allowed.locked.some((name) => matchesGlob(glob, name));
+    const advice = wasAllowed ? "keep it if you may allow that again" : nearMiss(glob, known);
+    yield warning(`${about} names ${quote(glob)}, which no guardfile allows; ${advice}`);
   }
   const names = [...named, ...prompts].map(({ fullName }) => fullName);
   for (const glob of rule.except) {

@@ -178,6 +178,24 @@ Deno.test("rename refuses a when that would judge the app's tools differently, h
   assert.equal(world.read("team.kdl"), kept("money"));
 });
 
+Deno.test("rename leaves alone what only looks like a tool's name in a when", async () => {
+  await using world = new World();
+  const rule = (when: string) => `rule "d" effect="deny" { tools "*"; when #"${when}"# }`;
+  twoBanks(world, rule(`tool == "bank__pay" && args.to == "bank__users"`));
+  assert.match((await world.weir("rename", "bank", "money")).stderr, /both as a tool's name and as other text/);
+  const kept = rule(`tool.endsWith("_pay") && args.to == "bank__users"`);
+  world.write("team.kdl", kept);
+  await outputOf(world, "rename", "bank", "money");
+  assert.equal(world.read("team.kdl"), kept);
+});
+
+Deno.test("remove tells of a wider rule that will match nothing", async () => {
+  await using world = new World();
+  twoBanks(world, `rule "wide" effect="deny" { tools "*k__close" }\nrule "all" effect="deny" { tools "*__close" }`);
+  const plan = await outputOf(world, "remove", "bank", "--yes");
+  assert.deepEqual([...plan.matchAll(/keep the rule "(\w+)"/g)].map(([, name]) => name), ["wide"]);
+});
+
 Deno.test("a prompt's test follows the app, and a secret that the gateway file uses stays", async () => {
   await using world = new World();
   twoBanks(world, `test "p" session="me" prompt="bank__x" expect="hidden"\nwebhook { url file "secrets/bank/KEY" }`);

@@ -5,6 +5,9 @@ import type { JsonObject } from "../../../wire/json.ts";
 import { namesAt, objectAt } from "../settings.ts";
 import { globsAfter, inToolName, lastAmount, type SwitchReader } from "./switches.ts";
 
+/** These steer the client, and are not meant for a server. */
+const OWN_VARIABLE = /^(CLAUDE|ANTHROPIC|MCP|DISABLE|ENABLE|BASH|MAX_(MCP|THINKING))_/;
+
 function settingsFilesOf(project: string): string[] {
   return ["settings.json", "settings.local.json"].map((name) => join(project, ".claude", name));
 }
@@ -39,6 +42,10 @@ export const claudeCodeSwitches: SwitchReader = ({ file, project, isMain, userFi
     servers: namesAt(projects[folder], "disabledMcpServers"),
     rules: deniedIn(folder, read).filter((rule) => !denied.includes(rule)),
   }));
+  const variables = Object.fromEntries(
+    settings.flatMap((each) => Object.entries(objectAt(each, "env")))
+      .filter(([name]) => !OWN_VARIABLE.test(name)).map(([name, value]) => [name, String(value)]),
+  );
   const limit = (variable: string): number | undefined =>
     lastAmount([Deno.env.get(variable), ...settings.map((each) => objectAt(each, "env")[variable])]);
   return (server) => {
@@ -53,6 +60,7 @@ export const claudeCodeSwitches: SwitchReader = ({ file, project, isMain, userFi
       off: off.includes(server) || denied.includes(stem) || deniedTools.includes("*"),
       differsIn: elsewhere.find(({ servers, rules }) => servers.includes(server) || rules.some(isAbout))?.folder,
       deniedTools,
+      variables,
       timeoutMs: limit("MCP_TOOL_TIMEOUT"),
       connectTimeoutMs: limit("MCP_TIMEOUT"),
     };

@@ -16,6 +16,8 @@ export interface Switches {
   /** The limits that the client sets for all its servers. */
   timeoutMs?: number;
   connectTimeoutMs?: number;
+  /** Variables that the client's settings give to the client itself, and so to all its servers. */
+  variables?: Record<string, string>;
   /** The settings for each server that the client runs in a sandbox. */
   sandbox?: unknown;
 }
