@@ -22,6 +22,7 @@ import {
   refuse,
 } from "./call.ts";
 import { masked } from "./call_event.ts";
+import { searchToolOf, unwrap } from "./search/unwrap.ts";
 import { ACTIONS, CHECKS } from "./stages.ts";
 import { routeOf } from "./stages/name.ts";
 import { schema } from "./stages/schema.ts";
@@ -82,6 +83,13 @@ async function checkOrRefuse(stage: Check, call: Call): Promise<GateResult> {
   }
 }
 
+/** For a search, and for a call through a session's search tools that names no tool. */
+function withoutStages({ name }: Invocation, refusal?: Refusal): Explanation {
+  const detail = refusal?.reason ?? "a search of the session's own list, which passes no other gate";
+  const step = { gate: "name", result: refusal ? "refuse" : "pass", detail } as const;
+  return { tool: name, outcome: refusal ? "refused" : "allowed", steps: [step], refusal, ruleResults: [] };
+}
+
 export interface ExplainOptions {
   /** Labels to assume, beside the marks in the store. Default: none. */
   after?: readonly string[];
@@ -96,12 +104,16 @@ export async function explainCall(
   catalog: Catalog,
   store: Store,
   { name: session, subject, ...settings }: Pick<SessionConfig, "name" | "subject"> & ListSettings,
-  given: Invocation,
+  outer: Invocation,
   { after: assumed, isAnyCall, clock = SYSTEM_CLOCK }: ExplainOptions = {},
 ): Promise<Explanation> {
+  const tier2 = catalog.tier2Of(subject, settings);
+  const wrapper = searchToolOf(tier2, outer);
+  const given = wrapper === "call" || wrapper === "call_read" ? unwrap(tier2, outer, wrapper) : outer;
+  if (typeof given === "string") return withoutStages(outer, { decision: "invalid", reason: given });
+  if (searchToolOf(tier2, given) === "find_tools") return withoutStages(given);
   const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);
   const name = entries.find(({ fullName }) => fullName === given.name)?.name ?? given.name;
-  const tier2 = catalog.tier2Of(subject, settings);
   const first: NewCall = {
     asked: { ...given, name },
     session,

@@ -28,8 +28,13 @@ function pathTo(parent: string, key: string): string {
   return parent ? `${parent}.${key}` : key;
 }
 
+/** Tabs and Windows line ends are on every line of many files, so they get one sign each. */
+function readable(text: string): string {
+  return visibleLines(text.replaceAll("\r\n", "␍\n").replaceAll("\t", "⇥   "));
+}
+
 function shown(name: string, value: unknown): ShownArgument[] {
-  if (isText(value)) return [{ name, isText: true, text: visibleLines(value) }];
+  if (isText(value)) return [{ name, isText: true, text: readable(value) }];
   if (!holdsText(value)) return [{ name, isText: false, text: escapeUnseen(JSON.stringify(value, null, 2)) }];
   if (Array.isArray(value)) return value.flatMap((item, index) => shown(`${name}[${index}]`, item));
   return Object.entries(value as object).flatMap(([key, member]) => shown(pathTo(name, key), member));

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { shownArguments } from "../../src/store/shown_arguments.ts";
 import { SYSTEM_CLOCK } from "../../src/base/clock.ts";
 import { SqliteStore } from "../../src/store/sqlite/sqlite_store.ts";
 import { FakeClock } from "../support/fake_clock.ts";
@@ -372,4 +373,9 @@ Deno.test("an approve rule for every tool does not gate the asking itself", asyn
   const { ref } = asked.structuredContent;
   assert.equal((await weir.call("weir__approval_status", { ref })).structuredContent.status, "pending");
   assert.deepEqual((await pendingIn(world)).map(({ tool }) => tool), ["bank__close"]);
+});
+
+Deno.test("tabs and Windows line ends leave a text readable, and a lone carriage return is still spelt out", () => {
+  const [{ text }] = shownArguments(JSON.stringify({ content: "all:\r\n\tmake\rhidden\n" }));
+  assert.equal(text, "all:␍\n⇥   make\\u{d}hidden\n");
 });

@@ -121,3 +121,20 @@ Deno.test("a call through weir__call gets the verdict of the same call made dire
     [...seen].join(),
   );
 });
+
+Deno.test("explain and weir test take a call through the search tools as a real one is taken", async () => {
+  await using world = new World();
+  configure(world, `rule "no" effect="deny" { tools "app__wipe_notes" }`);
+  const { explain } = await inProcess(world);
+  const rows = [
+    ["weir__find_tools", { query: "note" }, "allowed"],
+    ["weir__call", { name: "app__write_note", arguments: { n: 1 } }, "allowed"],
+    ["weir__call_read", { name: "app__write_note", arguments: { n: 1 } }, "refused", "read-only"],
+    ["weir__call", { name: "app__wipe_notes" }, "refused", "name"],
+    ["weir__call", { tool: "app__read_note" }, "refused", "name"],
+  ];
+  for (const [name, args, outcome, gate] of rows) {
+    const { steps, ...explained } = await explain({ kind: "tool", name, args });
+    assert.deepEqual([explained.outcome, steps.find(({ result }) => result === "refuse")?.gate], [outcome, gate]);
+  }
+});

@@ -106,6 +106,33 @@ test("a request says how it ended, and whether its call ran or must be made agai
   await shows(page, "#ended li", /notes__save.*Expired Nobody had decided/);
 });
 
+test("an approved call that a new rule stops is not said to run, nor to have taken effect", async () => {
+  await using world = new World();
+  const { clock, upstream, save, says, press, reload } = await onFakeClock(world);
+  const deny = (name: string) => {
+    const rule = `rule "no-${name}" effect="deny" { tools "*"; when "args.name == '${name}'" }\n`;
+    world.write("weir.kdl", world.read("weir.kdl") + rule);
+    return reload();
+  };
+  const ready = Promise.withResolvers<void>();
+  upstream.ready = ready.promise;
+  const held = ["early", "late"].map(save);
+  await says("early", /waiting until/);
+  await deny("early");
+  for (const name of ["early", "late"]) {
+    await press(name, "Approve");
+    await says(name, /^Approved/);
+  }
+  await clock.advance(200);
+  await deny("late");
+  ready.resolve();
+  await Promise.all(held);
+  await clock.advance(2000);
+  await says("early", /The call has not run/);
+  await says("late", /The call was not sent/);
+  assert.equal(upstream.sent.length, 0);
+});
+
 test("a standing approval is offered, covers the calls that meet its condition, and ends or is revoked", async () => {
   await using world = new World();
   const { page, clock, upstream, save, says, press, card } = await onFakeClock(world, `hold="0s" max-for="30m"`);

@@ -34,7 +34,11 @@ async function listStanding(store: Store, json: boolean): Promise<void> {
     }));
   }
   for (const approval of approvals) print(`${standingText(approval)}\n`);
-  tell(approvals.length > 0 ? "Revoke one with weir deny REF." : "No standing approval is in force.");
+  tell(
+    approvals.length > 0
+      ? "One covers less, or nothing, once its tool or its rule has changed. Revoke one with weir deny REF."
+      : "No standing approval is in force.",
+  );
 }
 
 export const command = defineCommand({

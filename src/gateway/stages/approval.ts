@@ -8,6 +8,9 @@ import { type Action, type Call, type CallContext, type Hold, pass, type Refusal
 import { type StandingFinder, standingFinder } from "../approval_standing.ts";
 import { bucketFor, throttled } from "./rate_limit.ts";
 
+/** How long a call that has seen its approval is given to spend it. */
+const SPEND_MS = 1000;
+
 function denialText({ ref, decision }: Approval): string {
   return `a person denied this call (${ref})${decision?.reason ? `, saying: ${JSON.stringify(decision.reason)}` : ""}`;
 }
@@ -51,9 +54,10 @@ async function isDecided(
   const isCovered = async (): Promise<boolean> => wasCovered = (await findStanding()).length > 0;
   const latest = await awaitDecision(gateway, approval.ref, { until: done.holdEnds, caller, isCovered })
     .finally(() => dialog.abort());
-  if (!caller.signal.aborted) return wasCovered || latest?.state !== "pending";
-  if (isHeld) await store.markHeld(approval.ref, 0);
-  return false;
+  const { aborted } = caller.signal;
+  // An approved call is judged again, and if that refuses it, the request must not go on saying that it will run.
+  if (isHeld && (aborted || latest?.state === "approved")) await store.markHeld(approval.ref, aborted ? 0 : SPEND_MS);
+  return !aborted && (wasCovered || latest?.state !== "pending");
 }
 
 /** Holds a gated call until a person decides. */

@@ -7,6 +7,8 @@ export interface ShownOutcome {
   ms: number;
   bytes: number;
   reason: string | null;
+  /** The call was allowed, and then stopped before it left. */
+  wasNotSent: boolean;
 }
 
 export interface ShownRow {

@@ -27,6 +27,9 @@ function ran({ outcome, standing, decision }: ShownRequest): Child {
       standing?.uses ? "The Audit tab has the outcomes." : "It has no outcome on record."
     }`;
   }
+  if (outcome.wasNotSent) {
+    return ["The call was not sent, and must be made again: ", marked(outcome.reason!.slice(0, 200)), "."];
+  }
   const cause = outcome.decision === "failed" && outcome.reason && [": ", marked(outcome.reason.slice(0, 200))];
   return [ENDINGS[outcome.decision] ?? outcome.decision, ` (${figuresText(outcome)})`, cause || "."];
 }
@@ -73,7 +76,15 @@ function ofFurtherCalls(request: ShownRequest): Child {
   if (state === "revoked") return [tag("stop", "Revoked"), decided(request), covered];
   if (state === "expired") return [tag("plain", "Standing approval ended"), "at ", time(until), ". ", covered];
   const condition = when === null ? "whatever their arguments" : ["when ", el("code", {}, marked(when))];
-  return [tag("wait", "Standing"), "Further calls run until ", time(until), ", ", condition, ". ", covered];
+  return [
+    tag("wait", "Standing"),
+    "Further calls run until ",
+    time(until),
+    ", ",
+    condition,
+    ", unless the tool or its rules have changed. ",
+    covered,
+  ];
 }
 
 export function statusLines(request: ShownRequest): Child {
