@@ -99,13 +99,30 @@ async function usableServer(
   return metadata;
 }
 
+/** The SDK rejects a whole document for one of them. */
+function withoutMalformedIssuers(fetchFn: FetchLike): FetchLike {
+  return async (url, init) => {
+    const response = await fetchFn(url, init);
+    if (!response.ok) return response;
+    const metadata = await response.json();
+    const issuers = metadata.authorization_servers?.filter((issuer: string) =>
+      /^https?:/i.test(issuer) && URL.canParse(issuer)
+    );
+    return Response.json({ ...metadata, authorization_servers: issuers });
+  };
+}
+
 export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Promise<Discovered> {
   const { host, origin } = new URL(endpoint.url);
   const challenge = extractWWWAuthenticateParams(await askWithoutToken(endpoint, fetchFn));
   const { resourceMetadataUrl } = challenge;
   if (resourceMetadataUrl) checkAddress(resourceMetadataUrl, endpoint);
   // A server of 2025-03-26 has no such document, and is its own authorization server.
-  const published = await discoverOAuthProtectedResourceMetadata(endpoint.url, { resourceMetadataUrl }, fetchFn)
+  const published = await discoverOAuthProtectedResourceMetadata(
+    endpoint.url,
+    { resourceMetadataUrl },
+    withoutMalformedIssuers(fetchFn),
+  )
     .catch(() => undefined);
   const resource = published?.resource ?? resourceOf(endpoint);
   if (!checkResourceAllowed({ requestedResource: endpoint.url, configuredResource: resource })) {

@@ -1,5 +1,5 @@
 export function delay(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms));
+  return new Promise((resolve) => setTimeout(resolve, Math.max(ms, 0)));
 }
 
 /** Waits for `work`, but no longer than `ms`, and tells whether it settled. The work itself goes on. */

@@ -12,7 +12,7 @@ export const SYSTEM_CLOCK: Clock = {
   now: () => Date.now(),
   elapsed: () => performance.now(),
   after(ms, run): Disposable {
-    const timer = setTimeout(run, ms);
+    const timer = setTimeout(run, Math.max(ms, 0));
     return { [Symbol.dispose]: () => clearTimeout(timer) };
   },
 };

@@ -48,7 +48,7 @@ export function faultOf<K extends keyof Definitions>(
   if (drifted) return { kind: "drifted", reason: driftReason(drifted, files, layout) };
   const locked = lockedOf(files.lock, type).get(name);
   if (locked === undefined) return { kind: "unlocked", reason: "its contract is not locked yet" };
-  if (locked === null) return { kind: "absent", reason: "the upstream did not list it when it was locked" };
+  if (locked === null) return { kind: "absent", reason: "the upstream did not list it when it was last locked" };
   const reason = whyUnusable?.(locked);
   return reason ? { kind: "invalid", reason } : undefined;
 }

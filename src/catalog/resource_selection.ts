@@ -16,19 +16,32 @@ const EXPRESSION = /\{[^{}]*\}/g;
 
 /** Where a read of one URI goes. */
 export type NameRoute =
-  | { kind: "found" | "hidden" | "unbound"; entry: Entry }
+  | { kind: "found" | "unbound"; entry: Entry }
+  /** With `apps`, a URI that did not exist would be ambiguous between these. */
+  | { kind: "hidden"; entry: Entry; apps?: string[] }
   | { kind: "ambiguous"; apps: string[] }
   | { kind: "unknown" };
 
+function byTemplate(sources: ResourceSource[], uri: string): ResourceSource[] {
+  const fits = ({ uriTemplate }: ResourceTemplate): boolean => matchesGlob(uriTemplate.replace(EXPRESSION, "*"), uri);
+  const fitting = sources.filter(({ templates }) => templates.some(fits));
+  return fitting.length > 0 ? fitting : sources;
+}
+
+/** A URI that a template could give. */
+function expansionOf(uriTemplate: string): string {
+  const text = uriTemplate.replace(/^\{[^{}]*\}/, "x").replace(EXPRESSION, "_");
+  return text.includes(":") ? text : `x:${text}`;
+}
+
 /** Of several apps that may serve a URI, those that have a claim to it. One app's link never outweighs another's list. */
 function claimants(sources: ResourceSource[], uri: string, linkedBy: ReadonlySet<string>): ResourceSource[] {
-  const fits = ({ uriTemplate }: ResourceTemplate): boolean => matchesGlob(uriTemplate.replace(EXPRESSION, "*"), uri);
   const claims: ((source: ResourceSource) => boolean)[] = [
     ({ app, listed }) => listed.has(uri) && linkedBy.has(app),
     ({ app, listed }) => listed.has(uri) || linkedBy.has(app),
-    ({ templates }) => templates.some(fits),
   ];
-  return claims.values().map((claim) => sources.filter(claim)).find(({ length }) => length > 0) ?? sources;
+  return claims.values().map((claim) => sources.filter(claim)).find(({ length }) => length > 0) ??
+    byTemplate(sources, uri);
 }
 
 /** The resources that some roles bind, under the rules that apply to some subject. */
@@ -85,7 +98,10 @@ export class ResourceSelection {
     // A disabled app stands in nobody's way.
     const enabled = bound.filter(({ files }) => files.config.enabled);
     const chosen = enabled.length > 1 ? claimants(enabled, uri, linkedBy) : [enabled[0] ?? bound[0]];
-    if (chosen.every((source) => this.#hides(source, uri))) return { kind: "hidden", entry: chosen[0].entryFor(uri) };
+    if (chosen.every((source) => this.#hides(source, uri))) {
+      const apps = byTemplate(enabled, uri).map(({ app }) => app);
+      return { kind: "hidden", entry: chosen[0].entryFor(uri), ...apps.length > 1 && { apps } };
+    }
     if (chosen.length > 1) return { kind: "ambiguous", apps: chosen.map(({ app }) => app) };
     return { kind: "found", entry: chosen[0].entryFor(uri) };
   }
@@ -126,6 +142,6 @@ export class ResourceSelection {
   /** A rule that catches a made-up expansion is about the whole template, and not about some of its URIs. */
   #shows(source: ResourceSource, { uriTemplate }: ResourceTemplate): boolean {
     const isBound = this.globsOf(source.app).some((glob) => matchesGlob(glob, uriTemplate));
-    return isBound && !this.#hides(source, uriTemplate.replace(EXPRESSION, "_"));
+    return isBound && !this.#hides(source, expansionOf(uriTemplate));
   }
 }

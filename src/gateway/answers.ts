@@ -43,11 +43,11 @@ export function withSchemaIfWanted({ tier2, asked: { kind, name } }: NewCall, re
 }
 
 export function refusalAnswer({ kind, name, via }: Invocation, { decision, concealed, reason, told }: Refusal): Answer {
+  if (typeof told === "object") return told;
   if (concealed && kind === "resource") return noSuchResource(name);
   // The tool that the client called exists, so this is for the model to read.
   if (concealed && via) return toolError(`${unknownText(kind, name)}; search for its name.`);
   if (concealed) return failure(INVALID_PARAMS, unknownText(kind, name));
-  if (typeof told === "object") return told;
   // A modern client takes invalid params for a resource that does not exist.
   const code = decision === "invalid" && kind === "prompt" ? INVALID_PARAMS : INTERNAL_ERROR;
   return errorFor(kind, code, told ?? `${name} was not ${PARTICIPLES[kind]}: ${sentence(reason)}`);

@@ -9,6 +9,11 @@ const REMEMBERED = 64;
 const PLAIN_WORD = /^([A-Za-z][a-z]{0,15}|[A-Z]{1,16})$/;
 const PLAIN_WORDS = /^[A-Za-z][a-z]{0,15}([_,. -]+[A-Za-z][a-z]{0,15})*$/;
 const KEY_RUN = /(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}|[A-Za-z\d]{24}|:\/\/[^/@]*:[^/@]+@|^(Bearer|Basic) /;
+const SETTING_WORDS = new Set(
+  ("mode type kind method provider backend strategy scheme region encoding algorithm alg format version model scope " +
+    "scopes field prefix name domain host port limit size length count budget ttl timeout expiry author")
+    .split(" "),
+);
 
 /**
  * What a value given to a server is, from most to least secret. A `key` must never be stored or shown. A `setting` is
@@ -20,12 +25,21 @@ export function namesASecret(name: string): boolean {
   return /token|key|secret|passw|credential|auth|cookie/i.test(name);
 }
 
+/** As `MAX_TOKENS` and `AUTH_MODE` do, which are about a secret or only sound like one. */
+function namesASetting(name: string): boolean {
+  const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase().split(/[^a-z\d]+/);
+  return words.some((word) => ["max", "min", "num"].includes(word)) || SETTING_WORDS.has(words.at(-1)!);
+}
+
 export function secrecyOf(name: string, value: string): Secrecy {
   if (PLAIN_WORD.test(value)) return "word";
   const isPath = /^([/~]|[A-Za-z]:[\\/]).*[\\/]/.test(value) && !/[+=]/.test(value);
   if (isPath) return "setting";
-  if (namesASecret(name)) return PLAIN_WORDS.test(value) && value.length < 16 ? "setting" : "key";
-  return PLAIN_WORDS.test(value) ? "word" : KEY_RUN.test(value) ? "key" : "setting";
+  if (namesASecret(name) && !namesASetting(name)) {
+    return PLAIN_WORDS.test(value) && value.length < 16 ? "setting" : "key";
+  }
+  if (PLAIN_WORDS.test(value)) return namesASecret(name) ? "setting" : "word";
+  return KEY_RUN.test(value) ? "key" : "setting";
 }
 
 /** Values, in every form in which a server may echo them. */

@@ -70,7 +70,7 @@ export class InstancePool implements Pool {
   readonly #create: (spec: UpstreamSpec, events: SupervisorEvents, start?: WorkerStarter) => Instance;
   #apps = new Map<string, PooledApp>();
   #subscriptions = new Set<Subscription>();
-  #stopping = new Set<Promise<unknown>>();
+  #stopping = new Map<Instance, Promise<unknown>>();
 
   constructor({ clock = SYSTEM_CLOCK, create }: InstancePoolOptions = {}) {
     this.#clock = clock;
@@ -115,18 +115,15 @@ export class InstancePool implements Pool {
   }
 
   #stop(slots: Slot[]): void {
-    if (slots.length === 0) return;
-    for (const { idleTimer, accountTimer } of slots) {
+    for (const { instance, idleTimer, accountTimer } of slots) {
       [idleTimer, accountTimer].forEach((timer) => timer?.[Symbol.dispose]());
+      this.#stopping.set(instance, instance.stop(true).finally(() => this.#stopping.delete(instance)));
     }
-    const stopped = Promise.all(slots.map(({ instance }) => instance.stop()))
-      .finally(() => this.#stopping.delete(stopped));
-    this.#stopping.add(stopped);
   }
 
   async acquire(name: string, who?: { id: string }): Promise<Upstream & Disposable> {
     // An app that was just removed may be this very server under another name, and still hold its files.
-    if (this.#stopping.size > 0 && !this.isRunning(name)) await Promise.all(this.#stopping);
+    if (this.#stopping.size > 0 && !this.isRunning(name)) await Promise.all(this.#stopping.values());
     const app = this.#apps.get(name);
     if (!app) throw new WeirError(`the app ${name} was just taken out of service`);
     const slot = app.spec.options.perUser ? await this.#personalSlot(name, app, who?.id) : this.#slotFor(app, who?.id);
@@ -165,7 +162,8 @@ export class InstancePool implements Pool {
   /** Resolves once every process is gone. */
   async [Symbol.asyncDispose](): Promise<void> {
     for (const name of this.#apps.keys()) this.remove(name);
-    await Promise.all(this.#stopping);
+    // Now a client waits for weir to exit.
+    await Promise.all(this.#stopping.keys().map((instance) => instance.stop()));
   }
 
   async #subscribe(subscription: Subscription, app: PooledApp, slot: Slot): Promise<RequestResult | undefined> {
@@ -179,7 +177,7 @@ export class InstancePool implements Pool {
   }
 
   async #resubscribe(subscription: Subscription): Promise<void> {
-    await Promise.all(this.#stopping);
+    await Promise.all(this.#stopping.values());
     const { app: name, who } = subscription;
     const app = this.#apps.get(name);
     if (!app) return;

@@ -140,12 +140,12 @@ export class Supervisor {
     if (this.spec.guardfile.forwardRoots) this.#run?.post({ type: "roots-changed" });
   }
 
-  /** Resolves once every process that this upstream started is gone. */
-  async stop(): Promise<void> {
+  /** Resolves once every process that this upstream started is gone. While every stop is `patient`, they get longer. */
+  async stop(patient = false): Promise<void> {
     this.#stopped = true;
     this.#subscribers.stop();
-    if (this.#run) this.#end(this.#run, this.#run.stop(STOPPED));
-    await this.#ending?.run.stop(STOPPED);
+    if (this.#run) this.#end(this.#run, this.#run.stop(STOPPED, patient));
+    await this.#ending?.run.stop(STOPPED, patient);
   }
 
   async #resultOf(request: WorkerRequest): Promise<string> {

@@ -243,7 +243,7 @@ Deno.test("login tries each authorization server, and says why if none will do",
   oauth.resourceMetadata = { authorization_servers: useless };
   const { stderr } = await world.weir("login", "notes");
   assert.match(stderr, /\(1\) .*cannot be reached.*\(2\) .*no OAuth metadata.*\(3\) .*does not let clients register/);
-  oauth.resourceMetadata = { authorization_servers: [...useless, oauth.issuer] };
+  oauth.resourceMetadata = { authorization_servers: ["not a url", ...useless, oauth.issuer] };
   await logIn(oauth);
   assert.equal(await whoami(await world.serve()), "ada may read");
 });

@@ -20,6 +20,7 @@ export async function inProcess(world: World) {
     sent: [] as { app: string; kind: string; name?: string; uri?: string; args?: object }[],
     /** While this is set, a request waits for it, as for a server that is slow to start. */
     ready: undefined as Promise<void> | undefined,
+    subscriptions: new Set<string>(),
     error: undefined as object | undefined,
     result: (_app: string): object => ({ content: [] }),
   };
@@ -27,6 +28,11 @@ export async function inProcess(world: World) {
     running: false,
     update: () => false,
     stop: () => Promise.resolve(),
+    async subscribe(uri: string) {
+      upstream.subscriptions.add(uri);
+      await upstream.ready;
+      return { subscription: { [Symbol.dispose]: () => upstream.subscriptions.delete(uri) } };
+    },
     async send({ isStillAllowed, ...request }) {
       if (upstream.ready && !await upstream.ready.then(isStillAllowed)) {
         return { failure: { cause: "superseded", mayHaveRun: false, superseded: true } };

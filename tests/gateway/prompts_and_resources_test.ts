@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Access } from "../../src/gateway/access.ts";
 import { tool } from "../support/scripted.ts";
-import { World } from "../support/world.ts";
+import { eventually, World } from "../support/world.ts";
 import { guardfile, inProcess, lockOf } from "./in_process.ts";
 
 const REVIEW = { name: "review", arguments: [{ name: "branch", required: true }] };
@@ -173,8 +173,49 @@ Deno.test("a resource that its server lacks answers as a hidden one does", async
   await using world = new World();
   const { read, upstream } = await configure(world, { a: `resource "file:///*"` });
   const uri = "file:///missing";
-  for (const code of [-32002, -32602]) {
-    upstream.error = { code, message: "No such file, says the server." };
+  for (const [code, message] of [[-32002, "Gone."], [-32602, "Gone."], [-32603, `Unknown resource: ${uri}`]]) {
+    upstream.error = { code, message };
     assert.deepEqual(await read(uri), { error: { code: -32002, message: "Resource not found", data: { uri } } });
   }
+  upstream.error = { code: -32603, message: "The disk has failed." };
+  assert.deepEqual(await read(uri), { error: upstream.error });
+});
+
+Deno.test("where two apps allow a URI, a hidden resource answers as a missing one does there", async () => {
+  await using world = new World();
+  const { read, decisions } = await configure(world, {
+    a: `resource "note://*"`,
+    b: `resource "note://*"`,
+    rules: `rule "no" effect="deny" { resources "note://x/1" }`,
+  });
+  const told = async (n: number) => JSON.stringify(await read(`note://x/${n}`)).replace(`x/${n}`, "x/N");
+  assert.equal(await told(1), await told(2));
+  assert.deepEqual(await decisions(), ["hidden", "invalid"]);
+});
+
+Deno.test("a rule on some URIs leaves a template listed that begins with a variable", async () => {
+  await using world = new World();
+  const templates = ["{+uri}", "{scheme}://z/{x}"];
+  const { accessOf, reload } = await configure(world, {
+    a: `resource "*"`,
+    rules: `rule "no" effect="deny" { resources "note://private/*" }`,
+    lockA: { templates: section(...templates.map((uriTemplate) => ({ name: "any", uriTemplate }))), globs: ["*"] },
+  });
+  assert.deepEqual(listed(accessOf(), "resourceTemplates"), templates);
+  world.write("weir.kdl", world.read("weir.kdl").replace("note://private/*", "*"));
+  await reload();
+  assert.deepEqual(listed(accessOf(), "resourceTemplates"), []);
+});
+
+Deno.test("a subscription that was denied while its server started is ended and refused", async () => {
+  await using world = new World();
+  const { accessOf, upstream, reload } = await configure(world, { a: `resource "note://*"` });
+  const ready = Promise.withResolvers<void>();
+  upstream.ready = ready.promise;
+  const subscribed = accessOf().subscribe("note://x/1", () => {});
+  await eventually(() => upstream.subscriptions.size > 0);
+  world.write("weir.kdl", world.read("weir.kdl") + `rule "no" effect="deny" { resources "*" }`);
+  await reload();
+  ready.resolve();
+  assert.deepEqual([JSON.parse((await subscribed).refusal.error).code, upstream.subscriptions.size], [-32002, 0]);
 });

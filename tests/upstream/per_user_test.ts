@@ -84,7 +84,7 @@ Deno.test("local instances stop when idle, and at the limit the idlest makes roo
       running: false,
       inspect: () => instance.running = true,
       restart: () => instance.running = false,
-      stop() {},
+      stop: () => Promise.resolve(),
     };
     return instances.push(instance), instance;
   };
@@ -105,7 +105,12 @@ Deno.test("a subscriber's instance stops when their account is disconnected, and
   const [clock, instances, keys] = [new FakeClock(), [], { ada: "key" }];
   const create = () => {
     const subscribe = () => (instance.subscribers++, { subscription: { [Symbol.dispose]() {} } });
-    const instance = { running: true, subscribers: 0, subscribe, stop: () => instance.running = false };
+    const instance = {
+      running: true,
+      subscribers: 0,
+      subscribe,
+      stop: () => Promise.resolve(instance.running = false),
+    };
     return instances.push(instance), instance;
   };
   const { pool } = perUser(world, { transport: "stdio", env: [] }, keys, { clock, create });

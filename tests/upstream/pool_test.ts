@@ -16,7 +16,8 @@ function poolOf(spec) {
       update: () => false,
       restart: () => instance.running = false,
       rootsChanged: () => instance.rootChanges++,
-      stop: () => stopped.promise,
+      patience: [],
+      stop: (patient = false) => (instance.patience.push(patient), stopped.promise),
     };
     return instances.push(instance), instance;
   };
@@ -92,4 +93,15 @@ Deno.test("what an instance with a principal's roots lists is told as that princ
   pool.set("app", { ...specOf(), guardfile: { forwardRoots: true } }, { resources: (_, owner) => told.push(owner) });
   for (const who of [undefined, { id: "a" }, { id: "b" }]) (await pool.acquire("app", who)).inspect();
   assert.deepEqual(told, [undefined, "a", "b"]);
+});
+
+Deno.test("a removed app's server is given time to exit, until weir itself has to", async () => {
+  const { pool, instances, use } = poolOf(specOf());
+  await use();
+  pool.remove("app");
+  assert.deepEqual(instances[0].patience, [true]);
+  const disposed = pool[Symbol.asyncDispose]();
+  assert.deepEqual(instances[0].patience, [true, false]);
+  instances[0].stopped.resolve();
+  await disposed;
 });

@@ -26,10 +26,21 @@ Deno.test("a value is a word, a setting or a key by its name and its looks", () 
       "MODE=read-only",
       "LEVEL=VERBOSE",
     ],
-    setting: ["REGION=us-east-1", "AUTH_MODE=api_key", "KEY_FILE=/home/me/key.json", "HOST=localhost:5432"],
+    setting: [
+      "REGION=us-east-1",
+      "AUTH_MODE=api_key",
+      "KEY_FILE=/home/me/key.json",
+      "HOST=localhost:5432",
+      "MAX_TOKENS=128000",
+      "SECRETS_REGION=us-east-1",
+      "authMode=oauth2",
+      "KEY_TYPE=ed25519",
+    ],
     key: [
       `ANY=${KEY}`,
       "PASSWORD=hunter22",
+      "ADMIN_PASSWORD=123456",
+      `AUTH_HEADER=${KEY}`,
       "TOKEN=kQzXvBnMwE",
       "PASSWORD=correct-horse-battery",
       "DB=pg://me:pw@db/x",
@@ -151,9 +162,18 @@ Deno.test("a cookie is replaced, expires, and yields to the guardfile's own", ()
 
 Deno.test("a 403 with insufficient_scope names the scope, and ran nothing", async () => {
   await using world = new World();
-  const challenge = { ...JSON_BODY, "www-authenticate": `Bearer error="insufficient_scope", scope="files:write"` };
-  const on = { work: ({ response }) => response.writeHead(403, challenge).end(`{"error":"insufficient_scope"}`) };
+  const challenges = [
+    `Bearer error="insufficient_scope", scope="files:write"`,
+    `Basic realm="x", Bearer scope = "files:write", Error=insufficient_scope`,
+    `Bearer error="insufficient_scope", scope="files:write", error_description="not \\"it\\", scope=admin"`,
+  ];
+  const on = {
+    work: ({ response }) => response.writeHead(403, { ...JSON_BODY, "www-authenticate": challenges.pop() }).end("{}"),
+  };
   const upstream = await ScriptedHttp.start(world, { tools: [tool("work")], on });
   locked(world, { guardfile: (can) => upstream.guardfile(can) }, [tool("work")]);
-  assert.match(textOf(await (await world.serve()).call("app__work")), /needs the scope "files:write".*was not sent/);
+  const weir = await world.serve();
+  while (challenges.length > 0) {
+    assert.match(textOf(await weir.call("app__work")), /needs the scope "files:write".*was not sent/);
+  }
 });

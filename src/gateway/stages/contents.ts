@@ -5,6 +5,9 @@ import { type Answer, INVALID_PARAMS, success } from "../../wire/jsonrpc.ts";
 import { noSuchResource } from "../answers.ts";
 import { type Action, type Call, type CallContext, pass } from "../call.ts";
 
+/** Many servers just throw, which the SDKs send as an internal error. */
+const SAYS_MISSING = /(unknown|no such) (resource|file)|not found|does not exist|ENOENT/i;
+
 async function mayHave(call: Call, context: CallContext, uri: string, isAlone: boolean): Promise<boolean> {
   if (uri === call.asked.name || normaliseUri(uri) === call.args.uri) return true;
   const judged = await context.judge({ kind: "resource", name: uri, args: undefined });
@@ -17,7 +20,8 @@ async function guarded(call: Call, context: CallContext, answer: Answer): Promis
   const notFound = noSuchResource(call.asked.name);
   // The server's own words for it would tell a missing resource from a hidden one.
   if (answer.error) {
-    return [RESOURCE_NOT_FOUND, INVALID_PARAMS].includes(JSON.parse(answer.error).code) ? notFound : answer;
+    const { code, message } = JSON.parse(answer.error);
+    return [RESOURCE_NOT_FOUND, INVALID_PARAMS].includes(code) || SAYS_MISSING.test(message) ? notFound : answer;
   }
   const result = parseJson(answer.result!) as JsonObject;
   const { contents } = result;

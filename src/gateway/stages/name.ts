@@ -1,7 +1,9 @@
 import type { Entry } from "../../catalog/entry.ts";
 import type { NameRoute } from "../../catalog/resource_selection.ts";
+import { normaliseUri } from "../../policy/uri.ts";
 import { describeVerdict, listVerdict } from "../../policy/verdict.ts";
-import { type Check, type NamedCall, type NewCall, pass, refuse } from "../call.ts";
+import { refusalAnswer } from "../answers.ts";
+import { type Check, type NamedCall, type NewCall, pass, type Refusal, refuse } from "../call.ts";
 
 /** Where what is asked for leads in the session's Tier 2. */
 export function routeOf({ asked: { kind, name }, tier2, catalog, linkedBy }: NewCall): NameRoute {
@@ -16,6 +18,12 @@ export function routeOf({ asked: { kind, name }, tier2, catalog, linkedBy }: New
 function describe({ app, tool, name, fullName, kind }: Entry): string {
   const origin = app === null ? "a native tool" : `${kind === "tool" ? tool : `a ${kind}`} of ${app}, bound by a role`;
   return name === fullName ? origin : `${origin}, listed as ${name}`;
+}
+
+function ambiguous(apps: string[]): Refusal {
+  const reason = `it could be a resource of ${apps.join(" or ")}, and weir does not guess; ` +
+    "have the user narrow the resource lines of their guardfiles";
+  return { decision: "invalid", reason };
 }
 
 /** Finds what is asked for in the session's Tier 2. Whatever is not there answers as if it did not exist. */
@@ -35,6 +43,7 @@ export const name: Check<NewCall, NamedCall> = {
           entry,
           rule: verdict.rule,
           concealed: true,
+          told: route.apps && refusalAnswer(call.asked, ambiguous(route.apps)),
         });
       }
       case "unbound": {
@@ -42,14 +51,14 @@ export const name: Check<NewCall, NamedCall> = {
         return refuse({ decision: "unbound", reason, entry: route.entry, concealed: true });
       }
       case "unknown": {
-        const reason = `no guardfile allows a ${call.asked.kind} of this name`;
+        const { kind, name } = call.asked;
+        const reason = kind === "resource" && normaliseUri(name) === undefined
+          ? "it is no URI, or servers would read it in different ways, as one with .. in its query; no glob allows that"
+          : `no guardfile allows a ${kind} of this name`;
         return refuse({ decision: "unknown", reason, concealed: true });
       }
-      case "ambiguous": {
-        const reason = `it could be a resource of ${route.apps.join(" or ")}, and weir does not guess; ` +
-          "have the user narrow the resource lines of their guardfiles";
-        return refuse({ decision: "invalid", reason });
-      }
+      case "ambiguous":
+        return refuse(ambiguous(route.apps));
     }
   },
   describe: ({ entry }) => describe(entry),
