@@ -1,4 +1,5 @@
 import { messageOf } from "../src/base/errors.ts";
+import { InFlight } from "../src/base/in_flight.ts";
 import { detailsOf, UpstreamError } from "../src/connection/link.ts";
 import type { ConnectPlan } from "../src/connection/plan.ts";
 import { type Lock, parseLock } from "../src/contract/lock.ts";
@@ -28,7 +29,7 @@ function sharedLock(text: string): Lock {
 
 /** Owns one upstream's MCP session, and does what its supervisor's messages ask. */
 export class Actor {
-  #requests = new Map<number, { abort: AbortController; gate: RequestGate }>();
+  #requests = new InFlight<number, { abort: AbortController; gate: RequestGate }>();
   #roots = new RootsGate();
   #session: Session;
   #lister: Lister;

@@ -2,6 +2,7 @@
 import type { Agent, ClientRequest, IncomingMessage, request as nodeRequest } from "node:http";
 import type { Socket } from "node:net";
 import { messageOf } from "../base/errors.ts";
+import { InFlight } from "../base/in_flight.ts";
 import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT } from "../base/limits.ts";
 import { WEIR } from "../base/version.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
@@ -45,7 +46,8 @@ export class HttpClient {
   #credentials: Credentials;
   #cookies = new CookieJar();
   #origin: string;
-  #open = new Set<ClientRequest>();
+  #open = new InFlight<number, ClientRequest>();
+  #requests = 0;
 
   private constructor(
     endpoint: HttpEndpoint,
@@ -99,7 +101,7 @@ export class HttpClient {
   }
 
   close(): void {
-    for (const outgoing of this.#open) outgoing.destroy();
+    for (const outgoing of this.#open.values()) outgoing.destroy();
   }
 
   #storeCookie(setCookie: string): void {
@@ -129,7 +131,8 @@ export class HttpClient {
         ...cookie && { cookie },
       };
       const outgoing = this.request(url, { method, headers: all, agent: this.agent }, resolve);
-      this.#open.add(outgoing.on("close", () => this.#open.delete(outgoing)));
+      const number = ++this.#requests;
+      this.#open.set(number, outgoing.on("close", () => this.#open.delete(number)));
       let isWritten = false;
       const write = async (): Promise<void> => {
         await gate?.pass();

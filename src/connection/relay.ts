@@ -1,5 +1,6 @@
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { messageOf } from "../base/errors.ts";
+import { InFlight } from "../base/in_flight.ts";
 import { MESSAGE_LIMIT } from "../base/limits.ts";
 import { type Bulk, cutBulk, mayStayUnread } from "../wire/bulk.ts";
 import { type Era, type InputRequest, outboundMeta } from "../wire/eras.ts";
@@ -88,7 +89,7 @@ export class Relay implements MessageSink {
   acceptsBatches = false;
   /** Why the link has closed, once it has. */
   ended: string | undefined;
-  #awaited = new Map<number, Awaited>();
+  #awaited = new InFlight<number, Awaited>();
   #taskProgress = new Map<number, RequestOptions["onProgress"]>();
   #questions = new Map<string, AbortController>();
   #nextId = FIRST_ID;

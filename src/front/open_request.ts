@@ -23,8 +23,12 @@ const NO_WORK: Work = {
   lastAnswer: () => failure(INTERNAL_ERROR, `weir: this request was not served, because ${SHUTTING_DOWN}`),
 };
 
+let opened = 0;
+
 /** A client's request, until it has been answered or cancelled. It ends once. */
 export class OpenRequest {
+  /** Unlike its id, which is its client's choice, no other request has this. */
+  readonly number = ++opened;
   readonly id: IdText;
   readonly method: string;
   readonly params: JsonObject;

@@ -1,4 +1,5 @@
 import type { Clock } from "../base/clock.ts";
+import { InFlight } from "../base/in_flight.ts";
 import { log } from "../base/log.ts";
 import { SLICE_BYTES } from "../base/queued_writer.ts";
 import type { Access } from "../gateway/access.ts";
@@ -68,7 +69,7 @@ export class Peer {
   replicas: OtherReplicas | undefined;
   /** What a legacy client has set. */
   logLevel: string | undefined;
-  #open = new Map<IdText, OpenRequest>();
+  #open = new InFlight<IdText, OpenRequest>();
 
   /**
    * `push` sends a legacy client a message that belongs to no request. Modern requests over HTTP have no connection, so

@@ -1,4 +1,5 @@
 import type { Clock } from "../base/clock.ts";
+import { InFlight } from "../base/in_flight.ts";
 import type { OpenRequest } from "./open_request.ts";
 
 /** How long the call path has to say what became of a call that was cut short. */
@@ -12,19 +13,20 @@ export const GRACE_MS = { signal: 1500, endOfInput: 2000 };
 export class Shutdown {
   /** From then on, new calls are refused. */
   begun = false;
-  #awaited = new Set<OpenRequest>();
+  #awaited = new InFlight<number, OpenRequest>();
   #subscriptions = new Set<OpenRequest>();
   #quiet: PromiseWithResolvers<void> | undefined;
 
   constructor(private readonly clock: Clock) {}
 
   opened(request: OpenRequest): void {
-    (request.method === "subscriptions/listen" ? this.#subscriptions : this.#awaited).add(request);
+    if (request.method === "subscriptions/listen") this.#subscriptions.add(request);
+    else this.#awaited.set(request.number, request);
   }
 
   ended(request: OpenRequest): void {
     this.#subscriptions.delete(request);
-    if (!this.#awaited.delete(request) || this.#awaited.size > 0) return;
+    if (!this.#awaited.delete(request.number) || this.#awaited.size > 0) return;
     this.#quiet?.resolve();
     this.#quiet = undefined;
   }
@@ -34,9 +36,11 @@ export class Shutdown {
     this.begun = true;
     await this.#quietWithin(graceMs);
     const unfinished = this.#awaited.size;
-    for (const { work } of this.#awaited) work.interrupt();
+    for (const { work } of this.#awaited.values()) work.interrupt();
     await this.#quietWithin(LAST_WORD_MS);
-    for (const request of [...this.#awaited, ...this.#subscriptions]) request.answer(request.work.lastAnswer());
+    for (const request of [...this.#awaited.values(), ...this.#subscriptions]) {
+      request.answer(request.work.lastAnswer());
+    }
     return unfinished;
   }
 

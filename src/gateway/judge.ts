@@ -22,11 +22,12 @@ type More = Pick<NewCall, "signal" | "ownRow">;
 export function newCall(
   { gateway, catalog, tier2, principal }: Access,
   asked: Invocation,
-  more: More = {},
+  { signal, ownRow }: More = {},
 ): NewCall {
   return {
     asked,
-    ...more,
+    signal,
+    ownRow,
     clock: gateway.clock,
     session: principal.id,
     catalog,

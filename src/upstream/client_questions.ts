@@ -1,3 +1,4 @@
+import type { InFlight } from "../base/in_flight.ts";
 import type { Answerable, ConnectPlan } from "../connection/plan.ts";
 import type { InputRequest } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
@@ -25,7 +26,7 @@ export class ClientQuestions {
 
   constructor(
     private readonly plan: ConnectPlan,
-    private readonly pending: ReadonlyMap<number, Pending>,
+    private readonly pending: InFlight<number, Pending>,
     private readonly callers: RecentCallers,
     private readonly run: { post(message: ToWorker): void; log(line: string): void },
   ) {}

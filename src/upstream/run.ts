@@ -1,6 +1,7 @@
 import { type Clock, SYSTEM_CLOCK } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { messageOf } from "../base/errors.ts";
+import { InFlight } from "../base/in_flight.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
 import type { Era } from "../wire/eras.ts";
 import { type JsonObject, parseJson } from "../wire/json.ts";
@@ -39,7 +40,7 @@ export interface RunEvents {
 /** One run of an upstream, from its start until it fails or is stopped: the requests in flight, and their timers. */
 export class Run {
   #handle: WorkerHandle;
-  #pending = new Map<number, Pending>();
+  #pending = new InFlight<number, Pending>();
   #questions: ClientQuestions;
   #callers: RecentCallers;
   #nextId = 1;
@@ -184,7 +185,7 @@ export class Run {
         this.#era = message.era;
         this.#connectTimer[Symbol.dispose]();
         if (message.era !== this.plan.era) rememberEra(this.plan.endpoint, message.era);
-        return this.#pending.forEach((pending) => pending.restartTimer());
+        return this.#pending.values().forEach((pending) => pending.restartTimer());
       case "checked":
       case "listed":
       case "updated":

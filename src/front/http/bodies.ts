@@ -1,5 +1,6 @@
 import type { Clock } from "../../base/clock.ts";
 import { formatDuration } from "../../base/duration.ts";
+import { InFlight } from "../../base/in_flight.ts";
 import { MAX_MESSAGE_BYTES, MESSAGE_LIMIT, MIB } from "../../base/limits.ts";
 
 export interface BodyLimits {
@@ -34,7 +35,7 @@ class Upload {
   /** Unlike a list of chunks, this gives its memory back at once, with no wait for the garbage collector. */
   #whole: ArrayBuffer | undefined;
 
-  constructor(readonly reader: ReadableStreamDefaultReader<Uint8Array>) {}
+  constructor(readonly number: number, readonly reader: ReadableStreamDefaultReader<Uint8Array>) {}
 
   add(chunk: Uint8Array): void {
     const at = this.size;
@@ -59,7 +60,8 @@ class Upload {
 
 /** Reads the bodies of requests, each against a deadline and all within one budget. */
 export class RequestBodies {
-  #uploads = new Set<Upload>();
+  #uploads = new InFlight<number, Upload>();
+  #count = 0;
   #bytes = 0;
 
   constructor(private readonly clock: Clock, private readonly limits: BodyLimits = BODY_LIMITS) {}
@@ -67,8 +69,8 @@ export class RequestBodies {
   async read({ body, headers }: Request): Promise<string | BodyRefusal> {
     if (Number(headers.get("content-length")) > MAX_MESSAGE_BYTES) return TOO_LARGE;
     if (!body) return "";
-    const upload = new Upload(body.getReader());
-    this.#uploads.add(upload);
+    const upload = new Upload(++this.#count, body.getReader());
+    this.#uploads.set(upload.number, upload);
     using _deadline = this.#watch(upload);
     try {
       for (let chunk; (chunk = (await upload.reader.read()).value) && !upload.refusal;) this.#add(upload, chunk);
@@ -115,7 +117,7 @@ export class RequestBodies {
   }
 
   #forget(upload: Upload): void {
-    if (this.#uploads.delete(upload)) this.#bytes -= upload.size;
+    if (this.#uploads.delete(upload.number)) this.#bytes -= upload.size;
     upload.free();
   }
 }
