@@ -5,7 +5,6 @@ import {
   computeScopeUnion,
   discoverAuthorizationServerMetadata,
   discoverOAuthProtectedResourceMetadata,
-  extractWWWAuthenticateParams,
   type FetchLike,
   IssuerMismatchError,
 } from "@modelcontextprotocol/client";
@@ -13,6 +12,7 @@ import { messageOf, WeirError } from "../base/errors.ts";
 import { isPrivateAddress, namesLoopback, namesPrivateHost } from "../base/private_address.ts";
 import { quote } from "../base/text.ts";
 import type { HttpEndpoint } from "../guardfile/types.ts";
+import { bearerChallenge } from "../wire/challenge.ts";
 import { oauthFetch } from "./oauth_fetch.ts";
 import { resourceOf } from "./token_request.ts";
 
@@ -114,8 +114,8 @@ function withoutMalformedIssuers(fetchFn: FetchLike): FetchLike {
 
 export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Promise<Discovered> {
   const { host, origin } = new URL(endpoint.url);
-  const challenge = extractWWWAuthenticateParams(await askWithoutToken(endpoint, fetchFn));
-  const { resourceMetadataUrl } = challenge;
+  const challenge = bearerChallenge((await askWithoutToken(endpoint, fetchFn)).headers.get("www-authenticate") ?? "");
+  const resourceMetadataUrl = URL.parse(challenge.get("resource_metadata") ?? "") ?? undefined;
   if (resourceMetadataUrl) checkAddress(resourceMetadataUrl, endpoint);
   // A server of 2025-03-26 has no such document, and is its own authorization server.
   const published = await discoverOAuthProtectedResourceMetadata(
@@ -132,7 +132,7 @@ export async function discover(endpoint: HttpEndpoint, fetchFn: FetchLike): Prom
   return {
     issuers: [...new Set(issuers)].slice(0, MAX_SERVERS),
     resource,
-    scope: computeScopeUnion(challenge.scope ?? published?.scopes_supported?.join(" ")),
+    scope: computeScopeUnion(challenge.get("scope") || published?.scopes_supported?.join(" ")),
   };
 }
 

@@ -1,14 +1,9 @@
 import type { HttpEndpoint } from "../guardfile/types.ts";
+import { bearerChallenge } from "../wire/challenge.ts";
 import { type ConnectionContext, UpstreamError } from "./link.ts";
 
 /** The scopes go into a command for the user to paste, so they may hold nothing that a shell reads. */
 const SAFE_SCOPES = /^[\w:./@+=,* -]{1,500}$/;
-
-/** The SDK's parser misses a challenge that is not the first, and finds `scope=` inside another parameter's quotes. */
-function parametersOf(challenge: string): Record<string, string | undefined> {
-  const found = challenge.matchAll(/(?<![\w-])([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]+))/g);
-  return Object.fromEntries(found.map(([, name, quoted, bare]) => [name.toLowerCase(), quoted ?? bare]));
-}
 
 /** Throws for a 403 whose challenge says `insufficient_scope`, which promises that nothing ran. */
 export async function requireScope(
@@ -17,8 +12,9 @@ export async function requireScope(
   context: ConnectionContext,
   app = "APP",
 ): Promise<void> {
-  const { error, scope = "" } = parametersOf(challenge);
-  if (error !== "insufficient_scope") return;
+  const parameters = bearerChallenge(challenge);
+  if (parameters.get("error") !== "insufficient_scope") return;
+  const scope = parameters.get("scope") ?? "";
   const named = SAFE_SCOPES.test(scope) ? `"${scope}"` : undefined;
   if (named && endpoint.signIn) await context.needsScope?.(scope);
   const advice = endpoint.signIn

@@ -85,7 +85,7 @@ export function notifyWebhookOfDrift(gateway: Gateway, app: string, names: reado
       `If weir diff ${app} shows no change with your account, the server describes it differently for theirs.`
     : `weir: ${app} has drifted from its lock, which holds back ${shown}. See weir diff ${app}.`;
   const notice: Notice = { event: "drift", text, tab: user ? "audit" : "drift", details: { app, names: sorted, user } };
-  gateway.store.records.put("drift-notice", hashOf(JSON.stringify([app, sorted])), "", {
+  gateway.store.records.put("drift-notice", hashOf(JSON.stringify([app, sorted, Boolean(user)])), "", {
     ttlMs: REPEAT_AFTER_MS,
     only: "new",
   })

@@ -9,6 +9,19 @@ const REMEMBERED = 64;
 const PLAIN_WORD = /^([A-Za-z][a-z]{0,15}|[A-Z]{1,16})$/;
 const PLAIN_WORDS = /^[A-Za-z][a-z]{0,15}([_,. -]+[A-Za-z][a-z]{0,15})*$/;
 const KEY_RUN = /(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}|[A-Za-z\d]{24}|:\/\/[^/@]*:[^/@]+@|^(Bearer|Basic) /;
+const COUNTED_WORDS = new Set([
+  "tokens",
+  "keys",
+  "max",
+  "ms",
+  "s",
+  "sec",
+  "secs",
+  "seconds",
+  "minutes",
+  "hours",
+  "days",
+]);
 const SETTING_WORDS = new Set(
   ("mode type kind method provider backend strategy scheme region encoding algorithm alg format version model scope " +
     "scopes field prefix name domain host port limit size length count budget ttl timeout expiry author")
@@ -25,17 +38,18 @@ export function namesASecret(name: string): boolean {
   return /token|key|secret|passw|credential|auth|cookie/i.test(name);
 }
 
-/** As `MAX_TOKENS` and `AUTH_MODE` do, which are about a secret or only sound like one. */
-function namesASetting(name: string): boolean {
+/** As `MAX_TOKENS=4096` and `AUTH_MODE=oauth2` are, which are about a secret or only sound like one. */
+function isSetting(name: string, value: string): boolean {
   const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase().split(/[^a-z\d]+/);
-  return words.some((word) => ["max", "min", "num"].includes(word)) || SETTING_WORDS.has(words.at(-1)!);
+  if (/^\d{1,9}$/.test(value) && COUNTED_WORDS.has(words.at(-1)!)) return true;
+  return /^[a-z\d][a-z\d._:/-]{0,23}$/.test(value) && SETTING_WORDS.has(words.at(-1)!);
 }
 
 export function secrecyOf(name: string, value: string): Secrecy {
   if (PLAIN_WORD.test(value)) return "word";
   const isPath = /^([/~]|[A-Za-z]:[\\/]).*[\\/]/.test(value) && !/[+=]/.test(value);
   if (isPath) return "setting";
-  if (namesASecret(name) && !namesASetting(name)) {
+  if (namesASecret(name) && !isSetting(name, value)) {
     return PLAIN_WORDS.test(value) && value.length < 16 ? "setting" : "key";
   }
   if (PLAIN_WORDS.test(value)) return namesASecret(name) ? "setting" : "word";
@@ -76,7 +90,7 @@ export class Mask {
     return this.occursIn(value) ? parseJson(JSON.stringify(value, (_, item) => this.#redactItem(item))) as T : value;
   }
 
-  /** Replaces each number in a JSON value that is one of the values, as a PIN may be. */
+  /** Replaces each number in a JSON value that is one of the values, as a numeric password may be. */
   redactNumbers<T>(value: T): T {
     if (!this.occursIn(value)) return value;
     const isSecret = (item: unknown): boolean =>

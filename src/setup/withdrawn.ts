@@ -1,6 +1,8 @@
 // Servers and tools that a client no longer runs, though its session of weir's still would.
 import { shellWord } from "../base/shell.ts";
 import { quote, visible } from "../base/text.ts";
+import { Catalog } from "../catalog/catalog.ts";
+import { qualify } from "../catalog/names.ts";
 import type { Setup } from "../config/setup.ts";
 import type { Config, SessionConfig } from "../config/types.ts";
 import type { Place } from "./clients/client_file.ts";
@@ -50,6 +52,11 @@ export function toolsSwitchedOff(
   const imported = importOf(records, setup.config.path, place)?.servers;
   if (!imported || !session) return [];
   const listed = listServers(place);
+  const catalog = new Catalog(setup);
+  const isListed = (fullName: string): boolean => {
+    const entry = catalog.tier2Of(session.subject).resolve(catalog.find(fullName)?.name ?? fullName);
+    return entry !== undefined && entry.fault?.kind !== "out_of_service";
+  };
   return appsOf(setup, session).flatMap((files) => {
     const app = files.config.name;
     const entries = imported.filter((each) => each.app === app).map(({ name }) =>
@@ -60,10 +67,12 @@ export function toolsSwitchedOff(
       return [];
     }
     const off = toolsGiven(setup.config, session, files)
-      .filter((tool) => !entries.some(({ server }) => isSwitchedOn(server, tool)));
+      .filter((tool) => !entries.some(({ server }) => isSwitchedOn(server, tool)) && isListed(qualify(app, tool)));
     if (off.length === 0) return [];
     const binds = bindingsOf(setup.config, session, app).map(({ where }) => where).join(" and ");
     return `${quote(entries[0].name)} has ${off.map(quote).join(", ")} switched off, which weir would serve; ` +
-      `run weir disallow ${app} ${visible(off.map(shellWord).join(" "))}, or narrow the bind at ${binds}`;
+      `narrow the bind at ${binds}, or for all clients run weir disallow ${app} ${
+        visible(off.map(shellWord).join(" "))
+      }`;
   });
 }

@@ -30,7 +30,8 @@ function pathTo(parent: string, key: string): string {
 
 /** Tabs and Windows line ends are on every line of many files, so they get one sign each. */
 function readable(text: string): string {
-  return visibleLines(text.replaceAll("\r\n", "␍\n").replaceAll("\t", "⇥   "));
+  const withoutSigns = text.replaceAll("␍", "\\u{240d}").replaceAll("⇥", "\\u{21e5}");
+  return visibleLines(withoutSigns.replaceAll("\r\n", "␍\n").replaceAll("\t", "⇥   "));
 }
 
 function shown(name: string, value: unknown): ShownArgument[] {

@@ -58,6 +58,11 @@ interface PooledApp {
   sharedWorker?: SharedWorker;
 }
 
+/** Without its values, whose files move when the app is renamed. */
+function serverOf({ spec: { guardfile: { endpoint } } }: PooledApp): string {
+  return endpoint.transport === "stdio" ? JSON.stringify([endpoint.command, endpoint.args]) : endpoint.url;
+}
+
 export interface InstancePoolOptions {
   clock?: Clock;
   /** Default: a supervisor. */
@@ -70,7 +75,7 @@ export class InstancePool implements Pool {
   readonly #create: (spec: UpstreamSpec, events: SupervisorEvents, start?: WorkerStarter) => Instance;
   #apps = new Map<string, PooledApp>();
   #subscriptions = new Set<Subscription>();
-  #stopping = new Map<Instance, Promise<unknown>>();
+  #stopping = new Map<Instance, { server: string; stopped: Promise<unknown> }>();
 
   constructor({ clock = SYSTEM_CLOCK, create }: InstancePoolOptions = {}) {
     this.#clock = clock;
@@ -100,9 +105,9 @@ export class InstancePool implements Pool {
 
   /** Stops an app's instances, and fails their calls. */
   remove(name: string): void {
-    const slots = this.#apps.get(name)?.slots ?? [];
+    const app = this.#apps.get(name);
     this.#apps.delete(name);
-    this.#stop(slots);
+    if (app) this.#stop(app, app.slots);
   }
 
   /** Why `who` cannot have an instance of an app now, if they cannot. */
@@ -114,16 +119,23 @@ export class InstancePool implements Pool {
     return `${name} is at the limit of ${PER_USER.localInstances} instances, and all are busy; try again`;
   }
 
-  #stop(slots: Slot[]): void {
+  #stop(app: PooledApp, slots: Slot[]): void {
     for (const { instance, idleTimer, accountTimer } of slots) {
       [idleTimer, accountTimer].forEach((timer) => timer?.[Symbol.dispose]());
-      this.#stopping.set(instance, instance.stop(true).finally(() => this.#stopping.delete(instance)));
+      const stopped = instance.stop(true).finally(() => this.#stopping.delete(instance));
+      this.#stopping.set(instance, { server: serverOf(app), stopped });
     }
   }
 
+  /** An app that was just removed may be this very server under another name, and still hold its files. */
+  #predecessorsGone(name: string): Promise<unknown> {
+    const app = this.#apps.get(name);
+    const same = this.#stopping.values().filter(({ server }) => app && server === serverOf(app));
+    return Promise.all(same.map(({ stopped }) => stopped));
+  }
+
   async acquire(name: string, who?: { id: string }): Promise<Upstream & Disposable> {
-    // An app that was just removed may be this very server under another name, and still hold its files.
-    if (this.#stopping.size > 0 && !this.isRunning(name)) await Promise.all(this.#stopping.values());
+    if (this.#stopping.size > 0 && !this.isRunning(name)) await this.#predecessorsGone(name);
     const app = this.#apps.get(name);
     if (!app) throw new WeirError(`the app ${name} was just taken out of service`);
     const slot = app.spec.options.perUser ? await this.#personalSlot(name, app, who?.id) : this.#slotFor(app, who?.id);
@@ -177,8 +189,8 @@ export class InstancePool implements Pool {
   }
 
   async #resubscribe(subscription: Subscription): Promise<void> {
-    await Promise.all(this.#stopping.values());
     const { app: name, who } = subscription;
+    await this.#predecessorsGone(name);
     const app = this.#apps.get(name);
     if (!app) return;
     const slot = app.spec.options.perUser ? await this.#personalSlot(name, app, who?.id) : this.#slotFor(app, who?.id);
@@ -214,7 +226,7 @@ export class InstancePool implements Pool {
     if (spec !== app.spec) return await this.#personalSlot(name, app, id);
     const known = slots.find(({ owner }) => owner === id);
     if (!endpoint) {
-      if (known) this.#stop(slots.splice(slots.indexOf(known), 1));
+      if (known) this.#stop(app, slots.splice(slots.indexOf(known), 1));
       throw new WeirError(`no account is connected to ${name}; connect one on weir's page`);
     }
     const given = { spec, endpoint: JSON.stringify(endpoint) };

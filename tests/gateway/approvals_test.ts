@@ -376,6 +376,6 @@ Deno.test("an approve rule for every tool does not gate the asking itself", asyn
 });
 
 Deno.test("tabs and Windows line ends leave a text readable, and a lone carriage return is still spelt out", () => {
-  const [{ text }] = shownArguments(JSON.stringify({ content: "all:\r\n\tmake\rhidden\n" }));
-  assert.equal(text, "all:␍\n⇥   make\\u{d}hidden\n");
+  const [{ text }] = shownArguments(JSON.stringify({ content: "all:\r\n\tmake\rhidden⇥\n" }));
+  assert.equal(text, "all:␍\n⇥   make\\u{d}hidden\\u{21e5}\n");
 });

@@ -177,8 +177,10 @@ Deno.test("a resource that its server lacks answers as a hidden one does", async
     upstream.error = { code, message };
     assert.deepEqual(await read(uri), { error: { code: -32002, message: "Resource not found", data: { uri } } });
   }
-  upstream.error = { code: -32603, message: "The disk has failed." };
-  assert.deepEqual(await read(uri), { error: upstream.error });
+  for (const [code, message] of [[-32603, "API key not found"], [-32042, "Resource owner not found; sign in"]]) {
+    upstream.error = { code, message };
+    assert.deepEqual(await read(uri), { error: upstream.error });
+  }
 });
 
 Deno.test("where two apps allow a URI, a hidden resource answers as a missing one does there", async () => {

@@ -237,9 +237,11 @@ Deno.test("a tool that is switched off after import is not served unnoticed, and
   const client = new ClientApp(world, "gemini").save({ app: entryOf(command), none });
   await said(world, 0, "import", "--yes");
   client.save({ app: entryOf(command, { excludeTools: ["wipe"] }), none });
-  const warning = /"app" has "wipe" switched off[^]*weir disallow app wipe/;
+  const warning = /"app" has "wipe" switched off[^]*weir\s+disallow\s+app\s+wipe/;
   assert.match(await said(world, 1, "doctor", "--offline"), warning);
   assert.match(await said(world, 1, "install", "gemini", "--yes"), warning);
+  world.write("weir.kdl", world.read("weir.kdl") + `\nrule "no" effect="deny" { tools "app__wipe" }\n`);
+  assert.doesNotMatch((await world.weir("doctor", "--offline")).stdout, warning);
   await said(world, 0, "disallow", "app", "wipe");
   await said(world, 0, "import", "--yes");
   assert.match(await said(world, 0, "install", "gemini", "--yes"), /remove +none +all its tools are switched off/);

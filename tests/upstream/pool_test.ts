@@ -61,7 +61,7 @@ Deno.test("principals share an instance, unless it is given their roots", async 
   }
 });
 
-Deno.test("a renamed app starts only when its old instance is gone", async () => {
+Deno.test("a renamed app starts only when its old instance is gone, and another does not wait for that", async () => {
   const { pool, instances, use } = poolOf(specOf());
   await use();
   pool.remove("app");
@@ -69,6 +69,9 @@ Deno.test("a renamed app starts only when its old instance is gone", async () =>
   const waiting = use("me", "renamed");
   await settle();
   assert.equal(instances.length, 1);
+  const other = specOf();
+  pool.set("other", { ...other, guardfile: { endpoint: { transport: "stdio", command: "other", args: [] } } }, {});
+  await use("me", "other");
   instances[0].stopped.resolve();
   await waiting;
   assert(pool.isRunning("renamed"));

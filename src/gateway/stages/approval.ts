@@ -56,7 +56,8 @@ async function isDecided(
     .finally(() => dialog.abort());
   const { aborted } = caller.signal;
   // An approved call is judged again, and if that refuses it, the request must not go on saying that it will run.
-  if (isHeld && (aborted || latest?.state === "approved")) await store.markHeld(approval.ref, aborted ? 0 : SPEND_MS);
+  if (isHeld && latest?.state === "approved" && !aborted) await store.markHeld(approval.ref, SPEND_MS).catch(() => {});
+  if (isHeld && aborted) await store.markHeld(approval.ref, 0);
   return !aborted && (wasCovered || latest?.state !== "pending");
 }
 

@@ -1,12 +1,17 @@
 import { normaliseUri } from "../../policy/uri.ts";
 import { RESOURCE_NOT_FOUND } from "../../wire/errors.ts";
 import { type JsonObject, objectOrEmpty, parseJson } from "../../wire/json.ts";
-import { type Answer, INVALID_PARAMS, success } from "../../wire/jsonrpc.ts";
+import { type Answer, INTERNAL_ERROR, INVALID_PARAMS, success } from "../../wire/jsonrpc.ts";
 import { noSuchResource } from "../answers.ts";
 import { type Action, type Call, type CallContext, pass } from "../call.ts";
 
-/** Many servers just throw, which the SDKs send as an internal error. */
-const SAYS_MISSING = /(unknown|no such) (resource|file)|not found|does not exist|ENOENT/i;
+/** Many servers just throw, which the SDKs send as an internal error, or with the code 0. */
+function saysMissing(uri: string, { code, message }: { code: number; message?: string }): boolean {
+  if (code === RESOURCE_NOT_FOUND || code === INVALID_PARAMS) return true;
+  const text = String(message);
+  const isAboutIt = /\bresource\b/i.test(text) || text.includes(uri.replace(/^file:\/\//, ""));
+  return (code === INTERNAL_ERROR || code === 0) && isAboutIt && /unknown|no such|not found|does not exist/i.test(text);
+}
 
 async function mayHave(call: Call, context: CallContext, uri: string, isAlone: boolean): Promise<boolean> {
   if (uri === call.asked.name || normaliseUri(uri) === call.args.uri) return true;
@@ -19,10 +24,7 @@ async function mayHave(call: Call, context: CallContext, uri: string, isAlone: b
 async function guarded(call: Call, context: CallContext, answer: Answer): Promise<Answer> {
   const notFound = noSuchResource(call.asked.name);
   // The server's own words for it would tell a missing resource from a hidden one.
-  if (answer.error) {
-    const { code, message } = JSON.parse(answer.error);
-    return [RESOURCE_NOT_FOUND, INVALID_PARAMS].includes(code) || SAYS_MISSING.test(message) ? notFound : answer;
-  }
+  if (answer.error) return saysMissing(call.asked.name, JSON.parse(answer.error)) ? notFound : answer;
   const result = parseJson(answer.result!) as JsonObject;
   const { contents } = result;
   if (!Array.isArray(contents)) return answer;

@@ -18,7 +18,7 @@ export interface Server {
   /** Its secrets are still literal. */
   endpoint: Endpoint;
   passed: PassedVariable[];
-  /** The variables of this shell that it depends on. */
+  /** The variables of this shell, or of the client's settings, that it depends on. */
   inherited: Record<string, string>;
   /** Whether the client would fall back to the 2024 transport. */
   maybeSse: boolean;
@@ -96,6 +96,8 @@ function translate(raw: unknown, place: Place, switches: Switches): Server {
   if (entry.timeout && !ownLimit) ignored.push("timeout");
   const inherited = inheritedBy(endpoint, switches.variables);
   const names = Object.keys(inherited).join(", ");
+  const isFromClient = Object.keys(inherited).some((name) => switches.variables?.[name]);
+  const source = isFromClient ? "the client's settings and this shell" : "this shell";
   const lost = endpoint.transport !== "stdio" ? [] : Object.keys(switches.variables ?? {})
     .filter((name) => !(name in inherited) && !endpoint.env.some((each) => each.name === name));
   return {
@@ -115,7 +117,7 @@ function translate(raw: unknown, place: Place, switches: Switches): Server {
     notes: [
       ...translation.notes,
       names &&
-      `recorded from this shell, in ${endpoint.transport === "stdio" ? "its guardfile" : "weir's entry"}: ${names}`,
+      `recorded from ${source}, in ${endpoint.transport === "stdio" ? "its guardfile" : "weir's entry"}: ${names}`,
       lost.length > 0 &&
       `it no longer inherits ${
         lost.map(quote).join(", ")

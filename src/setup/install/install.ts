@@ -210,7 +210,7 @@ class PlaceInstaller {
     for (const variable of network) {
       const why = holdsPassword(variable)
         ? "it holds a password, so it is not written out; weir gets it only if the client has it"
-        : "weir gets it as your shell has it, to reach remote servers";
+        : "weir gets it as your shell has it, or as import recorded it, to reach remote servers";
       this.#say("note", variable[0], why);
     }
   }
