@@ -37,6 +37,8 @@ function plan(sessions: Session[], { calls, killEvery, seed }: SoakOptions) {
 /** Throws if a promise is broken. Gives the figures, with each weir's memory in MiB over the course of the run. */
 export async function soak(options: SoakOptions) {
   await using world = new World();
+  // V8 doubles the space for young objects at moments of its own, up to 64 MB a thread, which would pass for a leak.
+  world.env.DENO_V8_FLAGS = "--max-semi-space-size=4";
   const upstreams = await startUpstreams(world);
   world.configure(upstreams.guardfiles, { sessions: sessionsNamed("a", "b", "c", "d", "e") });
   const http = await serveOverHttp(world);
