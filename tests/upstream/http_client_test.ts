@@ -52,3 +52,22 @@ Deno.test("a network error means not sent only before the request was written, w
     await assert.rejects(send(), { message: new RegExp(code), details: { unseen: false } });
   }
 });
+
+Deno.test("people share an idle socket, and neither its cookies nor the end of each other's connection", async () => {
+  await using world = new World();
+  const seen = [];
+  const waiting = Promise.withResolvers<() => void>();
+  const url = await listenOnLoopback(world, ({ socket, headers }, response) => {
+    seen.push([socket.remotePort, headers.cookie]);
+    if (seen.length === 1) response.setHeader("set-cookie", "who=ada").end();
+    else waiting.resolve(() => response.end());
+  });
+  const [ada, bob] = [await clientOf(world, url), await clientOf(world, url)];
+  await ada.send();
+  const answered = bob.send();
+  const answer = await waiting.promise;
+  ada.client.close();
+  answer();
+  await answered;
+  assert.deepEqual(seen[1], [seen[0][0], undefined]);
+});
