@@ -9,7 +9,7 @@ dropRuntimeSpans();
 
 const mailbox = self as unknown as {
   onmessage: (event: MessageEvent<OnChannel<ToWorker>[]>) => void;
-  postMessage(messages: FromWorker[], transfer: ArrayBufferLike[]): void;
+  postMessage(messages: FromWorker[], transfer?: ArrayBufferLike[]): void;
 };
 
 /** The bulk of a result changes hands, and is not copied. */
@@ -17,7 +17,12 @@ function blockOf(message: FromWorker): ArrayBufferLike[] {
   return message.type === "answer" && message.answer.bulk ? [message.answer.bulk.bytes.buffer] : [];
 }
 
-const post = batched<OnChannel<FromWorker>>((messages) => mailbox.postMessage(messages, messages.flatMap(blockOf)));
+const post = batched<OnChannel<FromWorker>>((messages) => {
+  const blocks = messages.flatMap(blockOf);
+  // Deno takes a slower way when it is given a list, even an empty one.
+  if (blocks.length > 0) mailbox.postMessage(messages, blocks);
+  else mailbox.postMessage(messages);
+});
 const actors = new Map<number | undefined, Actor>();
 
 mailbox.onmessage = ({ data }) => {
