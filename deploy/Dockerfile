@@ -19,7 +19,7 @@ COPY --from=build /src/dist/ /opt/weir/
 RUN printf '#!/bin/sh\nexec deno run -A --no-config --unstable-worker-options /opt/weir/weir.js "$@"\n' > /usr/local/bin/weir \
     && chmod 755 /usr/local/bin/weir
 ENV WEIR_CONFIG=/etc/weir/weir.kdl WEIR_STATE_DIR=/var/lib/weir WEIR_NOTIFY=0 DENO_NO_UPDATE_CHECK=1
-# V8 would otherwise take some 50 MB more when many people call at once.
+# V8 would otherwise take some 35 MB more when many people call at once.
 ENV DENO_V8_FLAGS=--max-semi-space-size=8
 USER node
 EXPOSE 8080
