@@ -1,5 +1,7 @@
+import { sleep, SYSTEM_CLOCK } from "./clock.ts";
+
 export function delay(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, Math.max(ms, 0)));
+  return sleep(SYSTEM_CLOCK, ms);
 }
 
 /** Waits for `work`, but no longer than `ms`, and tells whether it settled. The work itself goes on. */

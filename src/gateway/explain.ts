@@ -108,8 +108,7 @@ export async function explainCall(
   { after: assumed, isAnyCall, clock = SYSTEM_CLOCK }: ExplainOptions = {},
 ): Promise<Explanation> {
   const tier2 = catalog.tier2Of(subject, settings);
-  const wrapper = searchToolOf(tier2, outer);
-  const given = wrapper === "call" || wrapper === "call_read" ? unwrap(tier2, outer, wrapper) : outer;
+  const given = unwrap(tier2, outer);
   if (typeof given === "string") return withoutStages(outer, { decision: "invalid", reason: given });
   if (searchToolOf(tier2, given) === "find_tools") return withoutStages(given);
   const entries = given.kind === "resource" ? [] : catalog.entriesOf(given.kind);

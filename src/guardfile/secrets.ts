@@ -92,7 +92,8 @@ export class Mask {
 
   /** Replaces each number in a JSON value that is one of the values, as a numeric password may be. */
   redactNumbers<T>(value: T): T {
-    if (!this.occursIn(value)) return value;
+    // Few secrets could be a number, and looking for one means writing the whole value out.
+    if (!this.#longestFirst.some((secret) => /^-?\d[\d.eE+-]*$/.test(secret)) || !this.occursIn(value)) return value;
     const isSecret = (item: unknown): boolean =>
       (typeof item === "number" || JSON.isRawJSON(item)) && this.#known.has(JSON.stringify(item));
     return parseJson(JSON.stringify(value, (_, item) => isSecret(item) ? MASK : item)) as T;

@@ -52,8 +52,9 @@ export function toolsSwitchedOff(
   const imported = importOf(records, setup.config.path, place)?.servers;
   if (!imported || !session) return [];
   const listed = listServers(place);
-  const catalog = new Catalog(setup);
+  let catalog: Catalog | undefined;
   const isListed = (fullName: string): boolean => {
+    catalog ??= new Catalog(setup);
     const entry = catalog.tier2Of(session.subject).resolve(catalog.find(fullName)?.name ?? fullName);
     return entry !== undefined && entry.fault?.kind !== "out_of_service";
   };

@@ -31,7 +31,9 @@ Deno.test("what one person's account lacks or has otherwise hides nothing from a
   await connect(ADA, "ada");
   await connect(BOB, "bob");
   for (const name of ["app__whoami", "app__admin"]) {
-    assert.match(textOf(await request(BOB, "tools/call", { name })), /was not called.*with this person's account/);
+    const refused = await request(BOB, "tools/call", { name });
+    assert.equal(refused.isError, true);
+    assert.match(textOf(refused), /was not called.*with this person's account/);
     assert((await request(ADA, "tools/list")).tools.some((each) => each.name === name));
     assert.equal(textOf(await request(ADA, "tools/call", { name })), "ada");
   }

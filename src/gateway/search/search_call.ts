@@ -11,8 +11,7 @@ import { searchToolOf, unwrap } from "./unwrap.ts";
 /** Any call of a session that searches. One by a tool's own name works as it does in any other session. */
 export function callWithSearch(access: Access, given: Invocation, caller: Caller): Promise<Answer> {
   const { tier2 } = access;
-  const outer = searchToolOf(tier2, given);
-  const asked = outer === "call" || outer === "call_read" ? unwrap(tier2, given, outer) : given;
+  const asked = unwrap(tier2, given);
   if (typeof asked === "string") {
     return runCall(access, given, caller, async () => {
       // Its arguments may hold a pinned value, and nothing tells which.

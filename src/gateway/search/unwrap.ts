@@ -21,12 +21,11 @@ function fromText(value: unknown): unknown {
   }
 }
 
-/** The call inside, or else what is wrong with the wrapping. */
-export function unwrap(
-  tier2: Tier2,
-  { name: wrapper, args: outer = {} }: Invocation,
-  via: "call" | "call_read",
-): Invocation | string {
+/** The call inside, or else what is wrong with the wrapping. A call that is not wrapped is given back as it is. */
+export function unwrap(tier2: Tier2, given: Invocation): Invocation | string {
+  const via = searchToolOf(tier2, given);
+  if (via !== "call" && via !== "call_read") return given;
+  const { name: wrapper, args: outer = {} } = given;
   const field = justificationField(tier2.options.nativeApp);
   const { name } = outer;
   const inner = fromText(outer.arguments ?? undefined);

@@ -69,12 +69,12 @@ function takeOut(gateway: GatewayEdit, app: string): string[] {
 }
 
 /** A rule with a wider glob, such as `git*`, may be meant for an app to come, so it stays. */
-async function rulesLeftIdle(gateway: GatewayEdit, app: string): Promise<string[]> {
-  const apps = [...gateway.config.apps.values()].map(loadApp);
+function rulesLeftIdle(config: Config, edited: Config): string[] {
+  const apps = [...config.apps.values()].map(loadApp);
   const idleIn = (setup: Setup): string[] =>
     unmatchedRules(setup, buildInventory(setup, MERGED)).map(({ rule }) => rule.name);
-  const before = idleIn({ config: gateway.config, apps });
-  return idleIn({ config: await gateway.check(), apps: apps.filter(({ config }) => config.name !== app) })
+  const before = idleIn({ config, apps });
+  return idleIn({ config: edited, apps: apps.filter((app) => edited.apps.has(app.config.name)) })
     .filter((rule) => !before.includes(rule))
     .map((rule) =>
       `keep the rule ${quote(rule)}, which then matches nothing, as weir doctor will say until you delete it`
@@ -97,7 +97,8 @@ export async function planRemoval(path: string, name: string, { keepFiles = fals
   const { config } = gateway;
   const app = appNamed(config, name);
   const steps = takeOut(gateway, name);
-  steps.push(...await rulesLeftIdle(gateway, name));
+  const edited = await gateway.check();
+  steps.push(...rulesLeftIdle(config, edited));
   // A damaged record must stop this before anything has changed.
   readClientRecords();
 
